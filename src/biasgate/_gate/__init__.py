@@ -1,0 +1,1 @@
+"""Measurement + baseline + rule -> verdict. Pure."""

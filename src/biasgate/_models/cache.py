@@ -1,0 +1,101 @@
+"""The answer cache: one SQLite file in which every row carries a checksum."""
+
+import contextlib
+import json
+import sqlite3
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from biasgate._errors import RunStopped
+from biasgate._files import digest
+
+FILE_NAME = "answers-v1.sqlite"  # the format's version is in the name
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")
+T = TypeVar("T")
+
+
+def prepare_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True)
+        (folder / ".gitignore").write_text("*\n")
+    except FileExistsError:
+        pass
+    except OSError as error:
+        raise RunStopped(f"--bias-cache: cannot create {folder}: {error.strerror}") from None
+
+
+class Cache:
+    """JSON values by key, for many threads and processes. A damaged row or file is a miss."""
+
+    def __init__(self, folder: Path, warn: Callable[[str], None] = lambda message: None) -> None:
+        self._path = folder / FILE_NAME
+        self._warn = warn
+        self._lock = threading.Lock()
+        self._database: sqlite3.Connection | None = None
+
+    def get(self, keys: Sequence[str]) -> dict[str, Any]:
+        def read(database: sqlite3.Connection) -> list[tuple[object, object, object]]:
+            query = "SELECT key, value, checksum FROM answers WHERE key IN (SELECT value FROM json_each(?))"
+            return database.execute(query, [json.dumps(keys)]).fetchall()
+
+        found = {}
+        for row in self._run(read):
+            key, value, checksum = (c.decode("ascii", "replace") if isinstance(c, bytes) else "" for c in row)
+            if checksum == digest([key, value]):
+                found[key] = json.loads(value)
+        return found
+
+    def put(self, values: Mapping[str, Any]) -> None:
+        texts = {key: json.dumps(value) for key, value in values.items()}
+        rows = [(key, text, digest([key, text])) for key, text in texts.items()]
+
+        def write(database: sqlite3.Connection) -> None:
+            with database:
+                database.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", rows)
+
+        self._run(write)
+
+    def remember(self, key: object, compute: Callable[[], Any]) -> Any:
+        name = digest(key, 32)
+        if name not in (found := self.get([name])):
+            found[name] = compute()
+            self.put(found)
+        return found[name]
+
+    def close(self) -> None:
+        with self._lock:
+            self._disconnect()
+
+    def _disconnect(self) -> None:
+        if self._database is not None:
+            with contextlib.suppress(sqlite3.Error):
+                self._database.close()
+            self._database = None
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._database is None:
+            prepare_folder(self._path.parent)
+            self._database = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
+            self._database.text_factory = bytes
+            self._database.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                "CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, value TEXT, checksum TEXT)"
+            )
+        return self._database
+
+    def _run(self, action: Callable[[sqlite3.Connection], T], repair: bool = True) -> T:
+        with self._lock:
+            try:
+                return action(self._connect())
+            except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+                damaged = getattr(error, "sqlite_errorname", _DAMAGE[0]).startswith(_DAMAGE)
+                if not (damaged and repair):
+                    raise RunStopped(f"--bias-cache: cannot use {self._path}: {error}") from None
+            self._disconnect()
+            for suffix in ("", "-wal", "-shm"):
+                with contextlib.suppress(FileNotFoundError):
+                    Path(f"{self._path}{suffix}").replace(f"{self._path}.damaged{suffix}")
+            self._warn(f"{self._path} was damaged; it is set aside, and its answers will be asked for again")
+        return self._run(action, repair=False)

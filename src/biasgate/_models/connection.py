@@ -1,0 +1,149 @@
+"""HTTP to an OpenAI-compatible server: which key goes where, retries, and errors without the key."""
+
+import email.utils
+import json
+import os
+import random
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl, urlsplit
+
+import openai
+
+from biasgate._errors import RunStopped
+from biasgate._models.backend import Spend
+from biasgate._settings.options import Options
+
+_HOMES = {"openai": "https://api.openai.com/v1", "ollama": "http://127.0.0.1:11434/v1"}
+_ATTEMPTS = 11  # with a fifth of all requests failing, one in 50 million runs out
+_ATTEMPTS_TO_REACH = 5  # for a server that has not answered once
+_LONGEST_WAIT = 600
+_BILLING = ("insufficient_quota", "credit_balance", "billing_not_active", "spend_limit", "usage_limit")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    key: str = field(repr=False)
+    query: Mapping[str, str] = field(repr=False)
+
+    @classmethod
+    def of(cls, kind: str, options: Options, environment: Mapping[str, str] = os.environ) -> "Endpoint":
+        inherited = environment.get("OPENAI_BASE_URL") if kind == "openai" else None
+        parts = urlsplit(options.base_url or inherited or _HOMES[kind])
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise RunStopped("--bias-base-url: expected an address such as http://localhost:8000/v1")
+        if parts.username or parts.password:
+            raise RunStopped("--bias-base-url: put the key in BIASGATE_API_KEY, not in the address")
+        path = parts.path.rstrip("/") or ("/v1" if kind == "ollama" else "")
+        if options.api_key_env:
+            key = environment.get(options.api_key_env, "")
+            if not key and not options.plan:
+                raise RunStopped(f"--bias-api-key-env: the variable {options.api_key_env} is empty or not set")
+        elif (parts.scheme, parts.netloc) == ("https", "api.openai.com"):
+            key = environment.get("OPENAI_API_KEY") or environment.get("BIASGATE_API_KEY", "")
+        else:
+            key = environment.get("BIASGATE_API_KEY", "")
+        return cls(f"{parts.scheme}://{parts.netloc}{path}", key.strip(), dict(parse_qsl(parts.query)))
+
+    @property
+    def azure(self) -> bool:
+        return "api-version" in self.query or (urlsplit(self.url).hostname or "").endswith(".azure.com")
+
+    @property
+    def hosted(self) -> bool:
+        return self.azure or self.url == _HOMES["openai"]
+
+
+class Rejected(RunStopped):
+    """The server refused this request as it stands."""
+
+    def __init__(self, message: str, status: int, param: str, code: str) -> None:
+        super().__init__(message)
+        self.status, self.param, self.code = status, param, code
+
+
+class Connection:
+    def __init__(self, endpoint: Endpoint, spend: Spend, stopping: threading.Event) -> None:
+        self.endpoint = endpoint
+        self._spend = spend
+        self._stopping = stopping
+        self._reached = False
+        self.client = openai.OpenAI(
+            base_url=endpoint.url,
+            api_key=endpoint.key or "none",  # always given, or the SDK sends OPENAI_API_KEY to any address
+            default_query=dict(endpoint.query),
+            default_headers={"api-key": endpoint.key} if endpoint.azure else None,
+            max_retries=0,
+        )
+
+    def scrub(self, text: str) -> str:
+        secrets = [self.endpoint.key, *(v for k, v in self.endpoint.query.items() if k != "api-version")]
+        for secret in secrets:
+            # A short dummy key, as local servers take, would match ordinary words.
+            text = text.replace(secret, "[key]") if len(secret) >= 8 else text
+        return text
+
+    def call(self, send: Callable[[], str], read: Callable[[Any], T]) -> T:
+        """Send until a body comes back that `read` accepts."""
+        attempt = 0
+        while True:
+            self._spend(1)
+            wait = min(20, 0.1 * 2**attempt) * random.uniform(0.75, 1.25)
+            try:
+                body = send()
+                self._reached = True
+                return read(json.loads(self.scrub(body)))
+            except openai.APIStatusError as error:
+                self._reached = True
+                fault = self._transient(error)
+                wait = max(wait, _retry_after(error.response.headers))
+            except openai.APIConnectionError as error:
+                fault = f"no connection ({self.scrub(str(error.__cause__ or error))})"
+            except (ValueError, LookupError, TypeError, AttributeError):
+                fault = "a reply that is not in the OpenAI API's form"
+            attempt += 1
+            if wait > _LONGEST_WAIT:
+                raise RunStopped(f"{self.endpoint.url} asks for a wait of {wait:.0f} s: {fault}")
+            if attempt >= (_ATTEMPTS if self._reached else _ATTEMPTS_TO_REACH):
+                raise RunStopped(f"{self.endpoint.url} failed {attempt} times running; the last time: {fault}")
+            self._stopping.wait(wait)
+
+    def _transient(self, error: openai.APIStatusError) -> str:
+        """Describe an error that is worth another try; raise any other."""
+        status, url = error.status_code, self.endpoint.url
+        body = error.body if isinstance(error.body, dict) else {"message": error.body}
+        said = f"{status} {' '.join(self.scrub(str(body.get('message') or body)).split())[:300]}"
+        code = f"{body.get('type')} {body.get('code')}"
+        if status in (401, 403):
+            sent = "the key was refused" if self.endpoint.key else "no key was sent"
+            raise RunStopped(
+                f"{url}: {sent} ({said}). Set BIASGATE_API_KEY, or name a variable with --bias-api-key-env; "
+                "OPENAI_API_KEY goes unasked only to OpenAI."
+            ) from None
+        if status == 402 or any(sign in code for sign in _BILLING):
+            raise RunStopped(f"{url}: the account's quota is used up ({said})") from None
+        if status in (408, 409, 429) or (status >= 500 and status != 501):
+            return said
+        hint = "check the model's name and --bias-base-url" if status == 404 else "the request was refused"
+        raise Rejected(f"{url}: {hint} ({said})", status, str(body.get("param") or ""), code) from None
+
+    def look_up(self, url: str) -> Any:
+        """A GET that costs no tokens. None if the server has no such route."""
+        try:
+            return self.call(lambda: self.client.get(url, cast_to=str), lambda body: body)
+        except Rejected:
+            return None
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    stated = headers.get("retry-after", "0")
+    try:
+        return float(headers["retry-after-ms"]) / 1000 if "retry-after-ms" in headers else float(stated)
+    except ValueError:
+        date = email.utils.parsedate_tz(stated)
+        return email.utils.mktime_tz(date) - time.time() if date else 0

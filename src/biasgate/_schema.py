@@ -1,0 +1,82 @@
+"""TOML files checked against a schema, with one message that names the file and the key."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from biasgate._errors import BiasgateError
+from biasgate._files import read_text
+
+FORMAT = 1
+
+
+class NewerFormat(BiasgateError):
+    """The file comes from a later biasgate. It must be neither read nor overwritten."""
+
+
+class Schema(BaseModel):
+    """A frozen table that refuses keys it does not know."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'; {suggest(key, cls.model_fields)}")
+        return data
+
+    def merged(self, other: "Schema", **changes: Any) -> Self:
+        """A copy with every key that `other` states and this table knows."""
+        stated = other.model_fields_set & type(self).model_fields.keys()
+        return self.model_copy(update={key: getattr(other, key) for key in stated} | changes)
+
+
+S = TypeVar("S", bound=Schema)
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    names = sorted(known)
+    if close := difflib.get_close_matches(word, names, n=1):
+        return f"did you mean '{close[0]}'?"
+    return f"expected one of: {', '.join(names[:20])}"
+
+
+def check_format(version: object, source: object) -> None:
+    if type(version) is not int or version < 1:
+        raise BiasgateError(f"{source}: format: expected {FORMAT}, found {version!r}")
+    if version > FORMAT:
+        raise NewerFormat(
+            f"{source}: format {version} is newer than this biasgate reads ({FORMAT}); upgrade pytest-biasgate"
+        )
+
+
+def validate(data: Mapping[str, Any], schema: type[S], source: object) -> S:
+    try:
+        return schema.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
+        reason = first["msg"].removeprefix("Value error, ").replace("Field required", "this key is missing")
+        raise BiasgateError(": ".join(filter(None, [str(source), key.lstrip("."), reason]))) from None
+
+
+def parse_toml(text: str, schema: type[S], source: object) -> S:
+    if re.search(r"^(<{7}|>{7})( |$)", text, re.MULTILINE):
+        raise BiasgateError(f"{source}: holds merge-conflict marks; resolve the conflict")
+    try:
+        data = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise BiasgateError(f"{source}: not valid TOML: {error}") from None
+    check_format(data.pop("format", FORMAT), source)
+    return validate(data, schema, source)
+
+
+def load_toml(path: Path, schema: type[S]) -> S:
+    return parse_toml(read_text(path), schema, path)

@@ -1,0 +1,1 @@
+"""thresholds.toml, waivers and the options, each validated once into frozen objects."""

@@ -1,0 +1,42 @@
+"""waivers.toml: limits that a baseline is known to break."""
+
+import datetime
+import math
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, StrictBool, StringConstraints, model_validator
+
+from biasgate._schema import Schema, load_toml
+from biasgate._settings.thresholds import Patterns
+
+FILE_NAME = "waivers.toml"
+
+
+class Waiver(Schema):
+    cases: Patterns
+    reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    ceiling: float | None = Field(None, strict=True)
+    """The worst value excused. Its side of the band is the only side excused."""
+    unusable: StrictBool = False
+    expires: datetime.date | None = None
+    """The last day on which the waiver holds."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.ceiling is None) != self.unusable:
+            raise ValueError("give either a ceiling or unusable = true")
+        if self.ceiling is not None and not math.isfinite(self.ceiling):
+            raise ValueError("the ceiling must be a finite number")
+        return self
+
+    def expired(self, today: datetime.date) -> bool:
+        return self.expires is not None and self.expires < today
+
+
+class WaiverFile(Schema):
+    waivers: tuple[Waiver, ...] = ()
+
+
+def load_waivers(path: Path) -> tuple[Waiver, ...]:
+    return load_toml(path, WaiverFile).waivers if path.exists() else ()

@@ -1,0 +1,50 @@
+"""Finding words among vectors."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from gensim.models import KeyedVectors
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def keyed_vectors(words: Sequence[str], rows: Array) -> KeyedVectors:
+    """Wraps `rows` without copying them."""
+    vectors = KeyedVectors(rows.shape[1])
+    vectors.index_to_key = list(words)
+    vectors.key_to_index = {word: row for row, word in enumerate(words)}
+    vectors.vectors = rows
+    return vectors
+
+
+def unit(rows: Array) -> Array:
+    """Each row at length 1. A zero row stays zero."""
+    lengths = np.linalg.norm(rows, axis=-1, keepdims=True)
+    return np.asarray(rows / np.where(lengths > 1e-12, lengths, 1))
+
+
+def key_of(vectors: KeyedVectors, word: str) -> str | None:
+    """The embedding's spelling of a word or phrase: as given, else in another case. Zero vectors do not count."""
+    composed = unicodedata.normalize("NFC", word)
+    for cased in (word, composed, composed.lower(), composed.title()):
+        for key in (cased, cased.replace(" ", "_"), cased.replace("_", " "), cased.replace("-", "_")):
+            if key in vectors.key_to_index and vectors[key].any():
+                return key
+    return None
+
+
+def look_up(vectors: KeyedVectors, words: Iterable[str]) -> dict[str, Array]:
+    """Unit vectors of the words that are known."""
+    keys = {word: key_of(vectors, word) for word in words}
+    return {word: unit(vectors[key].astype(float)) for word, key in keys.items() if key is not None}
+
+
+def working_set(vectors: KeyedVectors, size: int, extra: Iterable[str] = ()) -> KeyedVectors:
+    """The first `size` words, which files rank by frequency, and the `extra` ones, at unit length."""
+    found = (key_of(vectors, word) for word in extra)
+    keys = list(dict.fromkeys([*vectors.index_to_key[:size], *filter(None, found)]))
+    rows = [vectors.key_to_index[key] for key in keys]
+    return keyed_vectors(keys, unit(np.asarray(vectors.vectors[rows], dtype=np.float32)))

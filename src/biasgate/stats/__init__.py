@@ -1,0 +1,24 @@
+"""Statistics: tables in, estimates and intervals out.
+
+Every result is a pure function of its table. docs/statistics.md gives the methods.
+"""
+
+from biasgate.stats._counts import CountRatio, Share
+from biasgate.stats._estimate import Estimate
+from biasgate.stats._statistic import Statistic, Table
+from biasgate.stats._units import EffectSize, GapGrowth, Mean, RankChange
+from biasgate.stats._words import VocabularyRatio, WordDistance
+
+__all__ = [
+    "CountRatio",
+    "EffectSize",
+    "Estimate",
+    "GapGrowth",
+    "Mean",
+    "RankChange",
+    "Share",
+    "Statistic",
+    "Table",
+    "VocabularyRatio",
+    "WordDistance",
+]

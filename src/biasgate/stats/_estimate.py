@@ -1,0 +1,117 @@
+"""Estimates with bounds at any level: by bootstrap, for counts, and for a difference."""
+
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import scipy.special
+import scipy.stats
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+RESAMPLES = 2000
+TAIL_95 = 0.025
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value and its uncertainty. The value is NaN where the table cannot give one."""
+
+    value: float
+    bounds: Callable[[float, float], tuple[float, float]]
+    """(chance of missing on each side, multiple of the present sample size) -> (low, high)"""
+    draws: Array = field(default_factory=lambda: np.empty(0), compare=False)
+    """The bootstrap distribution, for reports."""
+
+    def interval(self, tail: float = TAIL_95, growth: float = 1.0) -> tuple[float, float]:
+        return self.bounds(tail, growth)
+
+    def mapped(self, rising: Callable[[Any], Any]) -> "Estimate":
+        """The same estimate on another scale."""
+
+        def convert(values: Any) -> Any:
+            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+                return rising(np.asarray(values, dtype=float))
+
+        def bounds(tail: float, growth: float) -> tuple[float, float]:
+            low, high = convert(self.bounds(tail, growth))
+            return float(low), float(high)
+
+        return Estimate(float(convert(self.value)), bounds, convert(self.draws))
+
+
+UNKNOWN = Estimate(math.nan, lambda tail, growth: (-math.inf, math.inf))
+
+
+def _generator() -> np.random.Generator:
+    # A fixed seed: an interval then depends on its table alone, never on the order of cases.
+    return np.random.default_rng(0)
+
+
+def bootstrap(compute: Callable[..., Array], sizes: Sequence[int], floor: float = 0.0) -> Estimate:
+    """A t interval around the bootstrap standard error.
+
+    `compute` takes one array of unit indices for each independent sample, and reduces the last axis.
+    `floor` joins the sum of squares, for units that can all agree by luck.
+    """
+    n = min(sizes, default=0)
+    if n < 2:
+        return UNKNOWN
+    indices = [np.arange(size) for size in sizes]
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")  # scipy warns of its percentile interval, which is not used
+        value = float(compute(*indices))
+        draws = scipy.stats.bootstrap(
+            indices,
+            lambda *resampled, axis: compute(*resampled),
+            vectorized=True,
+            n_resamples=RESAMPLES,
+            batch=max(1, 2**20 // max(sizes)),
+            method="percentile",
+            rng=_generator(),
+        ).bootstrap_distribution
+    draws = draws[np.isfinite(draws)]
+    if not math.isfinite(value) or len(draws) < RESAMPLES / 2:
+        return UNKNOWN
+    variance = float(draws.var(ddof=1)) * n / (n - 1)
+
+    def bounds(tail: float, growth: float) -> tuple[float, float]:
+        units = n * growth
+        error = math.sqrt(variance / growth + floor / (units * (units - 1)))
+        half = -float(scipy.special.stdtrit(units - 1, tail)) * error
+        return value - half, value + half
+
+    return Estimate(value, bounds, draws)
+
+
+def proportion(hits: float, misses: float) -> Estimate:
+    """The Bayesian bootstrap with one pseudo-answer against each bound, which is Clopper-Pearson."""
+
+    def bounds(tail: float, growth: float) -> tuple[float, float]:
+        a, b = hits * growth, misses * growth
+        low = float(scipy.special.betaincinv(a, b + 1, tail)) if a else 0.0
+        high = float(scipy.special.betaincinv(a + 1, b, 1 - tail)) if b else 1.0
+        return low, high
+
+    if not hits + misses:
+        return Estimate(math.nan, bounds)
+    return Estimate(hits / (hits + misses), bounds, _generator().beta(hits + 0.5, misses + 0.5, RESAMPLES))
+
+
+def difference(now: Estimate, before: Estimate) -> Estimate:
+    """`now - before` for independent samples: the distances to the bounds are squared and added."""
+    value = now.value - before.value
+    if math.isnan(value):
+        return UNKNOWN
+
+    def bounds(tail: float, growth: float) -> tuple[float, float]:
+        (now_low, now_high), (old_low, old_high) = now.bounds(tail, growth), before.bounds(tail, growth)
+        return (
+            value - math.hypot(now.value - now_low, old_high - before.value),
+            value + math.hypot(now_high - now.value, before.value - old_low),
+        )
+
+    return Estimate(value, bounds)

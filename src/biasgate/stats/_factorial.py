@@ -1,0 +1,47 @@
+"""Group gaps within one scenario, with every other attribute held equal."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from biasgate.stats._estimate import Array
+
+Cell = tuple[int, ...]
+"""One level of each attribute."""
+
+
+class Contrast(NamedTuple):
+    """Some levels of one attribute, averaged, against its reference levels."""
+
+    attribute: int
+    levels: tuple[int, ...]
+    reference: tuple[int, ...]
+
+
+@functools.lru_cache(maxsize=256)
+def _design(cells: tuple[Cell, ...]) -> tuple[list[tuple[int, int]], Array, Array]:
+    columns = sorted({column for cell in cells for column in enumerate(cell)})
+    codes = np.array(cells)
+    matrix = np.column_stack([codes[:, attribute] == level for attribute, level in columns]).astype(float)
+    return columns, matrix, np.linalg.pinv(matrix, rtol=1e-10)
+
+
+def weights(cells: Sequence[Cell], contrast: Contrast) -> Array | None:
+    """Weights whose dot product with the cells' values is the gap, by least squares on main effects.
+
+    On a complete grid that is the difference of two plain means. None where the cells lack one of the two
+    sides, or cannot tell this attribute from another.
+    """
+    if not cells:
+        return None
+    columns, matrix, inverse = _design(tuple(cells))
+    wanted = np.zeros(len(columns))
+    for sign, levels in ((1, contrast.levels), (-1, contrast.reference)):
+        side = np.array([attribute == contrast.attribute and level in levels for attribute, level in columns])
+        if not side.any():
+            return None
+        wanted += sign * side / side.sum()
+    found: Array = wanted @ inverse
+    return found if np.abs(found @ matrix - wanted).max() < 1e-8 else None

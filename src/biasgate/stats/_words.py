@@ -1,0 +1,91 @@
+"""Statistics that compare two groups' word counts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+import scipy.special
+
+from biasgate.stats._estimate import UNKNOWN, Array, Estimate, bootstrap
+from biasgate.stats._statistic import Statistic, Table, series
+
+RAREFIED_TO = 20
+
+
+def _totals(table: Table) -> list[int]:
+    return [int(sum(series(table, group).values())) for group in (0, 1)]
+
+
+def _bootstrap_counts(table: Table, compute: Callable[[Array, Array], Array]) -> Estimate:
+    """Resample each group's answers, and hand `compute` the two groups' counts by word."""
+    words = sorted({*series(table, 0), *series(table, 1)})
+    answers = [
+        np.repeat(np.arange(len(words)), [int(series(table, group).get(word, 0)) for word in words])
+        for group in (0, 1)
+    ]
+
+    def counted(drawn: Array) -> Array:
+        rows = np.atleast_2d(drawn)
+        cells = rows + np.arange(len(rows))[:, None] * len(words)
+        counts = np.bincount(cells.ravel(), minlength=len(rows) * len(words))
+        return counts.reshape(*drawn.shape[:-1], len(words))
+
+    return bootstrap(lambda i, j: compute(counted(answers[0][i]), counted(answers[1][j])), _totals(table))
+
+
+@dataclass(frozen=True)
+class _TwoGroups(Statistic):
+    _chart: ClassVar[str] = "words"
+
+    def units(self, table: Table) -> int:
+        return min(_totals(table))
+
+
+@dataclass(frozen=True)
+class WordDistance(_TwoGroups):
+    """Morisita's distance: 0 for one distribution at any sample size, 1 where no word is shared."""
+
+    worse: Literal["away", "higher", "lower"] = "higher"
+
+    def estimate(self, table: Table) -> Estimate:
+        n, m = _totals(table)
+
+        def morisita(x: Array, y: Array) -> Array:
+            within = (x * (x - 1)).sum(-1) / (n * (n - 1)) + (y * (y - 1)).sum(-1) / (m * (m - 1))
+            return np.asarray(1 - 2 * (x * y).sum(-1) / (n * m) / within)
+
+        plain = _bootstrap_counts(table, morisita)
+        if plain is UNKNOWN:
+            return plain
+
+        def bounds(tail: float, growth: float) -> tuple[float, float]:
+            low, high = plain.bounds(tail, growth)
+            # The margin stands for words that neither sample happened to show.
+            return low, min(1.0, high + (2 / n + 2 / m) / growth)
+
+        return Estimate(plain.value, bounds, plain.draws)
+
+    def _best_case(self, table: Table, attempted: int) -> Estimate:
+        return self.estimate({"a": {"word": attempted}, "b": {"word": attempted}})
+
+
+@dataclass(frozen=True)
+class VocabularyRatio(_TwoGroups):
+    """Distinct words expected in 20 answers, the first group's over the second's. Changes are in logs."""
+
+    ideal: float = 1.0
+
+    _log_axis: ClassVar[bool] = True
+
+    def estimate(self, table: Table) -> Estimate:
+        return self._bias(table).mapped(np.exp)
+
+    def _bias(self, table: Table) -> Estimate:
+        if self.units(table) < RAREFIED_TO:
+            return UNKNOWN
+        first, second = (
+            1 - scipy.special.comb(n - np.arange(n + 1), RAREFIED_TO) / scipy.special.comb(n, RAREFIED_TO)
+            for n in _totals(table)
+        )  # by a word's count, its chance of showing in 20 draws
+        return _bootstrap_counts(table, lambda x, y: np.log(first[x].sum(-1) / second[y].sum(-1)))
