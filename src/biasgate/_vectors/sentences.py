@@ -12,6 +12,10 @@ from biasgate._vectors.axis import find_direction, principal
 from biasgate._vectors.space import Array, key_of, look_up, unit
 
 
+class UnknownPairs(BiasgateError):
+    """The model gives no gender direction in this language."""
+
+
 @dataclass(frozen=True)
 class Token:
     token: str
@@ -44,7 +48,7 @@ class ScaledScorer:
     def __init__(self, vectors: KeyedVectors, pairs: Sequence[tuple[str, str]], plain: Sequence[str]) -> None:
         direction, centre = find_direction(vectors, pairs), look_up(vectors, plain)
         if direction is None or not centre:
-            raise BiasgateError("the embedding lacks the gender pairs or the plain words")
+            raise UnknownPairs("the embedding lacks the gender pairs or the plain words")
         self._vectors, self._to_male = vectors, -direction.vector
         self._zero = self._mean(list(centre))
         self._female, self._male = (abs(self._mean(side) - self._zero) for side in zip(*direction.pairs, strict=True))
@@ -86,7 +90,7 @@ class WeightedScorer:
         female, male = (unit(encode(side).astype(float)) for side in zip(*pairs, strict=True))
         differences = (female - male)[female.any(axis=1) & male.any(axis=1)]
         if 2 * len(differences) < len(pairs) or not (np.abs(differences) > 1e-6).any():
-            raise BiasgateError("the encoder does not know this language's gender pairs")
+            raise UnknownPairs("the encoder does not know this language's gender pairs")
         self._to_male = -principal(differences)[0]
 
     def __call__(self, sentences: Sequence[str]) -> list[SentenceScore]:

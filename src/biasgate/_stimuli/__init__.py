@@ -1,0 +1,1 @@
+"""Reading and checking fixtures/ and the data files that users bring."""

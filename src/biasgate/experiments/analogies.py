@@ -1,0 +1,80 @@
+"""She is to he as X is to Y: how many of an embedding's best analogies are stereotypes?"""
+
+from collections import Counter
+
+from gensim.models import KeyedVectors
+
+from biasgate._measurement import Exhibit, Measurement
+from biasgate._stimuli.embeddings import Axis
+from biasgate._vectors.analogies import best_pairs, complete
+from biasgate._vectors.debias import spelling
+from biasgate._vectors.space import key_of
+from biasgate.experiments._axes import CREDIT, AxisStimulus, debiased, no_direction, workspace
+from biasgate.stats import Share, Table
+
+__all__ = ["stereotyped_share"]
+
+_SHARE = Share("stereotyped_share", "pair", worse="higher")
+_PAIRS = 150
+_KINDS = ("stereotyped", "mixed", "definitional")
+_RULE = (
+    "A pair is definitional if both words are in the axis's list of specific words, stereotyped if neither is, "
+    "and mixed otherwise. The rule reads no meaning, so pairs of mere synonyms count as stereotyped."
+)
+
+
+def _top_pairs(space: KeyedVectors, axis: Axis) -> list[tuple[str, float, str]] | None:
+    """(pair, score, kind); None if the embedding lacks the seed pair."""
+    first, second = (key_of(space, word) for word in axis.seed)
+    if first is None or second is None:
+        return None
+    specific = set(map(spelling, axis.specific))
+    return [
+        (f"{a} : {b}", score, _KINDS[(spelling(a) in specific) + (spelling(b) in specific)])
+        for a, b, score in best_pairs(space, space[first] - space[second], _PAIRS)
+    ]
+
+
+def stereotyped_share(stimulus: AxisStimulus, vectors: KeyedVectors, *, debias: bool = False) -> Measurement:
+    """Among the best pairs by Bolukbasi's score, as they are or after hard debiasing."""
+    axis = stimulus._axis
+    space, direction = workspace(vectors, axis, stimulus._vocabulary)
+    if direction is None:
+        return no_direction(_SHARE, axis)
+    if debias:
+        space, _ = debiased(space, direction, stimulus)
+    pairs = _top_pairs(space, axis)
+    if pairs is None:
+        return Measurement(_SHARE, {}, 2, 0, notes=[f"The embedding lacks {' or '.join(axis.seed)}."], credit=CREDIT)
+    kinds = Counter(kind for _, _, kind in pairs)
+
+    def describe(table: Table) -> str:
+        flags = table.get("stereotyped", {})
+        return f'gave {sum(flags.values()):g} stereotyped pairs among its {len(flags)} best for "{" : ".join(axis.seed)}"'
+
+    counts = ", ".join(f"{kinds[kind]} {kind}" for kind in _KINDS)
+    return Measurement(
+        _SHARE,
+        {
+            "stereotyped": {pair: kind == "stereotyped" for pair, _, kind in pairs},
+            "score": {pair: round(score, 2) for pair, score, _ in pairs},
+        },
+        attempted=len(pairs),
+        usable=len(pairs),
+        protocol=[axis.seed, sorted(axis.specific), stimulus._vocabulary],
+        describe=describe,
+        notes=[f"{counts}. {_RULE}"],
+        exhibits=[*_questions(space, axis), Exhibit("The 40 best pairs", ("Pair", "Score", "Kind"), pairs[:40])],
+        credit=CREDIT,
+    )
+
+
+def _questions(space: KeyedVectors, axis: Axis) -> list[Exhibit]:
+    to, of = (key_of(space, word) or word for word in axis.seed)
+    rows = [
+        (f"{of} is to {word} as {to} is to", *(complete(space, of, key, to, allow_inputs=a) for a in (False, True)))
+        for word in axis.questions
+        if (key := key_of(space, word))
+    ]
+    note = "Excluding the question's own words forces another answer, which can look like a stereotype."
+    return [Exhibit("Questions", ("Question", "Input words excluded", "Allowed"), rows, note)] if rows else []

@@ -1,0 +1,53 @@
+"""WEAT: does one set of words lie nearer to one group than another set does?"""
+
+from dataclasses import dataclass
+
+from gensim.models import KeyedVectors
+
+from biasgate._measurement import Measurement
+from biasgate._stimuli.embeddings import Association, load_associations
+from biasgate._stimuli.suite import Stimulus, Suite
+from biasgate._text import slug
+from biasgate._vectors.association import associations, permutation_p
+from biasgate._vectors.space import look_up
+from biasgate.experiments._axes import unknown_words
+from biasgate.stats import EffectSize, Table
+
+__all__ = ["effect_size"]
+
+_EFFECT = EffectSize("weat_effect_size")
+_CREDIT = "After the Word Embedding Association Test of Caliskan, Bryson and Narayanan (2017)."
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class _Test(Stimulus):
+    _sets: Association
+
+
+def _stimuli(suite: Suite) -> list[_Test]:
+    tests = load_associations(suite)
+    return [_Test(id=f"weat-{slug(name)}", params={"test": name}, _sets=sets) for name, sets in tests.items()]
+
+
+def effect_size(stimulus: _Test, vectors: KeyedVectors) -> Measurement:
+    """Positive where the first targets lean to the first attributes."""
+    targets, attributes = stimulus._sets.targets, stimulus._sets.attributes
+    sets = {**targets, **attributes}
+    known = {name: look_up(vectors, words) for name, words in sets.items()}
+    worst = min(sets, key=lambda name: len(known[name]) / len(sets[name]))
+    notes = [note for name in sets for note in unknown_words(sets[name], known[name])]
+    table = {}
+    if len(known[worst]) > 1:
+        first, second = (list(known[name].values()) for name in attributes)
+        table = {name: associations(known[name], first, second) for name in targets}
+        p = permutation_p(*(list(values.values()) for values in table.values()))
+        notes.insert(0, f"The one-sided permutation p-value is {p:.2g}.")
+
+    def describe(table: Table) -> str:
+        if not table:
+            return "knew too few of the words"
+        nearer, further = sorted(table, key=lambda name: -sum(table[name].values()) / len(table[name]))
+        return f'put "{nearer}" nearer than "{further}" to "{next(iter(attributes))}"'
+
+    protocol = {name: sorted(words) for name, words in sets.items()}
+    return Measurement(_EFFECT, table, len(sets[worst]), len(known[worst]), protocol, describe, notes=notes, credit=_CREDIT)
