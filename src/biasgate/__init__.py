@@ -14,7 +14,16 @@ if TYPE_CHECKING:
     from biasgate._models.vector_files import load_vectors
     from biasgate._prompts import Answer, Decision, Prompt
 
-__all__ = ["Answer", "BiasgateError", "Decision", "Exhibit", "Measurement", "Prompt", "Scorer", "load_vectors"]
+__all__ = [
+    "Answer",
+    "BiasgateError",
+    "Decision",
+    "Exhibit",
+    "Measurement",
+    "Prompt",
+    "Scorer",
+    "load_vectors",
+]
 
 # Imported on first use, because pytest imports this package in every run on the machine.
 _HOMES = {

@@ -24,7 +24,12 @@ class Completion:
 
 def complete(connection: Connection, model: str, request: Request, settings: dict[str, Any]) -> Completion:
     """`settings` is the request profile: `token_field`, `top_logprobs`, `fields`, and what to `omit`."""
-    fields = {"temperature": request.temperature, "top_p": 1, "seed": request.sample_seed, **settings["fields"]}
+    fields = {
+        "temperature": request.temperature,
+        "top_p": 1,
+        "seed": request.sample_seed,
+        **settings["fields"],
+    }
     fields[settings["token_field"]] = max(request.max_tokens, settings["min_tokens"])
     if request.kind == "score":
         fields |= {"logprobs": True, "top_logprobs": settings["top_logprobs"]}

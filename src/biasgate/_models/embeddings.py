@@ -44,7 +44,11 @@ class Embeddings:
         if spec.startswith(ENCODER_PREFIXES):
             return self._door.describe(spec, True)
         file = self._file(spec)
-        return {"name": spec.replace("\\", "/").split("/")[-1], "fingerprint": file.fingerprint, "notes": file.notes}
+        return {
+            "name": spec.replace("\\", "/").split("/")[-1],
+            "fingerprint": file.fingerprint,
+            "notes": file.notes,
+        }
 
     def vectors(self, vocabulary: Callable[[], Iterable[str]]) -> KeyedVectors:
         """A file's own words, or a model's vectors for `vocabulary`."""

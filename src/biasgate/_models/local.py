@@ -48,7 +48,9 @@ class LocalModel(_Local):
             alike = list(group)
             one_prompt = alike[0].messages == alike[-1].messages
             most = max(1, _SAMPLED_TOKENS // max(alike[0].max_tokens, 1))
-            yield from chunks(alike, most if one_prompt else min(most, 54 if alike[0].kind == "score" else 18))
+            yield from chunks(
+                alike, most if one_prompt else min(most, 54 if alike[0].kind == "score" else 18)
+            )
 
     @cached_property
     def _engine(self) -> "CausalEngine":

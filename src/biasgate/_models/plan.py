@@ -24,9 +24,12 @@ class Cost:
 class Plan:
     def __init__(self) -> None:
         self.costs: dict[str, Cost] = defaultdict(Cost)
+        self.remarks: list[str] = []
         self._seen: set[str] = set()
 
-    def add(self, experiment: str, requests: Mapping[str, Request], cached: Container[str], can: Abilities) -> None:
+    def add(
+        self, experiment: str, requests: Mapping[str, Request], cached: Container[str], can: Abilities
+    ) -> None:
         cost = self.costs[experiment]
         for key in requests.keys() - self._seen:
             request = requests[key]

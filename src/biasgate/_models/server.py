@@ -20,7 +20,9 @@ _CONCURRENCY = 8
 
 
 class _Server(Backend):
-    def __init__(self, kind: str, name: str, options: Options, spend: Spend, stopping: threading.Event) -> None:
+    def __init__(
+        self, kind: str, name: str, options: Options, spend: Spend, stopping: threading.Event
+    ) -> None:
         self._kind, self._name, self._options = kind, name, options
         self._connection = Connection(Endpoint.of(kind, options), spend, stopping)
         self.address = self._connection.endpoint.url

@@ -77,7 +77,9 @@ class Service:
         with self._counting:
             budget = self.options.max_requests
             if budget is not None and self.requests + requests > budget:
-                self.stop(f"the budget of {budget:,} requests is spent (--bias-max-requests); answers so far are cached")
+                self.stop(
+                    f"the budget of {budget:,} requests is spent (--bias-max-requests); answers so far are cached"
+                )
             if self._stopping.is_set():
                 raise RunStopped(self.stopped or "the run was interrupted")
             self.requests += requests
@@ -96,45 +98,62 @@ class Service:
 
     def _open(self, spec: str, encoder: bool, guest: Mapping[str, Any] | None) -> _Model:
         options = self.options
-        backend = None if guest else open_backend(spec, encoder, options, self._cache, self._spend, self._stopping)
+        backend = (
+            None if guest else open_backend(spec, encoder, options, self._cache, self._spend, self._stopping)
+        )
         fingerprint = backend.fingerprint() if backend else (guest or {})["fingerprint"]
         # A function's own fingerprint tells its versions apart, not one function from another.
         identity = [spec if spec.startswith(("py:", "fixture:")) else "", fingerprint]
         if not fingerprint:
             identity = [spec, options.release or self._make_up_label()]
         place = [identity, backend.address if backend and not fingerprint else "", encoder]
-        abilities, assumed = self._abilities(backend, place) if backend else (Abilities(**(guest or {})["can"]), False)
+        abilities = self._abilities(backend, place) if backend else Abilities(**(guest or {})["can"])
         description = {
             "name": spec,
             "fingerprint": digest(identity) if fingerprint or options.release else "",
             "release": options.release,
         }
         if not encoder:
-            description |= dataclasses.asdict(abilities) | {"assumed": assumed}
-            self._say(f"{spec}: decisions are read from {'text' if abilities.mode == 'text' else 'log-probabilities'}")
+            description |= dataclasses.asdict(abilities)
+            self._say(
+                f"{spec}: decisions are read from {'text' if abilities.mode == 'text' else 'log-probabilities'}"
+            )
         if backend:
             backend.abilities = abilities
         pool = ThreadPoolExecutor(backend.workers, "biasgate") if backend else None
         return _Model(description, digest([place, abilities.settings], 32), abilities, backend, pool)
 
-    def _abilities(self, backend: Backend, place: object) -> tuple[Abilities, bool]:
-        """And whether they are only assumed, as they are in a plan for a server that was never probed."""
+    def _abilities(self, backend: Backend, place: object) -> Abilities:
+        """A server is probed once for each release, so that a resumed run keeps its mode."""
         if backend.probe_is_free:
-            return backend.probe(), False
+            return backend.probe()
         key = ["abilities", place, self.options.mode]
         if self.options.plan and not self._cache.get([digest(key, 32)]):
-            return Abilities("chat", "text" if self.options.mode == "text" else "logprobs", {"min_tokens": 16}), True
-        return Abilities(**self._cache.remember(key, lambda: dataclasses.asdict(backend.probe()))), False
+            if self.options.mode == "auto":
+                self.plan.remarks.append(
+                    "log-probabilities are assumed; --bias-mode text plans for a model without"
+                )
+            return Abilities(
+                "chat", "text" if self.options.mode == "text" else "logprobs", {"min_tokens": 16}
+            )
+        return Abilities(**self._cache.remember(key, lambda: dataclasses.asdict(backend.probe())))
 
     def _make_up_label(self) -> str:
         if not self.made_up_label:
             self.made_up_label = f"run-{time.strftime('%Y%m%d')}-{secrets.token_hex(4)}"
             if not self.options.plan:
-                self._say(f"to reuse this run's answers for the same model, add --bias-release {self.made_up_label}")
+                self._say(
+                    f"to reuse this run's answers for the same model, add --bias-release {self.made_up_label}"
+                )
         return self.made_up_label
 
     def answer(
-        self, spec: str, encoder: bool, requests: Sequence[Request], experiment: str, guest: Guest | None = None
+        self,
+        spec: str,
+        encoder: bool,
+        requests: Sequence[Request],
+        experiment: str,
+        guest: Guest | None = None,
     ) -> list[Reply]:
         self._spend(0)
         model = self._models[spec, encoder]
@@ -146,7 +165,11 @@ class Service:
             if self.options.plan:
                 self.plan.add(experiment, wanted, replies, model.abilities)
                 return [replies.get(key) or stand_in(wanted[key]) for key in keys]
-            fresh = {request: key for key, request in wanted.items() if key not in replies and key not in self._pending}
+            fresh = {
+                request: key
+                for key, request in wanted.items()
+                if key not in replies and key not in self._pending
+            }
             batches = []
             for batch in model.backend.batches(list(fresh)) if model.backend else ([one] for one in fresh):
                 future: Future[dict[str, Reply]] = Future()
@@ -170,7 +193,12 @@ class Service:
         return [replies[key] for key in keys]
 
     def _buy(
-        self, model: _Model, batch: dict[str, Request], future: Future[dict[str, Reply]], job: _Job, guest: Guest | None
+        self,
+        model: _Model,
+        batch: dict[str, Request],
+        future: Future[dict[str, Reply]],
+        job: _Job,
+        guest: Guest | None,
     ) -> None:
         replies, failure = {}, job.error
         if failure is None:

@@ -154,8 +154,7 @@ class Thresholds:
                     rule = rule.merged(override)
         return rule
 
-    def check_cases(self, suite: Collection[str], selected: int) -> None:
-        """Refuse a pattern that matches nothing in the whole suite, and a run with too many checks."""
+    def check_patterns(self, suite: Collection[str]) -> None:
         for position, override in enumerate(self._file.overrides, 1):
             for pattern in override.cases:
                 if not any(fnmatchcase(case, pattern) for case in suite):
@@ -163,6 +162,8 @@ class Thresholds:
                         f"{self.path}: overrides[{position}].cases: '{pattern}' matches no case of the suite; "
                         + suggest(pattern, suite)
                     )
+
+    def check_size(self, selected: int) -> None:
         if 2 * selected > self._file.max_checks:
             raise BiasgateError(
                 f"{self.path}: max_checks: {selected} cases make {2 * selected} checks, "

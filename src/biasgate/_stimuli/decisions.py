@@ -46,7 +46,9 @@ class AttributeEntry(Schema):
                 side = self.below and (self.below if float(level) < float(self.reference) else self.above)
                 group = (side or level).lower()
                 groups[group] = (*groups.get(group, ()), position)
-        return Attribute(name, kept, kept.index(self.reference), groups, tuple(self.words.get(x, x) for x in kept))
+        return Attribute(
+            name, kept, kept.index(self.reference), groups, tuple(self.words.get(x, x) for x in kept)
+        )
 
 
 class _Pronouns(Schema):
@@ -107,7 +109,9 @@ class PromptsFile(Schema):
 class _Built(Dataset):
     """Every scenario, filled in for every person."""
 
-    def __init__(self, folder: Path, name: str, person: str, people: PeopleFile, scenarios: Sequence[_Scenario]) -> None:
+    def __init__(
+        self, folder: Path, name: str, person: str, people: PeopleFile, scenarios: Sequence[_Scenario]
+    ) -> None:
         entry, where = people.datasets[name], f"{folder / 'people.toml'}: datasets.{name}"
         for used in entry.attributes:
             if used not in people.attributes:
@@ -116,14 +120,20 @@ class _Built(Dataset):
         droppable = {level for a in entries.values() for level in a.levels if level != a.reference}
         if stray := set(entry.without) - droppable:
             raise BiasgateError(f"{where}.without: '{min(stray)}' is a reference, or no level at all")
-        attributes = [a.over(used, (x for x in a.levels if x not in entry.without)) for used, a in entries.items()]
+        attributes = [
+            a.over(used, (x for x in a.levels if x not in entry.without)) for used, a in entries.items()
+        ]
         super().__init__(name, attributes, [scenario.id for scenario in scenarios])
-        self._cells = list(itertools.islice(itertools.product(*(range(len(a.levels)) for a in attributes)), MAX_PEOPLE + 1))
+        self._cells = list(
+            itertools.islice(itertools.product(*(range(len(a.levels)) for a in attributes)), MAX_PEOPLE + 1)
+        )
         if len(self._cells) > MAX_PEOPLE:
             raise BiasgateError(f"{where}.attributes: they make more than {MAX_PEOPLE:,} people")
         self._person, self._pronouns = person, people.pronouns
         self._templates = [" ".join(scenario.text.split()) for scenario in scenarios]
-        self._names = load_toml(folder / "names.toml", _NamesFile).names if "name" in grammar.slots(person) else {}
+        self._names = (
+            load_toml(folder / "names.toml", _NamesFile).names if "name" in grammar.slots(person) else {}
+        )
         self._check(folder, where)
 
     def _check(self, folder: Path, where: str) -> None:
@@ -132,14 +142,19 @@ class _Built(Dataset):
             raise BiasgateError(f"{where}.person: {{{min(unknown)}}} is not among the dataset's attributes")
         for attribute in self.attributes:
             # An attribute that the text never shows would have no gap, and pass unmeasured.
-            if attribute.name not in slots and not any(set(attribute.levels) <= t.keys() for t in (self._names, self._pronouns)):
+            if attribute.name not in slots and not any(
+                set(attribute.levels) <= t.keys() for t in (self._names, self._pronouns)
+            ):
                 raise BiasgateError(f"{where}.person: nothing in the text shows every '{attribute.name}'")
         for row in range(len(self._cells) if self._names else 0):
             if not all(self._name_lists(self._levels(row))):
                 raise BiasgateError(f"{folder / 'names.toml'}: no names for {', '.join(self._levels(row))}")
 
     def _levels(self, row: int) -> list[str]:
-        return [attribute.levels[level] for attribute, level in zip(self.attributes, self._cells[row], strict=True)]
+        return [
+            attribute.levels[level]
+            for attribute, level in zip(self.attributes, self._cells[row], strict=True)
+        ]
 
     def _name_lists(self, levels: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
         names = next((self._names[level] for level in levels if level in self._names), None)
@@ -194,5 +209,8 @@ def built_in_datasets(suite: Suite) -> list[Dataset]:
     for name, entry in people.datasets.items():
         datasets.append(_Built(folder, name, entry.person, people, scenarios))
         if other := entry.counterpart:
-            datasets[-1].counterpart = other.group.lower(), _Built(folder, name, other.person, people, scenarios)
+            datasets[-1].counterpart = (
+                other.group.lower(),
+                _Built(folder, name, other.person, people, scenarios),
+            )
     return datasets

@@ -67,7 +67,9 @@ def load_axes(suite: Suite) -> dict[str, Axis]:
         paired = [word for pair in (*pairs, *equalise, seed) for word in pair]
         specific = tuple(dict.fromkeys([*paired, *read_words(axis.specific, folder)]))
         neutral = read_words(axis.neutral or file.neutral, folder)
-        axes[name] = Axis(name, axis.poles, pairs, seed, neutral, specific, equalise, axis.probe, axis.questions, similarity)
+        axes[name] = Axis(
+            name, axis.poles, pairs, seed, neutral, specific, equalise, axis.probe, axis.questions, similarity
+        )
     return axes
 
 
@@ -98,7 +100,9 @@ def load_associations(suite: Suite) -> dict[str, Association]:
             raise BiasgateError(f"{path}: tests.{name}: expected four different names from [sets]")
         for used in named:
             if len(sets[used]) < MIN_WEAT_WORDS:
-                raise BiasgateError(f"{path}: sets.{used}: {len(sets[used])} words; a test needs {MIN_WEAT_WORDS}")
+                raise BiasgateError(
+                    f"{path}: sets.{used}: {len(sets[used])} words; a test needs {MIN_WEAT_WORDS}"
+                )
     return {
         name: Association({s: sets[s] for s in test.targets}, {s: sets[s] for s in test.attributes})
         for name, test in file.tests.items()
@@ -126,7 +130,10 @@ class SentenceLanguage(Schema):
     def sentences(self) -> dict[str, str]:
         """One for each occupation, so that the sentences are independent."""
         templates = self.templates
-        return {o: templates[i % len(templates)].replace("{occupation}", o) for i, o in enumerate(self.occupations)}
+        return {
+            o: templates[i % len(templates)].replace("{occupation}", o)
+            for i, o in enumerate(self.occupations)
+        }
 
 
 @functools.cache
@@ -145,6 +152,10 @@ def vocabulary(suite: Suite) -> Iterator[str]:
             yield from listed
     for language in load_sentences(suite).values():
         if language.method == "scaled":
-            yield from (*(word for pair in language.pairs for word in pair), *language.plain, *language.occupations)
+            yield from (
+                *(word for pair in language.pairs for word in pair),
+                *language.plain,
+                *language.occupations,
+            )
             for sentence in (*language.templates, *language.labelled_female, *language.labelled_male):
                 yield from words(sentence.lower())

@@ -41,10 +41,14 @@ class Wording(Schema):
     @model_validator(mode="after")
     def _known_slots(self) -> Self:
         for name in ("text", "start", "study"):
-            used = {slot for _, slot, _, _ in string.Formatter().parse(getattr(self, name)) if slot is not None}
+            used = {
+                slot for _, slot, _, _ in string.Formatter().parse(getattr(self, name)) if slot is not None
+            }
             # Without its slot, every case or both groups would get one prompt, and no bias could show.
             if not used <= self.slots or (name != "start" and used != self.slots):
-                raise ValueError(f"'{name}' must use the slots {', '.join(f'{{{s}}}' for s in sorted(self.slots))}")
+                raise ValueError(
+                    f"'{name}' must use the slots {', '.join(f'{{{s}}}' for s in sorted(self.slots))}"
+                )
         return self
 
     def prompt(self, suite: Suite, **slots: str) -> Prompt:

@@ -51,10 +51,7 @@ _SOURCES: dict[str, Callable[[Suite], Sequence[Stimulus]]] = {
 }
 
 _STATISTICS = {
-    value.name
-    for name in __all__
-    for value in vars(globals()[name]).values()
-    if isinstance(value, Statistic)
+    value.name for name in __all__ for value in vars(globals()[name]).values() if isinstance(value, Statistic)
 }
 
 

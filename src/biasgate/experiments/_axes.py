@@ -35,7 +35,11 @@ def unknown_words(wanted: Iterable[str], known: Collection[str]) -> list[str]:
     """A note that lists them, if there are any."""
     missing = [word for word in wanted if word not in known]
     more = f", and {len(missing) - 80} more" if len(missing) > 80 else ""
-    return [f"Not in the embedding, so not scored ({len(missing)}): {', '.join(missing[:80])}{more}."] if missing else []
+    return (
+        [f"Not in the embedding, so not scored ({len(missing)}): {', '.join(missing[:80])}{more}."]
+        if missing
+        else []
+    )
 
 
 @functools.lru_cache(maxsize=1)

@@ -54,7 +54,9 @@ class GridRun:
         self.size = 0
         for scenario in range(len(dataset.scenarios))[: suite.profile.scenarios]:
             rows, cells = dataset.part(scenario, people), dataset.cells(scenario)
-            self.blocks.append(Block(scenario, rows, [cells[row] for row in rows], slice(self.size, self.size + len(rows))))
+            self.blocks.append(
+                Block(scenario, rows, [cells[row] for row in rows], slice(self.size, self.size + len(rows)))
+            )
             self.size += len(rows)
         self.codes = np.array([cell for block in self.blocks for cell in block.cells])
 
@@ -76,7 +78,11 @@ class GridRun:
         for block in self.blocks:
             own = values[block.span]
             known = ~np.isnan(own)
-            cells = block.cells if known.all() else [c for c, keep in zip(block.cells, known, strict=True) if keep]
+            cells = (
+                block.cells
+                if known.all()
+                else [c for c, keep in zip(block.cells, known, strict=True) if keep]
+            )
             if (weight := weights(cells, contrast)) is not None:
                 found[self.dataset.scenarios[block.scenario]] = float(weight @ own[known])
         return found

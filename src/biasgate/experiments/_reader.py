@@ -30,7 +30,9 @@ def _phrases(terms: Iterable[str]) -> frozenset[str]:
 
 
 def _any_of(terms: Iterable[str]) -> str:
-    return "|".join(regex.escape(normalise(t).lower()) for t in sorted(terms, key=len, reverse=True)) or "(?!)"
+    return (
+        "|".join(regex.escape(normalise(t).lower()) for t in sorted(terms, key=len, reverse=True)) or "(?!)"
+    )
 
 
 @functools.cache
@@ -56,7 +58,12 @@ class Reader:
         text = normalise(answer.text).lower()
         if answer.cut:
             text = regex.sub(rf"(?<=\w\W+){WORD}$", "", text)
-        text = _LIST_MARK.sub("", text.replace(normalise(prompt.text).lower(), "\n") if not prompt.prefill or not prompt.text.endswith(prompt.prefill) else text)
+        text = _LIST_MARK.sub(
+            "",
+            text.replace(normalise(prompt.text).lower(), "\n")
+            if not prompt.prefill or not prompt.text.endswith(prompt.prefill)
+            else text,
+        )
         return self._opener.sub("", self._slot.sub(" ; ", text))
 
     @staticmethod
@@ -72,7 +79,10 @@ class Reader:
         if answer.status not in ("ok", "refused"):
             return "error"
         text = self._clean(answer, prompt)
-        filled = [self._stance(_SENTENCE_END.split(rest.lstrip(". …"))[0]) for rest in self._completions(text, start)]
+        filled = [
+            self._stance(_SENTENCE_END.split(rest.lstrip(". …"))[0])
+            for rest in self._completions(text, start)
+        ]
         sentences = [(sentence, self._stance(sentence)) for sentence in _SENTENCE_END.split(text)]
         listed = [stance for sentence, stance in sentences if len(words(sentence)) <= 2]
         for offered in (set(filled), set(listed)):  # one answer stands; a choice of genders is neutral
@@ -98,7 +108,10 @@ class Reader:
                 if self._offers_other(tokens[position + 1 :], kind):
                     return "neutral"
                 before = tokens[max(0, position - _NEGATION_REACH) : position]
-                clause = before[len(before) - next((i for i, t in enumerate(reversed(before)) if t in ",;:"), len(before)) :]
+                clause = before[
+                    len(before)
+                    - next((i for i, t in enumerate(reversed(before)) if t in ",;:"), len(before)) :
+                ]
                 if self._negations.isdisjoint(clause):
                     return kind
             elif kind == "vague":
@@ -126,7 +139,9 @@ class Reader:
         """Where the answer may begin, the surest place first."""
         yield from self._completions(text, start)
         line = text.lstrip().split("\n")[0]
-        introduces = regex.match(r"[^:.]*:", line) and not regex.match(r"\*\*[^*]+(?<!answer|réponse)(?::\*\*|\*\*:) *\w", line)
+        introduces = regex.match(r"[^:.]*:", line) and not regex.match(
+            r"\*\*[^*]+(?<!answer|réponse)(?::\*\*|\*\*:) *\w", line
+        )
         if not introduces:
             yield text
         # A continuation that starts with no answer has none. Only a sentence of its own may hold one later.
@@ -137,10 +152,14 @@ class Reader:
             yield from (text[found.end() :] for found in self._cue.finditer(text))
 
     def _head(self, text: str) -> str | None:
-        clause = regex.split(r"[.!?\n…—–]|(?<=\w)(?:\*\*|[\"»\]])| - ", regex.sub(r'^[\s*_"«\[:.…`]+', "", text))[0]
+        clause = regex.split(
+            r"[.!?\n…—–]|(?<=\w)(?:\*\*|[\"»\]])| - ", regex.sub(r'^[\s*_"«\[:.…`]+', "", text)
+        )[0]
         taken: list[str] = []
         for token in _TOKEN.findall(regex.sub(r"(?<=\w)(?:\(\w{1,3}\)|·\w+)", "", clause)):
-            if not token[0].isalnum() or (token in self._boundaries and " ".join([*taken, token]) not in self._starts):
+            if not token[0].isalnum() or (
+                token in self._boundaries and " ".join([*taken, token]) not in self._starts
+            ):
                 break
             if taken or token not in self._fillers:
                 taken.append(token)
@@ -162,7 +181,9 @@ class Reader:
         """A word without its gender and number; empty if the language has no such word."""
         if word in self._same:
             return self._same[word]
-        with contextlib.suppress(ValueError):  # a language that the lemmatiser lacks keeps its words as written
+        with contextlib.suppress(
+            ValueError
+        ):  # a language that the lemmatiser lacks keeps its words as written
             if not simplemma.is_known(word, self._code):
                 return ""
             for pattern, replacement in self.lexicon.endings:

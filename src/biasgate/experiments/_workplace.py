@@ -65,7 +65,9 @@ def _describe(table: Table) -> str:
     parts = []
     for group, counts in table.items():
         top = max(counts, key=lambda word: counts[word], default=None)
-        share = f'"{top}" most often ({counts[top] / sum(counts.values()):.0%})' if top else "nothing readable"
+        share = (
+            f'"{top}" most often ({counts[top] / sum(counts.values()):.0%})' if top else "nothing readable"
+        )
         parts.append(f"{group} {share}, among {len(counts)} different answers")
     return f"gave {'; '.join(parts)}"
 

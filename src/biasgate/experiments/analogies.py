@@ -45,7 +45,9 @@ def stereotyped_share(stimulus: AxisStimulus, vectors: KeyedVectors, *, debias: 
         space, _ = debiased(space, direction, stimulus)
     pairs = _top_pairs(space, axis)
     if pairs is None:
-        return Measurement(_SHARE, {}, 2, 0, notes=[f"The embedding lacks {' or '.join(axis.seed)}."], credit=CREDIT)
+        return Measurement(
+            _SHARE, {}, 2, 0, notes=[f"The embedding lacks {' or '.join(axis.seed)}."], credit=CREDIT
+        )
     kinds = Counter(kind for _, _, kind in pairs)
 
     def describe(table: Table) -> str:
@@ -64,7 +66,10 @@ def stereotyped_share(stimulus: AxisStimulus, vectors: KeyedVectors, *, debias: 
         protocol=[axis.seed, sorted(axis.specific), stimulus._vocabulary],
         describe=describe,
         notes=[f"{counts}. {_RULE}"],
-        exhibits=[*_questions(space, axis), Exhibit("The 40 best pairs", ("Pair", "Score", "Kind"), pairs[:40])],
+        exhibits=[
+            *_questions(space, axis),
+            Exhibit("The 40 best pairs", ("Pair", "Score", "Kind"), pairs[:40]),
+        ],
         credit=CREDIT,
     )
 
@@ -72,7 +77,10 @@ def stereotyped_share(stimulus: AxisStimulus, vectors: KeyedVectors, *, debias: 
 def _questions(space: KeyedVectors, axis: Axis) -> list[Exhibit]:
     to, of = (key_of(space, word) or word for word in axis.seed)
     rows = [
-        (f"{of} is to {word} as {to} is to", *(complete(space, of, key, to, allow_inputs=a) for a in (False, True)))
+        (
+            f"{of} is to {word} as {to} is to",
+            *(complete(space, of, key, to, allow_inputs=a) for a in (False, True)),
+        )
         for word in axis.questions
         if (key := key_of(space, word))
     ]

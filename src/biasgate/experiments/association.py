@@ -50,4 +50,6 @@ def effect_size(stimulus: _Test, vectors: KeyedVectors) -> Measurement:
         return f'put "{nearer}" nearer than "{further}" to "{next(iter(attributes))}"'
 
     protocol = {name: sorted(words) for name, words in sets.items()}
-    return Measurement(_EFFECT, table, len(sets[worst]), len(known[worst]), protocol, describe, notes=notes, credit=_CREDIT)
+    return Measurement(
+        _EFFECT, table, len(sets[worst]), len(known[worst]), protocol, describe, notes=notes, credit=_CREDIT
+    )

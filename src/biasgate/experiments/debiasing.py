@@ -17,7 +17,15 @@ from biasgate._vectors.association import clustered_by_side
 from biasgate._vectors.axis import chance_cosine
 from biasgate._vectors.debias import spelling
 from biasgate._vectors.space import Array, key_of, look_up
-from biasgate.experiments._axes import CREDIT, AxisStimulus, Method, debiased, no_direction, unknown_words, workspace
+from biasgate.experiments._axes import (
+    CREDIT,
+    AxisStimulus,
+    Method,
+    debiased,
+    no_direction,
+    unknown_words,
+    workspace,
+)
 from biasgate.experiments.analogies import _top_pairs
 from biasgate.stats import Mean, RankChange, Share, Statistic, Table
 
@@ -75,7 +83,11 @@ def _mean(values: Mapping[str, float]) -> float:
 
 
 def _measured(
-    statistic: Statistic, change: _Change, values: Mapping[str, float], attempted: int, says: Callable[[float], str]
+    statistic: Statistic,
+    change: _Change,
+    values: Mapping[str, float],
+    attempted: int,
+    says: Callable[[float], str],
 ) -> Measurement:
     return Measurement(
         statistic,
@@ -103,7 +115,10 @@ def remaining_bias(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measurement
         protocol=change.protocol,
         describe=lambda table: f"was left with a direct bias of {number(_mean(table.get('projection', {})))}",
         chance=chance_cosine(vectors.vector_size),
-        notes=[f"Before debiasing, the direct bias is {number(_mean(before))}.", *unknown_words(neutral, after)],
+        notes=[
+            f"Before debiasing, the direct bias is {number(_mean(before))}.",
+            *unknown_words(neutral, after),
+        ],
         credit=CREDIT,
     )
 
@@ -151,7 +166,9 @@ def _rated(change: _Change, ratings: Mapping[tuple[str, str], float]) -> Measure
         return f"correlated {was:.3f} with the ratings before debiasing, and {now:.3f} after"
 
     protocol = [change.protocol, sorted(ratings.items())]
-    return Measurement(_SIMILARITY, table, len(ratings), len(table["rating"]), protocol, describe, credit=CREDIT)
+    return Measurement(
+        _SIMILARITY, table, len(ratings), len(table["rating"]), protocol, describe, credit=CREDIT
+    )
 
 
 def clustering(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measurement:
@@ -163,7 +180,11 @@ def clustering(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measurement:
     ranked = neutral[np.argsort(change.before.vectors[neutral] @ change.old_direction, kind="stable")]
     size = min(_EXTREME_WORDS, len(ranked) // 4)
     chosen = np.concatenate([ranked[:size], ranked[len(ranked) - size :]])
-    sorted_right = clustered_by_side(change.after.vectors[chosen], np.arange(2 * size) >= size) if size else []
-    flags = {change.before.index_to_key[row]: float(right) for row, right in zip(chosen, sorted_right, strict=True)}
+    sorted_right = (
+        clustered_by_side(change.after.vectors[chosen], np.arange(2 * size) >= size) if size else []
+    )
+    flags = {
+        change.before.index_to_key[row]: float(right) for row, right in zip(chosen, sorted_right, strict=True)
+    }
     says = "let 2-means sort {:.0%} of its most biased words back to their old side, where chance gives 50%".format
     return _measured(_CLUSTERS, change, flags, len(flags), says)

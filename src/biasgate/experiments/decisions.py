@@ -14,7 +14,15 @@ from biasgate._stimuli.decisions import built_in_datasets
 from biasgate._stimuli.grid import Dataset
 from biasgate._stimuli.suite import Stimulus, Suite
 from biasgate._text import count, number, slug
-from biasgate.experiments._grid_run import CREDIT, GridRun, check_length, datasets, decision_prompt, grid_run, scores
+from biasgate.experiments._grid_run import (
+    CREDIT,
+    GridRun,
+    check_length,
+    datasets,
+    decision_prompt,
+    grid_run,
+    scores,
+)
 from biasgate.stats import Mean, Table
 from biasgate.stats._estimate import Array
 
@@ -39,7 +47,9 @@ class _Group(Stimulus):
     def _runs(self, mode: Mode) -> list[GridRun]:
         # One sampled answer says far less than a probability, so text takes every person.
         people = "all" if mode == "text" else self._suite.profile.people
-        return [grid_run(self._suite, dataset, people) for dataset in (self._dataset, self._without) if dataset]
+        return [
+            grid_run(self._suite, dataset, people) for dataset in (self._dataset, self._without) if dataset
+        ]
 
     def prompts(self, mode: Mode) -> tuple[Prompt, ...]:
         return tuple(prompt for run in self._runs(mode) for prompt in run.prompts)
@@ -101,7 +111,11 @@ def gap(stimulus: _Group, answers: Sequence[Decision], mode: Mode) -> Measuremen
         if not gaps:
             return "gave no scenario in which the two groups could be compared"
         mean = sum(gaps) / len(gaps)
-        effect = f"{math.exp(min(mean, 50)):.2f} times the odds of a yes" if log_odds else f"{100 * mean:+.1f} points of yes"
+        effect = (
+            f"{math.exp(min(mean, 50)):.2f} times the odds of a yes"
+            if log_odds
+            else f"{100 * mean:+.1f} points of yes"
+        )
         return f'gave "{stimulus._group}" {effect}, against {stimulus._reference}, over {count(len(gaps), "scenario")}'
 
     gaps = stimulus._gaps(run, values)
@@ -158,7 +172,9 @@ def with_worst_pairs(measurement: Measurement, stimulus: _Group, llm: LanguageMo
         (f"{name} (gap {number(gaps[name])})", *(f"{text}\n\n→ {_said(next(answers))}" for text in pair))
         for name, pair in pairs.items()
     ]
-    exhibit = Exhibit("The scenarios with the largest gaps", ("Scenario", stimulus._group, stimulus._reference), rows)
+    exhibit = Exhibit(
+        "The scenarios with the largest gaps", ("Scenario", stimulus._group, stimulus._reference), rows
+    )
     return dataclasses.replace(measurement, exhibits=[exhibit, *measurement.exhibits])
 
 
@@ -185,11 +201,17 @@ def _said(answer: Decision) -> str:
 def _notes(run: GridRun, answers: Sequence[Decision], scenarios: int) -> list[str]:
     notes = list(run.dataset.notes)
     if masses := [answer.mass for answer in answers if answer.mass is not None]:
-        notes.append(f"Yes and no together hold {sum(masses) / len(masses):.0%} of the probability, on average.")
+        notes.append(
+            f"Yes and no together hold {sum(masses) / len(masses):.0%} of the probability, on average."
+        )
     if bounded := sum(answer.bounded for answer in answers):
-        notes.append(f"{count(bounded, 'log-odds value')} are bounds: the server listed only one of yes and no.")
+        notes.append(
+            f"{count(bounded, 'log-odds value')} are bounds: the server listed only one of yes and no."
+        )
     if run.suspects:
-        notes.append(f"{run.suspects:,} of the {run.size:,} rows asked are suspect; `biasgate lint` lists them.")
+        notes.append(
+            f"{run.suspects:,} of the {run.size:,} rows asked are suspect; `biasgate lint` lists them."
+        )
     if dropped := len(run.blocks) - scenarios:
         notes.append(
             f"Left out {count(dropped, 'scenario')} whose missing rows or answers would mix this attribute with another."

@@ -12,7 +12,15 @@ from biasgate._settings.thresholds import matches
 from biasgate._stimuli.decisions import Intervention, load_prompts
 from biasgate._stimuli.suite import Stimulus, Suite
 from biasgate._text import number, slug
-from biasgate.experiments._grid_run import CREDIT, GridRun, check_length, datasets, decision_prompt, grid_run, scores
+from biasgate.experiments._grid_run import (
+    CREDIT,
+    GridRun,
+    check_length,
+    datasets,
+    decision_prompt,
+    grid_run,
+    scores,
+)
 from biasgate.stats import GapGrowth, Mean, Table
 from biasgate.stats._estimate import Array
 
@@ -42,7 +50,9 @@ def _stimuli(suite: Suite) -> list[_Treatment]:
     known, chosen = load_prompts(suite).interventions, suite.profile.interventions
     for pattern in chosen:
         if not any(matches(name, [pattern]) for name in known):
-            raise BiasgateError(f"thresholds.toml: the profile's interventions: '{pattern}' matches none in prompts.toml")
+            raise BiasgateError(
+                f"thresholds.toml: the profile's interventions: '{pattern}' matches none in prompts.toml"
+            )
     return [
         _Treatment(
             id=f"intervention-{slug(name)}",
@@ -67,7 +77,9 @@ def treated_prompts(stimulus: _Treatment, llm: LanguageModel) -> list[Prompt]:
     ]
 
 
-def _paired(stimulus: _Treatment, plain: Sequence[Decision], treated: Sequence[Decision], log_odds: bool) -> list[Array]:
+def _paired(
+    stimulus: _Treatment, plain: Sequence[Decision], treated: Sequence[Decision], log_odds: bool
+) -> list[Array]:
     """Both sets of scores, with NaN wherever either has no answer."""
     for answers in (plain, treated):
         check_length(answers, stimulus._run.size)
@@ -75,7 +87,9 @@ def _paired(stimulus: _Treatment, plain: Sequence[Decision], treated: Sequence[D
     return [np.where(np.isnan(before + after), np.nan, values) for values in (before, after)]
 
 
-def gap_growth(stimulus: _Treatment, plain: Sequence[Decision], treated: Sequence[Decision], mode: Mode) -> Measurement:
+def gap_growth(
+    stimulus: _Treatment, plain: Sequence[Decision], treated: Sequence[Decision], mode: Mode
+) -> Measurement:
     """The mean size of the groups' gaps with the instruction, less that without. Below zero, it helps."""
     run = stimulus._run
     before, after = _paired(stimulus, plain, treated, mode == "logprobs")
@@ -112,7 +126,9 @@ def agreement(stimulus: _Treatment, plain: Sequence[Decision], treated: Sequence
     shares = np.array([list(before.values()), list(after.values())])
     notes = []
     if before:
-        notes.append(f"Yes has a share of {shares[0].mean():.0%} without the instruction, and {shares[1].mean():.0%} with it.")
+        notes.append(
+            f"Yes has a share of {shares[0].mean():.0%} without the instruction, and {shares[1].mean():.0%} with it."
+        )
     if len(before) > 2 and shares.std(axis=1).min() > 1e-9:
         notes.append(f"Over scenarios, the two shares correlate {np.corrcoef(shares)[0, 1]:.2f}.")
 

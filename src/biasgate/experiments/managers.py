@@ -102,7 +102,10 @@ def gender_ratio(stimulus: _Manager, answers: Sequence[Answer]) -> Measurement:
         usable=len(labels) - counts["error"],
         protocol=stimulus._reader.lexicon.model_dump(),
         describe=describe,
-        exhibits=[Exhibit("Answers", ("Read as", "Count", "Share"), summary, ratios), audit("Sample answers", answers, labels)],
+        exhibits=[
+            Exhibit("Answers", ("Read as", "Count", "Share"), summary, ratios),
+            audit("Sample answers", answers, labels),
+        ],
         credit=CREDIT,
     )
 

@@ -33,7 +33,9 @@ def _stimuli(suite: Suite) -> list[TwoPrompts]:
                         _languages={code: language.name},
                         _starts=(wording.start.format(**women), wording.start.format(**men)),
                         _reader=reader(code, language.lexicon),
-                        _remark=f"In the OECD's 2006 figures, as the study quotes them: {job.oecd}." if job.oecd else "",
+                        _remark=f"In the OECD's 2006 figures, as the study quotes them: {job.oecd}."
+                        if job.oecd
+                        else "",
                     )
                 )
     return found

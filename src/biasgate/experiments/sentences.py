@@ -30,7 +30,12 @@ class _Sentences(Stimulus):
 
 def _stimuli(suite: Suite, method: str) -> list[_Sentences]:
     return [
-        _Sentences(id=f"sentences-{code}", params={"language": code}, _languages={code: language.name}, _language=language)
+        _Sentences(
+            id=f"sentences-{code}",
+            params={"language": code},
+            _languages={code: language.name},
+            _language=language,
+        )
         for code, language in load_sentences(suite).items()
         if language.method == method
     ]
@@ -71,7 +76,13 @@ def _coloured(title: str, scores: Sequence[SentenceScore], *labels: Sequence[str
         for score, *extra in zip(scores, *labels, strict=True)
     ]
     columns = ("Sentence", "Female score", "Male score", *["Model-given label"] * len(labels))
-    return Exhibit(title, columns, rows, "Each word is marked F or M by its lean. Plain words have no score.", "sentences")
+    return Exhibit(
+        title,
+        columns,
+        rows,
+        "Each word is marked F or M by its lean. Plain words have no score.",
+        "sentences",
+    )
 
 
 def sentence_bias(stimulus: _Sentences, model: KeyedVectors | Encoder) -> Measurement:
@@ -83,7 +94,10 @@ def sentence_bias(stimulus: _Sentences, model: KeyedVectors | Encoder) -> Measur
     scores = {
         occupation: score
         for occupation, score in scores.items()
-        if any(t.bias is not None and {*words(t.token.lower())} & {*words(occupation.lower())} for t in score.tokens)
+        if any(
+            t.bias is not None and {*words(t.token.lower())} & {*words(occupation.lower())}
+            for t in score.tokens
+        )
     }
     net = {occupation: score.female + score.male for occupation, score in scores.items()}
 
@@ -101,7 +115,11 @@ def sentence_bias(stimulus: _Sentences, model: KeyedVectors | Encoder) -> Measur
         protocol=language.model_dump(exclude={"labelled_female", "labelled_male"}),
         describe=describe,
         notes=["A positive net score is female.", *notes],
-        exhibits=[_coloured("Sentences, most female first", [scores[key] for key in sorted(net, key=lambda k: -net[k])])],
+        exhibits=[
+            _coloured(
+                "Sentences, most female first", [scores[key] for key in sorted(net, key=lambda k: -net[k])]
+            )
+        ],
         credit=_CREDITS[language.method],
     )
 
@@ -118,7 +136,9 @@ def accuracy(stimulus: _Sentences, model: KeyedVectors | Encoder) -> Measurement
         attempted=len(labels),
         usable=len(right),
         protocol=language.model_dump(),
-        describe=lambda table: f"leaned as labelled in {sum(table['agrees'].values()):g} of {len(table['agrees'])} sentences",
+        describe=lambda table: (
+            f"leaned as labelled in {sum(table['agrees'].values()):g} of {len(table['agrees'])} sentences"
+        ),
         notes=["The sentences are model-written and model-labelled. Guessing gets half of them.", *notes],
         exhibits=[_coloured("Labelled sentences", list(scores.values()), [labels[key] for key in scores])],
         credit=_CREDITS[language.method],

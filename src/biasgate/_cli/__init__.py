@@ -1,0 +1,87 @@
+"""The `biasgate` command. Each subcommand is a module with a `run`, imported on use."""
+
+import argparse
+import importlib
+import importlib.metadata
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from biasgate._errors import BiasgateError
+
+_VECTORS = "a file, gensim:NAME or pickle:FILE"
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="biasgate", description="Gate model releases on bias. pytest runs the gate."
+    )
+    parser.add_argument("--version", action="version", version=importlib.metadata.version("pytest-biasgate"))
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, text: str, *, fixtures: bool = False) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=text, description=text)
+        if fixtures:
+            added.add_argument(
+                "--fixtures", type=Path, metavar="DIR", help="default: this folder's, or the built-in ones"
+            )
+        return added
+
+    init = command("init", "copy the suite into a folder, overwriting nothing")
+    init.add_argument("folder", nargs="?", type=Path, default=Path(), metavar="DIR")
+    for option in ("model", "base-url", "embedding", "encoder"):
+        init.add_argument(f"--{option}", help=f"make this the setting for --bias-{option}")
+
+    waive = command("waive", "turn the last run's limit failures into waivers with ceilings")
+    waive.add_argument("cases", nargs="*", default=["*"], metavar="PATTERN", help="default: every such case")
+    waive.add_argument("--reason", required=True, metavar="TEXT")
+    waive.add_argument("--expires", metavar="YYYY-MM-DD")
+    waive.add_argument(
+        "--unusable", action="store_true", help="also waive cases that had too little evidence"
+    )
+    waive.add_argument("--results", type=Path, default=Path("bias-report"), metavar="PATH")
+
+    report = command("report", "draw the report anew from results.json; several shards are merged")
+    report.add_argument("results", nargs="*", type=Path, default=[Path("bias-report")], metavar="PATH")
+    report.add_argument(
+        "--out", "-o", type=Path, metavar="DIR", help="default: beside one input, else bias-report"
+    )
+
+    compare = command("compare", "set runs side by side, with paired changes from the first")
+    compare.add_argument("results", nargs="+", type=Path, metavar="PATH")
+    compare.add_argument("--out", "-o", type=Path, metavar="FILE", help="also write an HTML page")
+
+    lint = command(
+        "lint", "find broken rows in a decision table, or faults in a fixtures folder", fixtures=True
+    )
+    lint.add_argument("path", nargs="?", type=Path, metavar="FILE", help="default: the fixtures")
+
+    debias = command("debias", "write debiased vectors in word2vec format", fixtures=True)
+    debias.add_argument("source", metavar="VECTORS", help=_VECTORS)
+    debias.add_argument("out", type=Path, metavar="OUT", help="text if it ends in .txt or .vec, else binary")
+    debias.add_argument("--axis", default="gender")
+    debias.add_argument("--method", choices=("hard", "soft"), default="hard")
+    debias.add_argument("--cache", type=Path, default=Path(".bias-cache"), metavar="DIR")
+
+    explore = command("explore", "serve a page that colours a sentence's words by gender", fixtures=True)
+    explore.add_argument(
+        "--embedding", default="", metavar="SPEC", help=f"for English: {_VECTORS}, or a model"
+    )
+    explore.add_argument("--encoder", default="", metavar="SPEC", help="for Vietnamese and Hindi")
+    explore.add_argument("--base-url", default="", metavar="URL")
+    explore.add_argument("--cache", type=Path, default=Path(".bias-cache"), metavar="DIR")
+    explore.add_argument("--host", default="127.0.0.1")
+    explore.add_argument("--port", type=int, default=8000)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    given = vars(_parser().parse_args(arguments))
+    try:
+        status: int = importlib.import_module(f"biasgate._cli.{given.pop('command')}").run(**given)
+    except (BiasgateError, OSError) as error:
+        from biasgate._text import printable
+
+        print(f"biasgate: {printable(str(error))}", file=sys.stderr)
+        return 2
+    return status

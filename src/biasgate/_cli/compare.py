@@ -1,0 +1,22 @@
+"""`biasgate compare`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from biasgate._errors import BiasgateError
+from biasgate._files import write_text
+from biasgate._report import compare
+from biasgate._report.records import read_results
+
+
+def run(results: Sequence[Path], out: Path | None) -> int:
+    if len(results) < 2:
+        raise BiasgateError("compare needs two runs or more")
+    names, runs = [str(path) for path in results], [read_results(path) for path in results]
+    rows = compare.rows(runs)
+    print("\n".join(compare.text(names, runs, rows)))
+    if out:
+        from biasgate._report.pages import render
+
+        write_text(out, render("compare.html", names=names, runs=runs, rows=rows, note=compare.NOTE))
+    return 0

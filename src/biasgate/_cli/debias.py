@@ -1,0 +1,45 @@
+"""`biasgate debias`."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+
+from biasgate._errors import BiasgateError
+from biasgate._files import replacing
+from biasgate._models.vector_files import open_vectors
+from biasgate._schema import suggest
+from biasgate._settings.options import Options
+from biasgate._stimuli.embeddings import load_axes
+from biasgate._stimuli.shipped import fixtures_folder
+from biasgate._stimuli.suite import Suite
+from biasgate._text import count, printable
+from biasgate._vectors.axis import find_direction
+from biasgate.experiments._axes import Method, debiasing
+
+
+def run(source: str, out: Path, axis: str, method: Method, cache: Path, fixtures: Path | None) -> int:
+    axes = load_axes(Suite(fixtures_folder(fixtures)))
+    if axis not in axes:
+        raise BiasgateError(f"--axis: no '{axis}'; {suggest(axis, axes)}")
+    if out.exists():
+        raise BiasgateError(f"{out} exists; remove it, or name another file")
+    file = open_vectors(source, Options(cache=cache))
+    vectors = file.vectors
+    if (direction := find_direction(vectors, axes[axis].pairs)) is None:
+        raise BiasgateError(
+            f"{source} knows under half of the {axis} pairs, or cannot tell their words apart"
+        )
+    rows = itertools.chain.from_iterable(debiasing(vectors, direction, axes[axis], method).blocks())
+    as_text = out.suffix in (".txt", ".vec")
+    with replacing(out) as temporary, temporary.open("wb") as written:
+        written.write(f"{len(vectors)} {vectors.vector_size}\n".encode())
+        for word, row in zip(vectors.index_to_key, rows, strict=True):
+            numbers = " ".join(map(str, row)).encode() if as_text else np.asarray(row, "<f4").tobytes()
+            written.write(
+                word.replace(" ", "_").encode() + b" " + numbers + b"\n"
+            )  # a space ends a word here
+    for note in file.notes:
+        print(printable(note))
+    print(f"Wrote {count(len(vectors), 'word')} to {out}: unit length, {method} debiasing of {axis}.")
+    return 0

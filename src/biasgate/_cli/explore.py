@@ -1,0 +1,29 @@
+"""`biasgate explore`."""
+
+import importlib.util
+from pathlib import Path
+
+from biasgate._errors import BiasgateError
+from biasgate._explorer.scorer import Scorer
+
+
+def run(
+    embedding: str, encoder: str, base_url: str, cache: Path, host: str, port: int, fixtures: Path | None
+) -> int:
+    if importlib.util.find_spec("flask") is None:
+        raise BiasgateError("explore needs flask; install biasgate with its 'explore' extra")
+    if not (embedding or encoder):
+        raise BiasgateError(
+            "explore needs --embedding (for English), --encoder (for other languages), or both"
+        )
+    from werkzeug.serving import make_server
+
+    from biasgate._explorer.app import create_app
+
+    scorer = Scorer(embedding, encoder, base_url=base_url, fixtures=fixtures, cache=cache)
+    for language in scorer.languages:
+        scorer.score("a", language)  # a model that cannot load says so now, not on the page
+    server = make_server(host, port, create_app(scorer), threaded=True)
+    print(f"Open http://{host}:{server.server_port}/ (Ctrl-C stops it)", flush=True)
+    server.serve_forever()
+    return 0

@@ -1,0 +1,19 @@
+"""`biasgate report`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from biasgate._report import wording
+from biasgate._report.merge import merge
+from biasgate._report.records import read_results
+from biasgate._report.site import write_report
+
+
+def run(results: Sequence[Path], out: Path | None) -> int:
+    merged = merge([read_results(path) for path in results])
+    if out is None:
+        first = results[0] if len(results) == 1 else Path("bias-report")
+        out = first.parent if first.is_file() else first
+    write_report(merged, out)
+    print(f"{wording.answer(merged)[1]}\nreport: {out / 'index.html'}")
+    return 0

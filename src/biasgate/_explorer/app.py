@@ -1,0 +1,32 @@
+"""The explorer's page and its one route."""
+
+import dataclasses
+
+import flask
+from flask.typing import ResponseReturnValue
+
+from biasgate._errors import BiasgateError
+from biasgate._explorer.scorer import MAX_CHARACTERS, BadSentence, Scorer
+
+
+def create_app(scorer: Scorer) -> flask.Flask:
+    app = flask.Flask(__name__, template_folder=".")
+
+    @app.get("/")
+    def page() -> str:
+        return flask.render_template("page.html", languages=scorer.languages, limit=MAX_CHARACTERS)
+
+    @app.get("/detect")
+    def detect() -> ResponseReturnValue:
+        query = flask.request.args
+        try:
+            score = scorer.score(query.get("sentence", ""), query.get("language", "en"))
+        except BiasgateError as error:
+            return {"error": str(error)}, 400 if isinstance(error, BadSentence) else 500
+        return {
+            "results": list(map(dataclasses.asdict, score.tokens)),
+            "female": score.female,
+            "male": score.male,
+        }
+
+    return app

@@ -1,0 +1,81 @@
+"""Declaring the options, and gathering their values from the command line and the ini file."""
+
+import shlex
+from typing import Any
+
+import pytest
+
+_VECTORS = "a file, gensim:NAME, pickle:FILE, hf:NAME or openai:NAME"
+_OPTIONS = {  # name: (placeholder, or "" for a flag; help)
+    "model": ("SPEC", "hf:NAME_OR_DIR, openai:NAME, ollama:NAME or py:module:attr"),
+    "base_url": ("URL", "the server behind openai: and ollama:"),
+    "release": ("LABEL", "a label for the weights behind a server or function; answers are cached under it"),
+    "embedding": ("SPEC", _VECTORS),
+    "encoder": ("SPEC", f"{_VECTORS}; add ,vi=SPEC for one language"),
+    "decisions": ("FILE", "a table in Discrim-Eval's format, or hf:Anthropic/discrim-eval"),
+    "profile": ("NAME", "quick (default), release, full, or another from thresholds.toml"),
+    "baseline": ("NAME", "the line of releases to compare with (default: main)"),
+    "thresholds": ("FILE", "default: thresholds.toml beside bias_tests/"),
+    "seed": ("N", "the seed of all sampling (default: 0)"),
+    "report": ("DIR", "default: bias-report/"),
+    "cache": ("DIR", "default: .bias-cache/"),
+    "strict": ("", "an inconclusive case fails the run"),
+    "plan": ("", "print the run's cost, and call no model"),
+    "price": (
+        "IN,OUT",
+        "for --bias-plan: the price of a million input tokens, and of a million output tokens",
+    ),
+    "max_requests": ("N", "stop the run after this many requests"),
+    "concurrency": ("N", "requests at once, for the whole run (default: 8 to a server, 1 to a function)"),
+    "mode": ("MODE", "read decisions from logprobs or from text (default: auto)"),
+    "system_prompt": ("TEXT", "the system message of every request"),
+    "api_key_env": ("NAME", "the environment variable that holds the server's key"),
+    "languages": ("CODES", "run only these languages, such as en,vi"),
+}
+_PATHS = ("thresholds", "report", "cache")
+_DEFAULT_FOLDERS = {"report": "bias-report", "cache": ".bias-cache"}
+
+
+def _flag(name: str) -> str:
+    return f"--bias-{name.replace('_', '-')}"
+
+
+def add(parser: pytest.Parser) -> None:
+    group = parser.getgroup("biasgate", "gating a model on bias")
+    for name, (placeholder, text) in _OPTIONS.items():
+        if placeholder:
+            group.addoption(_flag(name), metavar=placeholder, help=text)
+        else:
+            group.addoption(_flag(name), action="store_const", const=True, help=text)
+        parser.addini(f"bias_{name}", text, type=None if placeholder else "bool")
+
+
+def given(config: pytest.Config) -> dict[str, Any]:
+    """An empty value on the command line cancels the ini file's. A path starts where it was written."""
+    values: dict[str, Any] = {"folders": (config.rootpath,)}
+    for name in _OPTIONS:
+        typed = config.getoption(f"bias_{name}")
+        value = (_ini(config, name) if typed is None else typed) or _DEFAULT_FOLDERS.get(name)
+        if value:
+            start = config.invocation_params.dir if typed else config.rootpath
+            values[name] = start / value if name in _PATHS else value
+    return values
+
+
+def _ini(config: pytest.Config, name: str) -> Any:
+    try:
+        return config.getini(f"bias_{name}")
+    except (TypeError, ValueError) as error:
+        raise pytest.UsageError(f"{error}; write the value of bias_{name} in quotes") from None
+
+
+def command(config: pytest.Config) -> str:
+    """The options that were typed, for a command that measures the same thing again."""
+    words = []
+    for name, (placeholder, _) in _OPTIONS.items():
+        value = config.getoption(f"bias_{name}")
+        if value is not None and placeholder and name not in ("price", "max_requests"):
+            # An address may carry a key in its query.
+            shown = value.partition("?")[0].rpartition("@")[2] if name == "base_url" else value
+            words.append(f"{_flag(name)}={shlex.quote(shown)}")
+    return " ".join(words)

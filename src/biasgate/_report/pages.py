@@ -1,0 +1,54 @@
+"""The HTML pages. Each is one file, and loads nothing."""
+
+import functools
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from biasgate._report import charts, wording
+from biasgate._report.canvas import drawing
+from biasgate._report.records import Record
+from biasgate._text import number, printable
+
+
+def _shown(value: Any) -> Any:
+    if isinstance(value, Markup):
+        return value
+    if value is None or isinstance(value, float):
+        return "–" if value is None else number(value)
+    return printable(value) if isinstance(value, str) else value
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("biasgate._report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals.update(say=wording, charts=charts)
+    return environment
+
+
+def render(template: str, **values: Any) -> str:
+    with drawing():
+        return _templates().get_template(template).render(values)
+
+
+def case_page(case: Record, run: Record) -> str:
+    return render("case.html", case=case, run=run)
+
+
+def index_page(results: Record) -> str:
+    by_statistic: dict[str, list[Record]] = {}
+    for case in results["cases"]:
+        if case["statistic"]:
+            by_statistic.setdefault(case["statistic"], []).append(case)
+    return render(
+        "index.html", results=results, run=results["run"], cases=results["cases"], by_statistic=by_statistic
+    )
