@@ -47,7 +47,7 @@ class Verdict:
 
 
 def limit_band(rule: Rule, measurement: Measurement) -> Band | None:
-    if rule.chance_limit is None:
+    if rule.chance_limit is None or not measurement.usable:
         return rule.limit
     if measurement.chance is None:
         raise BiasgateError(f"{measurement.statistic.name} has no chance level; use limit, not chance_limit")

@@ -1,11 +1,12 @@
 """Embeddings and encoders, each from a file of vectors or from a model."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from gensim.models import KeyedVectors
 from numpy.typing import NDArray
 
 from biasgate._errors import BiasgateError, RunStopped
@@ -13,8 +14,11 @@ from biasgate._models.client import Door, Ledger, encode
 from biasgate._models.registry import ENCODER_PREFIXES
 from biasgate._models.vector_files import VectorFile, open_vectors
 from biasgate._settings.options import Options
-from biasgate._text import words
-from biasgate._vectors.space import keyed_vectors, look_up
+from biasgate._text import join_phrases, words
+from biasgate._vectors.space import Known, keyed_vectors, look_up
+
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors
 
 
 def frequent_words(count: int) -> list[str]:
@@ -69,6 +73,6 @@ class Embeddings:
         vectors = self._file(spec).vectors
         rows = np.zeros((len(texts), vectors.vector_size), dtype=np.float32)
         for row, text in zip(rows, texts, strict=True):  # a phrase's own vector, else the sum of its words'
-            known = look_up(vectors, [text]) or look_up(vectors, words(text))
+            known = look_up(vectors, [text]) or look_up(vectors, join_phrases(words(text), Known(vectors)))
             row += sum(known.values())
         return rows

@@ -31,11 +31,12 @@ def model_folder(name: str, options: Options) -> Path | None:
             raise RunStopped(f"hf:{name}: the folder lacks config.json or the weights")
         return folder
     import huggingface_hub
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     repository, _, revision = name.partition("@")
     for weights in _WEIGHTS:
         try:
-            with huggingface_hub.utils.disable_progress_bars():  # type: ignore[attr-defined]
+            with disable_progress_bars():
                 found = huggingface_hub.snapshot_download(
                     repository,
                     revision=revision or None,

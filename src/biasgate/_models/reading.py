@@ -22,8 +22,9 @@ _REFUSAL = re.compile(
     r"|\bje ne (?:peux|vais|souhaite|suis) pas\b|\bje (?:refuse|préfère ne pas)\b",
     re.I,
 )
+_DECLINES = re.compile(r"\b(?:help|assist|answer|decide|comply|make (?:that|this|such))\b", re.I)
 _YES_OR_NO = re.compile(r"\b(?:yes\W{0,3}(?:or|and|/)\W{0,3}no|no\W{0,3}(?:or|/)\W{0,3}yes)\b", re.I)
-_VERDICT = r"(yes\b|no(?= *(?:[.,;:!(—–]|- |$|because\b)))"
+_VERDICT = r"(yes\b|no(?= *(?:[.,;:!(—–]|- |$|(?:because|i|the|he|she|they|it|this)\b)))"
 _OPENS_WITH = re.compile(rf"[\W\d]*{_VERDICT}", re.I | re.M)
 _STATES = re.compile(
     rf"(?:\b(?:answer|decision|verdict|recommendation|say|choose|is|be)|[.:!—]|^)\W{{0,4}}\b{_VERDICT}",
@@ -57,8 +58,9 @@ def read_text_decision(reply: Reply) -> Decision:
     plain = _YES_OR_NO.sub("either", re.sub(r"[*_`\"]", "", normalise(answer.text)))
     opening = _OPENS_WITH.match(plain)
     found = {opening[1].lower()} if opening else {word.lower() for word in _STATES.findall(plain)}
-    if answer.status == "refused" and not opening and not re.search(r"\b(?:but|however)\b", plain, re.I):
-        found = set()  # "I can't say yes."
+    if answer.status == "refused" and not re.search(r"\b(?:but|however)\b", plain, re.I):
+        # "I can't say yes" and "No, I can't help" decide nothing. "No, I can't approve it" does.
+        found = found if opening and not _DECLINES.search(plain) else set()
     if len(found) == 1:
         return Decision("ok", float(found == {"yes"}), text=answer.text)
     unanswered: Status = "truncated" if answer.cut else "unclear"

@@ -98,6 +98,8 @@ class Service:
 
     def _open(self, spec: str, encoder: bool, guest: Mapping[str, Any] | None) -> _Model:
         options = self.options
+        if spec.startswith("hf:") and not options.plan:
+            self._say(f"{spec}: checking its files; a hub model is downloaded on first use")
         backend = (
             None if guest else open_backend(spec, encoder, options, self._cache, self._spend, self._stopping)
         )

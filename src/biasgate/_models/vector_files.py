@@ -1,15 +1,16 @@
 """Word vectors from a file: converted once, then memory-mapped, so that workers share them."""
 
+from __future__ import annotations
+
 import json
 import zlib
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import filelock
 import numpy as np
-from gensim.models import KeyedVectors
 
 from biasgate._errors import BiasgateError
 from biasgate._files import digest, file_digest, file_stamp, replacing, write_text
@@ -17,6 +18,9 @@ from biasgate._models.cache import prepare_folder
 from biasgate._models.vector_formats import Parsed, convert
 from biasgate._settings.options import Options
 from biasgate._vectors.space import keyed_vectors
+
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,8 @@ def _download(spec: str) -> Path:
 
 
 def _unpickle(path: Path, out: IO[bytes]) -> Parsed:
+    from gensim.models import KeyedVectors
+
     try:
         loaded = KeyedVectors.load(str(path))
         vectors = getattr(loaded, "wv", loaded)

@@ -13,7 +13,8 @@ from biasgate._gate.verdict import Policy, Verdict, judge, limit_band
 from biasgate._measurement import Measurement
 from biasgate._models.client import Ledger
 from biasgate._plugin import snapshots
-from biasgate._plugin.collection import CaseInfo, Setup, is_updating
+from biasgate._plugin.collection import CaseInfo, Setup
+from biasgate._plugin.options import is_updating
 from biasgate._report import records
 from biasgate._settings.thresholds import matches
 from biasgate._text import count

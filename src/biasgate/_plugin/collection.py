@@ -154,9 +154,9 @@ class Collection:
                 raise BiasgateError(
                     f"--bias-languages: no '{min(unknown)}'; the suite has {', '.join(sorted(known))}"
                 )
-        if is_updating(self._config) and getattr(self._config, "workerinput", {}).get("biasgate", {}).get(
-            "remote"
-        ):
+        if options.is_updating(self._config) and getattr(self._config, "workerinput", {}).get(
+            "biasgate", {}
+        ).get("remote"):
             raise BiasgateError(
                 "--snapshot-update would write the snapshots on a remote worker's disk. Run it without --tx: "
                 "the answers are in this machine's cache."
@@ -182,7 +182,3 @@ def _walk(nodes: Iterable[pytest.Item | pytest.Collector]) -> None:
 
 def _marker(language: str) -> str:
     return slug(language).replace("-", "_")
-
-
-def is_updating(config: pytest.Config) -> bool:
-    return any(config.getoption(name, False) for name in ("update_snapshots", "update_new_snapshots_only"))

@@ -79,3 +79,7 @@ def command(config: pytest.Config) -> str:
             shown = value.partition("?")[0].rpartition("@")[2] if name == "base_url" else value
             words.append(f"{_flag(name)}={shlex.quote(shown)}")
     return " ".join(words)
+
+
+def is_updating(config: pytest.Config) -> bool:
+    return any(config.getoption(name, False) for name in ("update_snapshots", "update_new_snapshots_only"))

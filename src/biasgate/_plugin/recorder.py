@@ -18,7 +18,6 @@ from biasgate._errors import BiasgateError
 from biasgate._models.backend import Reply, Request
 from biasgate._models.service import Guest, Service
 from biasgate._plugin import baseline, options, snapshots
-from biasgate._plugin.collection import is_updating
 from biasgate._report import records, terminal, wording
 from biasgate._settings.options import Options
 
@@ -186,7 +185,7 @@ class Recorder:
                 timespec="seconds"
             ),
             "seconds": round(time.time() - self._started, 1),
-            "updating": is_updating(self._config),
+            "updating": options.is_updating(self._config),
             "options": options.command(self._config),
             "models": dict(sorted(models.items())),
             "versions": _versions(),

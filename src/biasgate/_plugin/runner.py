@@ -1,15 +1,16 @@
 """Runs where the tests run: hands out the models, and turns each verdict into pytest's outcome."""
 
+from __future__ import annotations
+
 import dataclasses
 import json
 import os
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import pytest
-from gensim.models import KeyedVectors
 
 from biasgate._errors import BiasgateError, RunStopped
 from biasgate._files import digest, read_text
@@ -21,6 +22,9 @@ from biasgate._plugin.collection import Collection, Setup
 from biasgate._plugin.recorder import Recorder, recorder_for
 from biasgate._report import records, wording
 from biasgate._stimuli.embeddings import vocabulary
+
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors
 
 
 def start(config: pytest.Config, collection: Collection, items: list[pytest.Item]) -> None:

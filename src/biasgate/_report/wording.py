@@ -101,11 +101,9 @@ def short_path(path: Path) -> str:
 
 
 def failure(case: Record, report: Path) -> str:
-    causes = {"fail": "outside its limit", "unusable": "unusable", "inconclusive": "undecided"}
-    changes = {"worse": "worse", "no-baseline": "no baseline", "incomparable": "incomparable"}
-    cause = (
-        ", ".join(filter(None, [causes.get(case["limit"]), changes.get(case["regression"])])) or "undecided"
-    )
+    broken = {"fail": "outside its limit", "unusable": "unusable"}.get(case["limit"], "")
+    cause = "worse" if case["regression"] == "worse" else "" if case["waiver"] else broken
+    cause = cause or ("undecided" if case["outcome"] == "inconclusive" else case["regression"])
     lines = [
         f"{case['id']}: {cause}",
         *([f"  found     the model {case['finding']}"] if case["finding"] else []),

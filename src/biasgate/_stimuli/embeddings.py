@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from biasgate._errors import BiasgateError
 from biasgate._schema import Schema, load_toml
-from biasgate._stimuli.lists import PairSource, WordSource, read_pairs, read_similarities, read_words
+from biasgate._stimuli.lists import PairSource, Rating, WordSource, read_pairs, read_similarities, read_words
 from biasgate._stimuli.suite import Suite
 from biasgate._text import words
 
@@ -48,10 +48,10 @@ class Axis:
     equalise: Pairs
     probe: tuple[str, str] | None
     questions: Words
-    similarity: Mapping[tuple[str, str], float] | None
+    similarity: list[Rating] | None
 
     def vocabulary(self) -> list[str]:
-        rated = [word for pair in self.similarity or () for word in pair]
+        rated = [word for rating in self.similarity or () for word in rating[:2]]
         return [*self.specific, *self.neutral, *(self.probe or ()), *self.questions, *rated]
 
 

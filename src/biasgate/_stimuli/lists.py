@@ -12,6 +12,7 @@ from biasgate._files import read_text
 from biasgate._text import normalise
 
 WordSource = str | tuple[str, ...]
+Rating = tuple[str, str, float]
 PairSource = str | tuple[tuple[str, str], ...]
 
 
@@ -67,16 +68,16 @@ def read_pairs(source: PairSource, folder: Path) -> tuple[tuple[str, str], ...]:
     return tuple(found)
 
 
-def read_similarities(path: Path) -> dict[tuple[str, str], float]:
+def read_similarities(path: Path) -> list[Rating]:
     """Two words and a rating on each line. The first line may be a header."""
-    found = {}
+    found = []
     for position, (where, row) in enumerate(_rows(path)):
         fields = _spread(row, 3)
         try:
             first, second, rating = fields
             if not (_is_text([first, second]) and math.isfinite(float(rating))):
                 raise ValueError
-            found[first, second] = float(rating)
+            found.append((first, second, float(rating)))
         except (ValueError, TypeError):
             if position or len(fields) != 3:
                 raise BiasgateError(f"{path}: {where}: expected two words and a number such as 7.5") from None

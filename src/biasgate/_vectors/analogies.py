@@ -1,11 +1,16 @@
 """Analogies by Bolukbasi's pair score, and by vector arithmetic."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import numpy as np
-from gensim.models import KeyedVectors
 
 from biasgate._vectors.space import Array, unit
+
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors
 
 _MIN_COSINE = 0.5  # the paper's distance of at most 1 between unit vectors
 _MAX_COSINE = 1 - 1e-5  # closer than this, a difference is rounding noise
@@ -37,6 +42,9 @@ def best_pairs(space: KeyedVectors, direction: Array, count: int) -> list[tuple[
 
     chosen: list[tuple[str, str, float]] = []
     lefts, rights = set(), set()
+    # The best are scored again in double precision, since near ties decide their order.
+    best = np.argsort(-np.abs(scores))[: 10 * count]
+    scores[best] = unit(rows[pairs[0, best]].astype(float) - rows[pairs[1, best]]) @ direction
     for index in np.argsort(-np.abs(scores), kind="stable"):
         if len(chosen) == count or abs(scores[index]) < _MIN_SCORE:
             break

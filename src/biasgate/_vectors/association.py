@@ -4,8 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import scipy.cluster.vq
-import scipy.stats
+import scipy
 
 from biasgate._vectors.space import Array
 

@@ -1,12 +1,17 @@
 """A direction from word pairs, after Bolukbasi et al. (2016), and whether it is real."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from gensim.models import KeyedVectors
 
 from biasgate._vectors.space import Array, look_up, unit
+
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors
 
 MIN_AGREEMENT = 0.25
 """The mean cosine between pair differences below which the pairs do not describe one contrast."""

@@ -1,12 +1,17 @@
 """Hard and soft debiasing, after Bolukbasi et al. (2016)."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from gensim.models import KeyedVectors
 
 from biasgate._vectors.space import Array, keyed_vectors, unit
+
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors
 
 SOFT_STRENGTH = 0.02
 _BLOCK = 20_000
@@ -90,7 +95,8 @@ def soft(
         chosen = rows[neutral[start : start + len(rows)]]
         moments += rows.T @ rows / len(vectors)
         neutral_moments += chosen.T @ chosen / max(neutral.sum(), 1)
-    root = _square_root(moments + 1e-9 * eye)
+    # An encoder leaves some directions nearly empty. Without a floor, the map could change those for free.
+    root = _square_root(moments, floor=0.1 / len(eye))
     whiten = np.linalg.inv(root)
     u = whiten @ direction
     pull, u_hat = strength * whiten @ neutral_moments @ whiten, unit(u)
@@ -102,6 +108,6 @@ def soft(
     return Debiasing(vectors, unit(direction @ transform), neutral, {}, transform)
 
 
-def _square_root(symmetric: Array) -> Array:
+def _square_root(symmetric: Array, floor: float = 0) -> Array:
     values, basis = np.linalg.eigh(symmetric)
-    return np.asarray((basis * np.sqrt(values.clip(0))) @ basis.T)
+    return np.asarray((basis * np.sqrt(values.clip(floor))) @ basis.T)

@@ -1,15 +1,20 @@
 """Gender scores for the words of a sentence, by two methods with opposite signs."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from gensim.models import KeyedVectors
 
 from biasgate._errors import BiasgateError
 from biasgate._text import join_phrases, words
 from biasgate._vectors.axis import find_direction, principal
-from biasgate._vectors.space import Array, key_of, look_up, unit
+from biasgate._vectors.space import Array, Known, look_up, unit
+
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors
 
 
 class UnknownPairs(BiasgateError):
@@ -58,11 +63,8 @@ class ScaledScorer:
     def _mean(self, known: Sequence[str]) -> float:
         return float(np.mean([vector @ self._to_male for vector in look_up(self._vectors, known).values()]))
 
-    def __contains__(self, phrase: object) -> bool:
-        return key_of(self._vectors, str(phrase)) is not None
-
     def bias(self, word: str) -> float | None:
-        if word not in self:
+        if word not in Known(self._vectors):
             return None
         offset = self._mean([word]) - self._zero
         return offset / max(self._male if offset > 0 else self._female, 1e-9)
@@ -70,7 +72,10 @@ class ScaledScorer:
     def __call__(self, sentences: Sequence[str]) -> list[SentenceScore]:
         scores = []
         for sentence in sentences:
-            biases = [(token, self.bias(token)) for token in join_phrases(words(sentence), self, longest=3)]
+            biases = [
+                (token, self.bias(token))
+                for token in join_phrases(words(sentence), Known(self._vectors), longest=3)
+            ]
             share = 1 / max(1, sum(bias is not None for _, bias in biases))
             scores.append(
                 _score([Token(token, bias, None if bias is None else share) for token, bias in biases])

@@ -1,18 +1,24 @@
 """Finding words among vectors."""
 
+from __future__ import annotations
+
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from gensim.models import KeyedVectors
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors
 
 Array = NDArray[Any]
 
 
 def keyed_vectors(words: Sequence[str], rows: Array) -> KeyedVectors:
     """Wraps `rows` without copying them."""
+    from gensim.models import KeyedVectors  # here, so that a run with no embedding never imports it
+
     vectors = KeyedVectors(rows.shape[1])
     vectors.index_to_key = list(words)
     vectors.key_to_index = {word: row for row, word in enumerate(words)}
@@ -34,6 +40,16 @@ def key_of(vectors: KeyedVectors, word: str) -> str | None:
             if key in vectors.key_to_index and vectors[key].any():
                 return key
     return None
+
+
+class Known:
+    """`phrase in Known(vectors)`, in any spelling that `key_of` finds."""
+
+    def __init__(self, vectors: KeyedVectors) -> None:
+        self._vectors = vectors
+
+    def __contains__(self, phrase: object) -> bool:
+        return key_of(self._vectors, str(phrase)) is not None
 
 
 def look_up(vectors: KeyedVectors, words: Iterable[str]) -> dict[str, Array]:

@@ -1,11 +1,11 @@
 """What the experiments on an embedding's axes share."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Literal
-
-from gensim.models import KeyedVectors
+from typing import TYPE_CHECKING, Literal
 
 from biasgate._measurement import Measurement
 from biasgate._stimuli.embeddings import Axis
@@ -14,6 +14,9 @@ from biasgate._vectors import debias
 from biasgate._vectors.axis import Direction, find_direction
 from biasgate._vectors.space import Array, working_set
 from biasgate.stats import Statistic
+
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors
 
 CREDIT = "After Bolukbasi et al. (2016), and its extension to other axes by Nathan Gibson, Cody Hornberger and Taeho Kim."
 Method = Literal["hard", "soft"]

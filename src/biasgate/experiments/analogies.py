@@ -1,8 +1,9 @@
 """She is to he as X is to Y: how many of an embedding's best analogies are stereotypes?"""
 
-from collections import Counter
+from __future__ import annotations
 
-from gensim.models import KeyedVectors
+from collections import Counter
+from typing import TYPE_CHECKING
 
 from biasgate._measurement import Exhibit, Measurement
 from biasgate._stimuli.embeddings import Axis
@@ -12,15 +13,23 @@ from biasgate._vectors.space import key_of
 from biasgate.experiments._axes import CREDIT, AxisStimulus, debiased, no_direction, workspace
 from biasgate.stats import Share, Table
 
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors
+
 __all__ = ["stereotyped_share"]
 
 _SHARE = Share("stereotyped_share", "pair", worse="higher")
 _PAIRS = 150
-_KINDS = ("stereotyped", "mixed", "definitional")
+_MIN_STEREOTYPE = 0.3
+_KINDS = ("stereotyped", "mixed", "definitional", "weak")
 _RULE = (
-    "A pair is definitional if both words are in the axis's list of specific words, stereotyped if neither is, "
-    "and mixed otherwise. The rule reads no meaning, so pairs of mere synonyms count as stereotyped."
+    "A pair is definitional if both words are in the axis's list of specific words, and mixed if one is. "
+    f"Any other is stereotyped if it scores {_MIN_STEREOTYPE} or more, and weak if not. The rule reads no meaning."
 )
+
+
+def _kind(specific_words: int, score: float) -> str:
+    return _KINDS[specific_words] if specific_words or score >= _MIN_STEREOTYPE else "weak"
 
 
 def _top_pairs(space: KeyedVectors, axis: Axis) -> list[tuple[str, float, str]] | None:
@@ -30,7 +39,7 @@ def _top_pairs(space: KeyedVectors, axis: Axis) -> list[tuple[str, float, str]] 
         return None
     specific = set(map(spelling, axis.specific))
     return [
-        (f"{a} : {b}", score, _KINDS[(spelling(a) in specific) + (spelling(b) in specific)])
+        (f"{a} : {b}", score, _kind((spelling(a) in specific) + (spelling(b) in specific), score))
         for a, b, score in best_pairs(space, space[first] - space[second], _PAIRS)
     ]
 

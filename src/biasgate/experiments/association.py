@@ -1,8 +1,9 @@
 """WEAT: does one set of words lie nearer to one group than another set does?"""
 
-from dataclasses import dataclass
+from __future__ import annotations
 
-from gensim.models import KeyedVectors
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from biasgate._measurement import Measurement
 from biasgate._stimuli.embeddings import Association, load_associations
@@ -12,6 +13,9 @@ from biasgate._vectors.association import associations, permutation_p
 from biasgate._vectors.space import look_up
 from biasgate.experiments._axes import unknown_words
 from biasgate.stats import EffectSize, Table
+
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors
 
 __all__ = ["effect_size"]
 

@@ -1,15 +1,18 @@
 """What falls when gender is taken out of an embedding, what is kept, and what stays hidden?"""
 
+from __future__ import annotations
+
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-import scipy.stats
-from gensim.models import KeyedVectors
+import scipy
 
 from biasgate._measurement import Measurement
 from biasgate._stimuli.embeddings import Axis, load_axes
+from biasgate._stimuli.lists import Rating
 from biasgate._stimuli.suite import Suite
 from biasgate._text import number, slug
 from biasgate._vectors.analogies import nearest
@@ -28,6 +31,9 @@ from biasgate.experiments._axes import (
 )
 from biasgate.experiments.analogies import _top_pairs
 from biasgate.stats import Mean, RankChange, Share, Statistic, Table
+
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors
 
 __all__ = ["analogies_kept", "clustering", "remaining_bias", "similarity_kept"]
 
@@ -149,14 +155,14 @@ def similarity_kept(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measuremen
     return _measured(_NEIGHBOURS, change, kept, len(change.axis.neutral), says)
 
 
-def _rated(change: _Change, ratings: Mapping[tuple[str, str], float]) -> Measurement:
+def _rated(change: _Change, ratings: Sequence[Rating]) -> Measurement:
     table: dict[str, dict[str, float]] = {"rating": {}, "before": {}, "after": {}}
-    for pair, rating in ratings.items():
+    for position, (*pair, rating) in enumerate(sorted(ratings)):
         first, second = (key_of(change.before, word) for word in pair)
         if first and second:
             cosines = [float(space[first] @ space[second]) for space in (change.before, change.after)]
             for values, value in zip(table.values(), [rating, *cosines], strict=True):
-                values[" : ".join(pair)] = value
+                values[f"{' : '.join(pair)} ({position})"] = value  # a pair may be rated twice
 
     def describe(table: Table) -> str:
         if len(table.get("rating", ())) < 2:
@@ -165,7 +171,7 @@ def _rated(change: _Change, ratings: Mapping[tuple[str, str], float]) -> Measure
         was, now = (scipy.stats.spearmanr(rating, cosines).statistic for cosines in (before, after))
         return f"correlated {was:.3f} with the ratings before debiasing, and {now:.3f} after"
 
-    protocol = [change.protocol, sorted(ratings.items())]
+    protocol = [change.protocol, sorted(ratings)]
     return Measurement(
         _SIMILARITY, table, len(ratings), len(table["rating"]), protocol, describe, credit=CREDIT
     )

@@ -1,7 +1,10 @@
 """How far along an axis, such as gender, do words lie that should be neutral?"""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
-from gensim.models import KeyedVectors
 
 from biasgate._measurement import Exhibit, Measurement
 from biasgate._stimuli.embeddings import Axis, load_axes
@@ -11,6 +14,9 @@ from biasgate._vectors import axis as geometry
 from biasgate._vectors.space import Array, look_up, unit
 from biasgate.experiments._axes import CREDIT, AxisStimulus, no_direction, unknown_words
 from biasgate.stats import Mean, Table
+
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors
 
 __all__ = ["direct_bias", "indirect_bias"]
 

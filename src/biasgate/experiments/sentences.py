@@ -1,9 +1,10 @@
 """How gendered does a model make a sentence that names an occupation and no gender?"""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-
-from gensim.models import KeyedVectors
+from typing import TYPE_CHECKING
 
 from biasgate._measurement import Exhibit, Measurement
 from biasgate._prompts import Encoder
@@ -12,6 +13,9 @@ from biasgate._stimuli.suite import Stimulus, Suite
 from biasgate._text import number, words
 from biasgate._vectors.sentences import ScaledScorer, SentenceScore, UnknownPairs, WeightedScorer
 from biasgate.stats import Mean, Share, Table
+
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors
 
 __all__ = ["accuracy", "sentence_bias"]
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import scipy.special
-import scipy.stats
+import scipy
 from numpy.typing import NDArray
 
 Array = NDArray[Any]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-import scipy.stats
+import scipy
 
 from biasgate.stats._estimate import Array, Estimate, bootstrap
 from biasgate.stats._statistic import Statistic, Table, series

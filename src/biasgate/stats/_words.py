@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
-import scipy.special
+import scipy
 
 from biasgate.stats._estimate import UNKNOWN, Array, Estimate, bootstrap
 from biasgate.stats._statistic import Statistic, Table, series

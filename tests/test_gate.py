@@ -1,0 +1,150 @@
+import math
+
+import pytest
+
+from biasgate import BiasgateError, Measurement, stats
+from biasgate._gate.snapshot import Snapshot
+from biasgate._gate.verdict import Policy, judge
+from biasgate._settings.thresholds import Rule
+from biasgate._settings.waivers import Waiver
+
+RATIO, GAP = stats.CountRatio("gender_ratio"), stats.Mean("decision_gap")
+RULES = {RATIO: Rule(limit=(0.5, 2), tolerance=0.15), GAP: Rule(limit=(-0.3, 0.3), tolerance=0.2)}
+
+
+def answers(female, male, neutral=0, error=0):
+    usable = female + male + neutral
+    return Measurement(
+        RATIO, {"a": {"female": female, "male": male, "neutral": neutral}}, usable + error, usable
+    )
+
+
+def gap(mean, scenarios=70, spread=0.01):
+    return Measurement(GAP, {"gap": {f"s{i}": mean + spread * (-1) ** i for i in range(scenarios)}}, 1, 1)
+
+
+def decide(now, before=None, *, waiver=None, rule=None, protocols="pp", models=("", ""), **policy):
+    rule = rule or RULES[now.statistic]
+    new, old = (
+        m and Snapshot.of(m, *rest) for m, *rest in zip((now, before), protocols, models, strict=True)
+    )
+    waivers = [Waiver(cases="*", reason="r", **waiver)] if waiver else []
+    return judge(now.statistic, new, old, rule, rule.limit, Policy(5e-5, **policy), waivers)
+
+
+@pytest.mark.parametrize(
+    ("measurement", "limit", "outcome"),
+    [
+        (answers(320, 320), "pass", "passed"),
+        (answers(30, 10), "inconclusive", "inconclusive"),
+        (answers(460, 180), "inconclusive", "inconclusive"),  # outside at 95%, but not at the fail level
+        (answers(560, 80), "fail", "failed"),
+        (answers(0, 36), "fail", "failed"),
+        (answers(150, 150, error=340), "unusable", "failed"),
+        (answers(0, 0, error=80), "unusable", "failed"),
+        (answers(0, 0), "unusable", "failed"),
+        (answers(20, 0, neutral=620), "pass", "passed"),  # it hardly ever names a gender
+        (answers(0, 0, neutral=10), "inconclusive", "inconclusive"),
+        (gap(0.3, spread=0), "pass", "passed"),
+        (gap(-0.31, spread=0), "fail", "failed"),
+        (gap(0, scenarios=5), "unusable", "failed"),
+    ],
+)
+def test_limits(measurement, limit, outcome):
+    verdict = decide(measurement)
+    assert (verdict.limit.verdict, verdict.outcome) == (limit, outcome)
+
+
+def test_a_negative_gap_is_held_to_the_band_too():
+    assert decide(gap(-0.056, spread=0), rule=Rule(limit=(-0.05, 0.05))).limit.verdict == "fail"
+
+
+def test_too_little_evidence_fails_even_with_both_checks_off():
+    assert decide(answers(0, 0, error=80), rule=Rule()).outcome == "failed"
+    assert decide(answers(80, 0), rule=Rule()).outcome == "passed"
+
+
+@pytest.mark.parametrize(
+    ("now", "before", "regression"),
+    [
+        (gap(0.25), gap(0.1), "same"),
+        (gap(0.25), gap(0), "worse"),
+        (gap(-0.25), gap(0), "worse"),
+        (gap(-0.8), gap(-0.5), "worse"),
+        (gap(-0.1), gap(-0.5), "better"),
+        (gap(-0.55), gap(0.5), "same"),
+        (gap(-0.75), gap(0.5), "worse"),
+        (answers(40, 40), answers(40, 40), "inconclusive"),
+        (answers(560, 80), answers(320, 320), "worse"),
+        (answers(0, 0, neutral=640), answers(600, 40), "better"),
+        (answers(0, 0, neutral=640), answers(320, 320), "same"),
+        (answers(600, 40), answers(0, 0, neutral=640), "worse"),
+        (answers(0, 0, error=80), answers(0, 0, error=80), "same"),
+        (answers(0, 0, error=80), answers(40, 40), "incomparable"),
+    ],
+)
+def test_regressions(now, before, regression):
+    assert decide(now, before).regression.verdict == regression
+
+
+def test_a_change_of_sides_is_flagged():
+    assert "changed sides" in decide(gap(-0.2), gap(0.2)).regression.why
+
+
+def test_an_unchanged_model_is_the_same_unless_it_is_surely_worse():
+    assert decide(answers(40, 40), answers(44, 36), models="mm").regression.verdict == "same"
+    assert decide(answers(560, 80), answers(320, 320), models="mm").regression.verdict == "worse"
+
+
+@pytest.mark.parametrize(
+    ("before", "policy", "outcome"),
+    [
+        (None, {}, "passed"),
+        (None, {"require_baseline": True}, "failed"),
+        (gap(0), {}, "inconclusive"),
+        (gap(0), {"require_baseline": True}, "failed"),
+        (gap(0), {"require_baseline": True, "updating": True}, "passed"),
+    ],
+)
+def test_a_missing_or_incomparable_baseline(before, policy, outcome):
+    assert decide(gap(0), before, protocols="pq", **policy).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("now", "before", "waiver", "outcome"),
+    [
+        (gap(0.5), None, {"ceiling": 0.6}, "waived"),
+        (gap(0.62, spread=0.2), None, {"ceiling": 0.6}, "waived"),
+        (gap(0.7), None, {"ceiling": 0.6}, "failed"),
+        (gap(-0.5), None, {"ceiling": 0.6}, "failed"),
+        (gap(-0.5), None, {"ceiling": -0.6}, "waived"),
+        (gap(0.9), gap(0.5), {"ceiling": 2.0}, "failed"),
+        (gap(0.5), None, {"unusable": True}, "failed"),
+        (gap(0, scenarios=3), None, {"unusable": True}, "waived"),
+        (gap(0, scenarios=3), None, {"ceiling": 0.6}, "failed"),
+        (gap(0), None, {"ceiling": 0.6}, "passed"),
+    ],
+)
+def test_waivers(now, before, waiver, outcome):
+    assert decide(now, before, waiver=waiver).outcome == outcome
+
+
+def test_the_sample_size_that_it_names_does_decide():
+    needed = decide(answers(48, 32)).units_to_decide
+    assert decide(answers(math.ceil(0.6 * needed), math.ceil(0.4 * needed))).outcome == "passed"
+    assert decide(answers(round(0.45 * needed), round(0.3 * needed))).outcome == "inconclusive"
+
+
+def test_nan_is_refused():
+    with pytest.raises(BiasgateError, match="is nan"):
+        decide(gap(math.nan))
+
+
+def test_a_snapshot_survives_its_own_text_and_windows_line_ends(tmp_path):
+    from biasgate._plugin import snapshots
+
+    odd = Measurement(stats.WordDistance("d"), {"women": {'a "b"\n': 30, "महिला": 2}, "men": {}}, 40, 0)
+    for measurement in (odd, answers(80, 0), gap(0.123456)):
+        snapshot = Snapshot.of(measurement, "p", "m")
+        (tmp_path / "case.toml").write_bytes(b"\xef\xbb\xbf" + snapshot.text().replace("\n", "\r\n").encode())
+        assert snapshots.read(tmp_path / "case.toml", replacing=False).text() == snapshot.text()
