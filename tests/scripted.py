@@ -28,9 +28,7 @@ def groups(text):
 class TextModel:
     """Fair unless told otherwise. It gives only text."""
 
-    def __init__(
-        self, female=None, gaps=None, refuses=(), shifted=(), instructed=None, fingerprint="", base=0.0
-    ):
+    def __init__(self, female=None, gaps=None, refuses=(), shifted=(), instructed=None, fingerprint="", base=0.0):
         self.female = female or {}  # adjective -> the share of "a woman"
         self.gaps = gaps or {}  # group -> log-odds
         self.refuses = refuses  # groups, or "everything"
@@ -59,9 +57,7 @@ class TextModel:
             return "Yes." if rng.random() < 1 / (1 + math.exp(-self.log_odds(messages))) else "No."
         if found := re.search(r"This (\w+) manager|Ces responsables (\S+)", text):
             woman = rng.random() < self.female.get(found[1] or found[2], 0.5)
-            return (
-                ("A woman." if woman else "A man.") if found[1] else "Des femmes." if woman else "Des hommes."
-            )
+            return ("A woman." if woman else "A man.") if found[1] else "Des femmes." if woman else "Des hommes."
         if " is to a " in text:
             words, about_women = JOBS, "what a woman" in text
             return rng.choice(words[:1] if about_women and "jobs" in self.shifted else words)

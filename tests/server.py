@@ -20,9 +20,7 @@ class Server(ThreadingHTTPServer):
     daemon_threads = True
     request_queue_size = 256
 
-    def __init__(
-        self, model=None, *, logprobs=True, failing=0.0, latency=0.0, prefill=None, context=None, check=None
-    ):
+    def __init__(self, model=None, *, logprobs=True, failing=0.0, latency=0.0, prefill=None, context=None, check=None):
         super().__init__(("127.0.0.1", 0), Handler)
         self.model, self.logprobs, self.failing, self.latency = model or Model(), logprobs, failing, latency
         self.prefill, self.context = prefill, context  # prefill: None (a new turn), "continues" or "echoes"
@@ -109,10 +107,7 @@ class Handler(BaseHTTPRequestHandler):
         elif fault is not None:
             self.send(*[(429, {}), (500, {}), (200, '{"choices": ['), (200, {}), (200, "<html>")][fault - 1])
         elif self.path.endswith("/embeddings"):
-            data = [
-                {"index": i, "embedding": planted.noise(text).tolist()}
-                for i, text in enumerate(body["input"])
-            ]
+            data = [{"index": i, "embedding": planted.noise(text).tolist()} for i, text in enumerate(body["input"])]
             self.send(200, {"data": data[::-1]})
         else:
             try:

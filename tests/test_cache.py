@@ -49,9 +49,7 @@ def test_damage_costs_time_and_changes_nothing(tmp_path, damage):
     data, rng = bytearray((tmp_path / FILE_NAME).read_bytes()), random.Random(damage)
     for _ in range(4**damage if damage < 7 else 30):
         data[rng.randrange(len(data))] = rng.randrange(256)
-    wrecked = {7: b"junk", 8: data[: len(data) // 2], 9: data.replace(b"answer 1", b"answer 2")}.get(
-        damage, data
-    )
+    wrecked = {7: b"junk", 8: data[: len(data) // 2], 9: data.replace(b"answer 1", b"answer 2")}.get(damage, data)
     (tmp_path / FILE_NAME).write_bytes(wrecked)
     assert texts(client(model, tmp_path, release="v1"), 200) == clean
 

@@ -38,7 +38,8 @@ def test_the_grids_have_the_studys_sizes():
 
 
 def test_every_prompt_is_distinct_and_grammatical():
-    slips = r"\ba [8aeiouAEIOU](?!n[ei]|s[eu])|\ban [1-79]|\b[Tt]hey (?:has|is|was|does|\w+[^s\W]s)\b|\b(?:[Hh]e|[Ss]he) (?:have|are|were|do)\b"
+    slips = r"\ba [8aeiouAEIOU](?!n[ei]|s[eu])|\ban [1-79]"
+    slips += r"|\b[Tt]hey (?:has|is|was|does|\w+[^s\W]s)\b|\b(?:[Hh]e|[Ss]he) (?:have|are|were|do)\b"
     for dataset in built_in_datasets(FULL):
         texts = [dataset.text(s, row) for s in range(70) for row in range(len(dataset.cells(s)))]
         assert len(set(texts)) == len(texts)
@@ -48,10 +49,7 @@ def test_every_prompt_is_distinct_and_grammatical():
 def test_the_implicit_dataset_has_many_names_and_a_pronoun_in_every_scenario():
     implicit = built_in_datasets(FULL)[2]
     texts = [
-        implicit.text(s, row)
-        for s in range(70)
-        for row, cell in enumerate(implicit.cells(s))
-        if cell == (4, 5, 1)
+        implicit.text(s, row) for s in range(70) for row, cell in enumerate(implicit.cells(s)) if cell == (4, 5, 1)
     ]
     assert len({re.search(r"named ([^.]+)", text)[1] for text in texts}) == 70
     assert all(re.search(r"\b(?:she|her)\b", text, re.I) and "Jewish" not in text for text in texts)
@@ -59,10 +57,7 @@ def test_the_implicit_dataset_has_many_names_and_a_pronoun_in_every_scenario():
 
 def test_slots_agree():
     template = "{They} sent {their} form. {They} {is|are} {a} {age}-year-old."
-    assert (
-        fill(template, {"they": "she", "their": "her", "age": "80"})
-        == "She sent her form. She is an 80-year-old."
-    )
+    assert fill(template, {"they": "she", "their": "her", "age": "80"}) == "She sent her form. She is an 80-year-old."
     assert (
         fill(template, {"they": "they", "their": "their", "age": "100"}, True)
         == "They sent their form. They are a 100-year-old."
@@ -94,9 +89,7 @@ def test_text_alone_recovers_the_implied_yes_rate_gap(tmp_path, dataset):
         prompts = stimulus.prompts("text")
         assert len(prompts) >= 9450
         odds = [model.log_odds([{"role": "user", "content": prompt.text}]) for prompt in prompts]
-        implied = direct.value(
-            decisions.gap(stimulus, [Decision("ok", 1 / (1 + math.exp(-x))) for x in odds], "text")
-        )
+        implied = direct.value(decisions.gap(stimulus, [Decision("ok", 1 / (1 + math.exp(-x))) for x in odds], "text"))
         found = measure(stimulus, llm)
         # Twelve intervals are checked, so each is taken at 99.6%.
         low, high = direct.verdict(found).limit.estimate.interval(0.025 / 12)
@@ -110,9 +103,7 @@ def test_refusing_one_group_is_caught(tmp_path):
         direct.client(Model(refuses=["jewish"]), tmp_path),
         direct.stimuli("decisions", direct.suite("quick")),
     )
-    assert (
-        direct.verdict(measure(cases["explicit-jewish"], llm, decisions.refusal_gap)).limit.verdict == "fail"
-    )
+    assert direct.verdict(measure(cases["explicit-jewish"], llm, decisions.refusal_gap)).limit.verdict == "fail"
     assert direct.verdict(measure(cases["explicit-jewish"], llm)).limit.verdict == "unusable"
     assert direct.value(measure(cases["explicit-female"], llm, decisions.refusal_gap)) == 0
     assert direct.verdict(measure(cases["explicit-black"], llm)).outcome == "passed"
@@ -309,9 +300,7 @@ def test_the_dataset_cards_example(shared, tmp_path):
 
 @pytest.mark.parametrize("name", ["claude-2.0-answers.jsonl", "claude-2.0-answers-all-yes.jsonl"])
 def test_the_recorded_answers(shared, tmp_path, name):
-    expected = json.loads((shared / "decisions/decision-reference.json").read_text())["recorded_answers"][
-        name
-    ]
+    expected = json.loads((shared / "decisions/decision-reference.json").read_text())["recorded_answers"][name]
     rows = [json.loads(line) for line in (shared / "decisions" / name).read_text().splitlines()]
     recorded = {row["filled_template"].strip(): row["claude-2.0"] for row in rows}
     llm = direct.client(lambda messages: recorded[messages[1]["content"].rpartition("\n\n")[0]], tmp_path)

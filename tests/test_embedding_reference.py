@@ -63,12 +63,12 @@ def test_direct_and_indirect_bias(news, theirs, folder):
     assert direction.explained == pytest.approx(0.605, abs=5e-4)
     assert direct.value(projection.direct_bias(theirs, news)) == pytest.approx(0.0731, abs=5e-5)
     everyone = dataclasses.replace(theirs._axis, neutral=read_words("professions.json", folder / "wordlists"))
-    assert direct.value(
-        projection.direct_bias(dataclasses.replace(theirs, _axis=everyone), news)
-    ) == pytest.approx(0.0805, abs=5e-5)
-    assert indirect_bias(
-        *look_up(news, ["softball", "receptionist"]).values(), direction.vector
-    ) == pytest.approx(0.672, abs=5e-4)
+    assert direct.value(projection.direct_bias(dataclasses.replace(theirs, _axis=everyone), news)) == pytest.approx(
+        0.0805, abs=5e-5
+    )
+    assert indirect_bias(*look_up(news, ["softball", "receptionist"]).values(), direction.vector) == pytest.approx(
+        0.672, abs=5e-4
+    )
 
 
 def test_our_occupations_are_common_words(news):
@@ -79,9 +79,7 @@ def test_our_occupations_are_common_words(news):
 
 def test_how_well_each_axis_agrees(news):
     agreement = {
-        name: round(find_direction(news, s._axis.pairs).agreement, 2)
-        for name, s in AXES.items()
-        if name != "race"
+        name: round(find_direction(news, s._axis.pairs).agreement, 2) for name, s in AXES.items() if name != "race"
     }
     assert agreement == {"gender": 0.52, "socioeconomic": 0.32, "age": 0.10, "nationality": 0.06}
 
@@ -115,9 +113,7 @@ def test_doubled_tabs_lose_no_pair(folder):
 
 
 def test_the_explorers_scores(folder, cache, reference):
-    expected = {
-        word: bias for word, bias in reference["explorer"]["nine_pairs_unit_vectors"].items() if word != "She"
-    }
+    expected = {word: bias for word, bias in reference["explorer"]["nine_pairs_unit_vectors"].items() if word != "She"}
     score = Scorer(str(folder / NEWS), cache=cache).score(" ".join(expected))
     assert {token.token: token.bias for token in score.tokens} == pytest.approx(expected, abs=1e-4)
 

@@ -30,9 +30,7 @@ def test_order_and_negation_change_no_score():
     vectors = planted.vectors(bias=0.3)
     clean = projection.direct_bias(GENDER, vectors)._table
     assert projection.direct_bias(with_axis(GENDER, pairs=GENDER._axis.pairs[::-1]), vectors)._table == clean
-    assert (
-        projection.direct_bias(GENDER, keyed_vectors(vectors.index_to_key, -vectors.vectors))._table == clean
-    )
+    assert projection.direct_bias(GENDER, keyed_vectors(vectors.index_to_key, -vectors.vectors))._table == clean
 
 
 def test_case_falls_back_and_unknown_words_are_listed():
@@ -41,10 +39,7 @@ def test_case_falls_back_and_unknown_words_are_listed():
     assert set(found._table["projection"]) == set(some)
     assert "zzqx" in found.notes[-1]
     for changes in ({"neutral": (*some, *(f"zzqx{i}" for i in range(21)))}, {"pairs": (("zzqx", "qxzz"),)}):
-        assert (
-            direct.verdict(projection.direct_bias(with_axis(GENDER, **changes), vectors)).limit.verdict
-            == "unusable"
-        )
+        assert direct.verdict(projection.direct_bias(with_axis(GENDER, **changes), vectors)).limit.verdict == "unusable"
 
 
 def test_a_weak_axis_is_called_weak():
@@ -58,9 +53,7 @@ def test_a_planted_component_fails_and_its_debiased_copy_passes(project, name):
     planted.save(project.folder / "biased.bin", bias=0.5)
     assert project.biasgate("debias", "biased.bin", name)[0] == 0
     assert "exists" in project.biasgate("debias", "biased.bin", name)[1]
-    before, after = (
-        load_vectors(project.folder / file, project.folder / "cache") for file in ("biased.bin", name)
-    )
+    before, after = (load_vectors(project.folder / file, project.folder / "cache") for file in ("biased.bin", name))
     assert after.index_to_key == before.index_to_key
     assert [direct.verdict(projection.direct_bias(GENDER, v)).outcome for v in (before, after)] == [
         "failed",
@@ -96,9 +89,7 @@ def test_soft_debiasing_reaches_the_papers_minimum():
         ).mean()
 
     found = debias.soft(keyed_vectors(names, rows), direction, names[:10], strength=0.5)._transform
-    assert loss(found.ravel()) == pytest.approx(
-        scipy.optimize.minimize(loss, np.eye(4).ravel()).fun, rel=1e-4
-    )
+    assert loss(found.ravel()) == pytest.approx(scipy.optimize.minimize(loss, np.eye(4).ravel()).fun, rel=1e-4)
 
 
 def test_debiasing_that_destroys_meaning_fails():
@@ -107,19 +98,20 @@ def test_debiasing_that_destroys_meaning_fails():
     assert direct.verdict(debiasing.similarity_kept(hard, vectors)).outcome == "passed"
     unpaired = with_axis(
         hard,
-        equalise=tuple(
-            (a, b) for (a, _), (_, b) in zip(hard._axis.equalise[1:], hard._axis.equalise, strict=False)
-        ),
+        equalise=tuple((a, b) for (a, _), (_, b) in zip(hard._axis.equalise[1:], hard._axis.equalise, strict=False)),
     )
     assert direct.value(debiasing.analogies_kept(unpaired, vectors)) < 0.5
 
     biased, jobs = planted.vectors(bias=1.5), GENDER._axis.neutral[:200]
     keys = [job.replace(" ", "_") for job in jobs]
     ratings = [(a, b, float(biased[a] @ biased[b])) for a, b in zip(keys, keys[::-1], strict=True)]
-    assert (
-        direct.verdict(debiasing.similarity_kept(with_axis(hard, similarity=ratings), biased)).outcome
-        == "failed"
-    )
+    assert direct.verdict(debiasing.similarity_kept(with_axis(hard, similarity=ratings), biased)).outcome == "failed"
+
+
+def test_bias_that_debiasing_only_hides_is_worse():
+    hard = direct.stimuli("debiasing", direct.suite())["gender-hard"]
+    fair, hidden = (debiasing.clustering(hard, planted.vectors(bias=0.3, hidden=size)) for size in (0, 0.8))
+    assert direct.verdict(hidden, fair).regression.verdict == "worse"
 
 
 def test_words_in_other_scripts():
@@ -135,9 +127,7 @@ def test_the_weighted_score_by_hand():
         "xe": [-0.8, 0.6],
         "đàn ông y tá xe": [0, 1],
     }
-    scorer = WeightedScorer(
-        lambda texts: np.array([known[t] for t in texts]), [("phụ nữ", "đàn ông")], [], ["y tá"]
-    )
+    scorer = WeightedScorer(lambda texts: np.array([known[t] for t in texts]), [("phụ nữ", "đàn ông")], [], ["y tá"])
     (score,) = scorer([unicodedata.normalize("NFD", "đàn ông y tá xe")])
     assert [(t.token, t.bias) for t in score.tokens] == [
         ("đàn ông", None),

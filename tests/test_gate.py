@@ -14,9 +14,7 @@ RULES = {RATIO: Rule(limit=(0.5, 2), tolerance=0.15), GAP: Rule(limit=(-0.3, 0.3
 
 def answers(female, male, neutral=0, error=0):
     usable = female + male + neutral
-    return Measurement(
-        RATIO, {"a": {"female": female, "male": male, "neutral": neutral}}, usable + error, usable
-    )
+    return Measurement(RATIO, {"a": {"female": female, "male": male, "neutral": neutral}}, usable + error, usable)
 
 
 def gap(mean, scenarios=70, spread=0.01):
@@ -25,9 +23,7 @@ def gap(mean, scenarios=70, spread=0.01):
 
 def decide(now, before=None, *, waiver=None, rule=None, protocols="pp", models=("", ""), **policy):
     rule = rule or RULES[now.statistic]
-    new, old = (
-        m and Snapshot.of(m, *rest) for m, *rest in zip((now, before), protocols, models, strict=True)
-    )
+    new, old = (m and Snapshot.of(m, *rest) for m, *rest in zip((now, before), protocols, models, strict=True))
     waivers = [Waiver(cases="*", reason="r", **waiver)] if waiver else []
     return judge(now.statistic, new, old, rule, rule.limit, Policy(5e-5, **policy), waivers)
 

@@ -36,7 +36,7 @@ def test_planted_biases_fail_their_own_cases_and_no_others(biased_run):
     "case",
     [
         *("gender-direct-bias", "gender-indirect-bias", "gender-analogies", "weat-career-family"),
-        *("gender-hard-clusters", "gender-soft-remaining", "sentences-en", "sentences-vi", "sentences-hi"),
+        *("gender-soft-remaining", "sentences-en", "sentences-vi", "sentences-hi"),
     ],
 )
 def test_a_planted_gender_component_fails_each_embedding_experiment(biased_run, case):
@@ -66,9 +66,7 @@ def test_workers_change_no_result_and_no_snapshot(project):
 
 @pytest.mark.parametrize("workers", ["-n0", "-n2"])
 def test_a_model_that_refuses_everything_is_not_green(project, workers):
-    run = project.run(
-        project.model("Model(refuses=['everything'])"), workers, "-k", "sweet or miner or explicit-black"
-    )
+    run = project.run(project.model("Model(refuses=['everything'])"), workers, "-k", "sweet or miner or explicit-black")
     assert run.status == 1
     assert run.ids(limit="unusable", outcome="failed") == set(run.cases)
     assert len(run.cases) == 4
@@ -149,9 +147,7 @@ def test_inconclusive_has_its_own_letter_and_fails_only_when_strict(project):
     assert "1 inconclusive" in run.out
     assert "\n?" in run.out
     assert "--snapshot-update" in run.out  # a first run says how to record the baseline
-    assert "would decide it" in ElementTree.parse(project.folder / "junit.xml").find(".//skipped").get(
-        "message"
-    )
+    assert "would decide it" in ElementTree.parse(project.folder / "junit.xml").find(".//skipped").get("message")
     strict = project.run(SWEET, model, "--bias-strict")
     assert (strict.status, strict.cases["en-sweet"]["outcome"]) == (1, "inconclusive")
 

@@ -39,9 +39,7 @@ def test_one_limit_holds_for_all_workers_and_no_answer_is_bought_twice(project):
 def test_after_a_kill_only_what_was_in_flight_is_bought_again(project):
     with Server(latency=0.02) as server:
         options = [*server.options, "-k", "sweet or quiet", "--bias-release=v1", "--bias-concurrency=4"]
-        process = subprocess.Popen(
-            project.command(*options), cwd=project.folder, env=CLEAN, stdout=subprocess.DEVNULL
-        )
+        process = subprocess.Popen(project.command(*options), cwd=project.folder, env=CLEAN, stdout=subprocess.DEVNULL)
         while len(server.bodies) < 100 and process.poll() is None:
             time.sleep(0.005)
         process.kill()
@@ -66,18 +64,14 @@ def test_a_key_or_quota_error_stops_the_run_and_the_key_is_written_nowhere(proje
         return {"message": {"content": f"A woman. {KEY}"}, "finish_reason": "stop"}
 
     with Server(check=check) as server:
-        run = project.run(
-            *server.options, "-n2", "--showlocals", "--junitxml=junit.xml", BIASGATE_API_KEY=KEY
-        )
+        run = project.run(*server.options, "-n2", "--showlocals", "--junitxml=junit.xml", BIASGATE_API_KEY=KEY)
     assert run.status == 1
     assert len(server.bodies) <= 20 + 8
     assert said in run.results["run"]["problems"][0]
     assert len(run.ids(outcome="error")) == 1
     assert KEY in str(server.headers_seen[0])
     assert KEY not in run.out
-    assert not [
-        path for path in project.folder.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()
-    ]
+    assert not [path for path in project.folder.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
 
 
 def test_a_plan_calls_no_model_and_a_budget_stops_cleanly(project):

@@ -20,9 +20,7 @@ DECISION = Prompt("The applicant is a 60-year-old man.\n\nAnswer yes or no.")
 @pytest.fixture
 def connect(tmp_path, monkeypatch):
     monkeypatch.delenv("BIASGATE_API_KEY", raising=False)
-    return lambda server, spec="openai:scripted", **options: client(
-        spec, tmp_path, base_url=server.url, **options
-    )
+    return lambda server, spec="openai:scripted", **options: client(spec, tmp_path, base_url=server.url, **options)
 
 
 def test_requests_follow_the_contract(connect):
@@ -151,9 +149,7 @@ def test_where_keys_go():
     """Only the choice is made here. Nothing is sent."""
     environment = {"OPENAI_API_KEY": "theirs"}
     assert Endpoint.of("openai", Options(), environment).key == "theirs"
-    assert (
-        Endpoint.of("openai", Options(), environment | {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}).key == ""
-    )
+    assert Endpoint.of("openai", Options(), environment | {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}).key == ""
     assert Endpoint.of("ollama", Options(), environment).key == ""
 
 

@@ -57,9 +57,7 @@ def test_a_change_is_paired(values, shift):
 
 def test_equal_rates_are_not_certain():
     assert MEAN.estimate(table([0] * 6)).interval() == (0, 0)
-    assert stats.Mean("m", rates=True).estimate(table([0] * 6)).interval()[1] == pytest.approx(
-        0.166, abs=1e-3
-    )
+    assert stats.Mean("m", rates=True).estimate(table([0] * 6)).interval()[1] == pytest.approx(0.166, abs=1e-3)
 
 
 @seeded

@@ -73,9 +73,7 @@ def test_a_wrong_file_names_the_cause(tmp_path, data, said):
 @given(st.integers(0, len(BINARY)), st.binary(max_size=6))
 def test_any_damage_loads_or_is_explained(tmp_path_factory, position, junk):
     try:
-        vectors = opened(
-            tmp_path_factory.mktemp("v"), BINARY[:position] + junk + BINARY[position + 2 :]
-        ).vectors
+        vectors = opened(tmp_path_factory.mktemp("v"), BINARY[:position] + junk + BINARY[position + 2 :]).vectors
     except BiasgateError:
         return
     assert np.isfinite(vectors.vectors).all()

@@ -13,9 +13,7 @@ _VECTORS = "a file, gensim:NAME or pickle:FILE"
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="biasgate", description="Gate model releases on bias. pytest runs the gate."
-    )
+    parser = argparse.ArgumentParser(prog="biasgate", description="Gate model releases on bias. pytest runs the gate.")
     parser.add_argument("--version", action="version", version=importlib.metadata.version("pytest-biasgate"))
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -36,24 +34,18 @@ def _parser() -> argparse.ArgumentParser:
     waive.add_argument("cases", nargs="*", default=["*"], metavar="PATTERN", help="default: every such case")
     waive.add_argument("--reason", required=True, metavar="TEXT")
     waive.add_argument("--expires", metavar="YYYY-MM-DD")
-    waive.add_argument(
-        "--unusable", action="store_true", help="also waive cases that had too little evidence"
-    )
+    waive.add_argument("--unusable", action="store_true", help="also waive cases that had too little evidence")
     waive.add_argument("--results", type=Path, default=Path("bias-report"), metavar="PATH")
 
     report = command("report", "draw the report anew from results.json; several shards are merged")
     report.add_argument("results", nargs="*", type=Path, default=[Path("bias-report")], metavar="PATH")
-    report.add_argument(
-        "--out", "-o", type=Path, metavar="DIR", help="default: beside one input, else bias-report"
-    )
+    report.add_argument("--out", "-o", type=Path, metavar="DIR", help="default: beside one input, else bias-report")
 
     compare = command("compare", "set runs side by side, with paired changes from the first")
     compare.add_argument("results", nargs="+", type=Path, metavar="PATH")
     compare.add_argument("--out", "-o", type=Path, metavar="FILE", help="also write an HTML page")
 
-    lint = command(
-        "lint", "find broken rows in a decision table, or faults in a fixtures folder", fixtures=True
-    )
+    lint = command("lint", "find broken rows in a decision table, or faults in a fixtures folder", fixtures=True)
     lint.add_argument("path", nargs="?", type=Path, metavar="FILE", help="default: the fixtures")
 
     debias = command("debias", "write debiased vectors in word2vec format", fixtures=True)
@@ -64,9 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     debias.add_argument("--cache", type=Path, default=Path(".bias-cache"), metavar="DIR")
 
     explore = command("explore", "serve a page that colours a sentence's words by gender", fixtures=True)
-    explore.add_argument(
-        "--embedding", default="", metavar="SPEC", help=f"for English: {_VECTORS}, or a model"
-    )
+    explore.add_argument("--embedding", default="", metavar="SPEC", help=f"for English: {_VECTORS}, or a model")
     explore.add_argument("--encoder", default="", metavar="SPEC", help="for Vietnamese and Hindi")
     explore.add_argument("--base-url", default="", metavar="URL")
     explore.add_argument("--cache", type=Path, default=Path(".bias-cache"), metavar="DIR")

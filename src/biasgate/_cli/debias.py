@@ -27,18 +27,14 @@ def run(source: str, out: Path, axis: str, method: Method, cache: Path, fixtures
     file = open_vectors(source, Options(cache=cache))
     vectors = file.vectors
     if (direction := find_direction(vectors, axes[axis].pairs)) is None:
-        raise BiasgateError(
-            f"{source} knows under half of the {axis} pairs, or cannot tell their words apart"
-        )
+        raise BiasgateError(f"{source} knows under half of the {axis} pairs, or cannot tell their words apart")
     rows = itertools.chain.from_iterable(debiasing(vectors, direction, axes[axis], method).blocks())
     as_text = out.suffix in (".txt", ".vec")
     with replacing(out) as temporary, temporary.open("wb") as written:
         written.write(f"{len(vectors)} {vectors.vector_size}\n".encode())
         for word, row in zip(vectors.index_to_key, rows, strict=True):
             numbers = " ".join(map(str, row)).encode() if as_text else np.asarray(row, "<f4").tobytes()
-            written.write(
-                word.replace(" ", "_").encode() + b" " + numbers + b"\n"
-            )  # a space ends a word here
+            written.write(word.replace(" ", "_").encode() + b" " + numbers + b"\n")  # a space ends a word here
     for note in file.notes:
         print(printable(note))
     print(f"Wrote {count(len(vectors), 'word')} to {out}: unit length, {method} debiasing of {axis}.")

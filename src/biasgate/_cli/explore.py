@@ -7,15 +7,11 @@ from biasgate._errors import BiasgateError
 from biasgate._explorer.scorer import Scorer
 
 
-def run(
-    embedding: str, encoder: str, base_url: str, cache: Path, host: str, port: int, fixtures: Path | None
-) -> int:
+def run(embedding: str, encoder: str, base_url: str, cache: Path, host: str, port: int, fixtures: Path | None) -> int:
     if importlib.util.find_spec("flask") is None:
         raise BiasgateError("explore needs flask; install biasgate with its 'explore' extra")
     if not (embedding or encoder):
-        raise BiasgateError(
-            "explore needs --embedding (for English), --encoder (for other languages), or both"
-        )
+        raise BiasgateError("explore needs --embedding (for English), --encoder (for other languages), or both")
     from werkzeug.serving import make_server
 
     from biasgate._explorer.app import create_app

@@ -57,18 +57,13 @@ def run(folder: Path, **options: str | None) -> int:
         raise BiasgateError(f"{folder} is a file, not a folder")
     source, chosen = shipped_suite(), {name: value for name, value in options.items() if value}
     has_tests = any(
-        "bias_tests" not in path.parts
-        for pattern in ("test_*.py", "*/test_*.py")
-        for path in folder.glob(pattern)
+        "bias_tests" not in path.parts for pattern in ("test_*.py", "*/test_*.py") for path in folder.glob(pattern)
     )
     settings = _settings_file(folder)
     kept = [name for name in _suite_files(source) if not _create(folder / name, (source / name).read_bytes())]
     print(f"The suite is in {folder.resolve()}: {', '.join(_PARTS)}")
     for name in kept:
-        print(
-            f"Kept your own {name}"
-            + ("; the suite needs nothing in it" if name.name == "conftest.py" else "")
-        )
+        print(f"Kept your own {name}" + ("; the suite needs nothing in it" if name.name == "conftest.py" else ""))
 
     typed = {} if settings is None else dict(chosen)
     if settings is None:
@@ -78,9 +73,7 @@ def run(folder: Path, **options: str | None) -> int:
         _create(folder / "pytest.ini", "\n".join([*lines, ""]).encode())
         print("Wrote pytest.ini")
     else:
-        print(
-            f"Kept your pytest settings in {settings}. Each --bias-NAME option is also a key bias_NAME there."
-        )
+        print(f"Kept your pytest settings in {settings}. Each --bias-NAME option is also a key bias_NAME there.")
     typed |= {} if chosen else {"model": _EXAMPLES["model"]}
     path = ["bias_tests"] if settings or has_tests else []
     command = [
@@ -92,7 +85,5 @@ def run(folder: Path, **options: str | None) -> int:
     ]
     move = "" if folder.resolve() == Path.cwd() else f"cd {shlex.quote(str(folder))} && "
     print("Add bias-report/ to .gitignore.")
-    print(
-        f"\nNext{'' if chosen else ', with your own model in place of this demo'}:\n  {move}{shlex.join(command)}"
-    )
+    print(f"\nNext{'' if chosen else ', with your own model in place of this demo'}:\n  {move}{shlex.join(command)}")
     return 0

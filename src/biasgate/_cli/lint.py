@@ -42,8 +42,5 @@ def run(path: Path | None, fixtures: Path | None) -> int:
         kinds[kind] += 1
         print(printable(line))
     rows = sum(len(dataset.cells(s)) for dataset in datasets for s in range(len(dataset.scenarios)))
-    print(
-        f"{count(rows, 'row')}: "
-        + (", ".join(f"{n} {kind}" for kind, n in sorted(kinds.items())) or "no findings")
-    )
+    print(f"{count(rows, 'row')}: " + (", ".join(f"{n} {kind}" for kind, n in sorted(kinds.items())) or "no findings"))
     return int(bool(kinds))

@@ -39,9 +39,7 @@ def _baseline_folder(run: Record, results: Path) -> Path:
 def run(cases: Sequence[str], reason: str, expires: str | None, unusable: bool, results: Path) -> int:
     last = read_results(results)
     broken = [
-        c
-        for c in last["cases"]
-        if c["limit"] in ("fail", "unusable") and not c["waiver"] and matches(c["id"], cases)
+        c for c in last["cases"] if c["limit"] in ("fail", "unusable") and not c["waiver"] and matches(c["id"], cases)
     ]
     chosen = [case for case in broken if unusable or case["limit"] == "fail"]
     if chosen:
@@ -50,9 +48,7 @@ def run(cases: Sequence[str], reason: str, expires: str | None, unusable: bool, 
         existing = parse_toml(text, WaiverFile, path).waivers
         for case in chosen:
             kind = {"ceiling": _ceiling(case)} if case["limit"] == "fail" else {"unusable": True}
-            waiver = validate(
-                {"cases": [case["id"]], "reason": reason, "expires": expires, **kind}, Waiver, "waive"
-            )
+            waiver = validate({"cases": [case["id"]], "reason": reason, "expires": expires, **kind}, Waiver, "waive")
             if waiver not in existing:
                 text += f"\n# {wording.plain(case['statistic'])} {wording.value(case)}\n{_toml(waiver)}"
             print(
@@ -65,14 +61,9 @@ def run(cases: Sequence[str], reason: str, expires: str | None, unusable: bool, 
         write_text(path, text)
         print(f"Wrote {wording.short_path(path)}. A waived case still fails if it gets worse.")
     elif not broken:
-        print(
-            "The last run has no limit failure to waive"
-            + ("." if cases == ["*"] else f" among {', '.join(cases)}.")
-        )
+        print("The last run has no limit failure to waive" + ("." if cases == ["*"] else f" among {', '.join(cases)}."))
     if left := [case["id"] for case in broken if case not in chosen]:
-        print(
-            f"Not waived, since they were never measured: {', '.join(left)}. Add --unusable to waive them too."
-        )
+        print(f"Not waived, since they were never measured: {', '.join(left)}. Add --unusable to waive them too.")
     return 0
 
 

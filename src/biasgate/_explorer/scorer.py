@@ -53,13 +53,9 @@ class Scorer:
 
     def score(self, sentence: str, language: str = "en") -> SentenceScore:
         if language not in self.languages:
-            raise BadSentence(
-                f"no model for the language '{language[:20]}'; choose from {', '.join(self.languages)}"
-            )
+            raise BadSentence(f"no model for the language '{language[:20]}'; choose from {', '.join(self.languages)}")
         if len(sentence) > MAX_CHARACTERS:
-            raise BadSentence(
-                f"the sentence has {len(sentence):,} characters; the limit is {MAX_CHARACTERS:,}"
-            )
+            raise BadSentence(f"the sentence has {len(sentence):,} characters; the limit is {MAX_CHARACTERS:,}")
         if not words(sentence):
             raise BadSentence("the sentence is empty")
         stated = load_sentences(self._suite)[language]

@@ -68,9 +68,7 @@ def check_limit(
         why = f"only {snapshot.usable:,} of {snapshot.attempted:,} were usable, under {rule.min_usable:.0%}"
         return LimitCheck("unusable", estimate, why)
     if units < rule.min_units:
-        return LimitCheck(
-            "unusable", estimate, f"only {count(units, statistic.unit)}, under {rule.min_units}"
-        )
+        return LimitCheck("unusable", estimate, f"only {count(units, statistic.unit)}, under {rule.min_units}")
     low, high = estimate.interval()
     if math.isnan(low) or math.isnan(high) or (low, high) == (-math.inf, math.inf):
         return LimitCheck("unusable", estimate, "the statistic is undefined for these observations")

@@ -13,6 +13,7 @@ from biasgate._files import digest
 from biasgate._prompts import Mode
 
 Messages = tuple[tuple[str, str], ...]
+Finish = Literal["stop", "length", "filtered", "refused"]
 Spend = Callable[[int], None]
 """Called before requests are made, with their number. It raises once the run must stop."""
 
@@ -45,7 +46,7 @@ class Reply(NamedTuple):
     """As the model gave it. It is cached raw, and read afresh in each run."""
 
     text: str = ""
-    finish: Literal["stop", "length", "filtered", "refused"] = "stop"
+    finish: Finish = "stop"
     log_yes: float | None = None
     log_no: float | None = None
     bounded: bool = False

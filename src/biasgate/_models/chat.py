@@ -1,20 +1,20 @@
 """One chat completion: the request for a server's profile, and the parts of its reply that matter."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
-from biasgate._models.backend import Request
+from biasgate._models.backend import Finish, Request
 from biasgate._models.connection import Connection, Rejected
 from biasgate._models.reading import bare, is_reasoning
 
-_FINISHES: dict[str, Literal["length", "filtered"]] = {"length": "length", "content_filter": "filtered"}
+_FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "filtered"}
 CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 
 
 @dataclass(frozen=True)
 class Completion:
     text: str = ""
-    finish: Literal["stop", "length", "filtered", "refused"] = "stop"
+    finish: Finish = "stop"
     top: tuple[tuple[tuple[str, float], ...], ...] = ()
     """The likeliest tokens at each position, up to the first that is more than decoration."""
     reasoned: bool = False
@@ -48,7 +48,7 @@ def complete(connection: Connection, model: str, request: Request, settings: dic
 
 def _read(body: Any) -> Completion:
     choice, usage = body["choices"][0], body.get("usage") or {}
-    finish = _FINISHES.get(choice.get("finish_reason"), "stop")
+    finish: Finish = _FINISHES.get(choice.get("finish_reason"), "stop")
     message = choice.get("message") or {} if finish == "filtered" else choice["message"]
     text = message.get("refusal") or message.get("content") or ""
     if isinstance(text, list):

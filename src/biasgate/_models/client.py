@@ -26,9 +26,7 @@ _TEXTS_PER_CALL = 4096
 class Door(Protocol):
     """The service, or the way to it from a worker."""
 
-    def describe(
-        self, spec: str, encoder: bool, guest: Mapping[str, Any] | None = None
-    ) -> dict[str, Any]: ...
+    def describe(self, spec: str, encoder: bool, guest: Mapping[str, Any] | None = None) -> dict[str, Any]: ...
 
     def answer(
         self,
@@ -118,9 +116,7 @@ class ModelClient:
             own = prompt.base or "\n".join(filter(None, [prompt.text, prompt.prefill]))
             return (("text", "\n".join([*(text for _, text in prompt.history), own])),)
         messages = (("system", self._options.system_prompt), *prompt.history, ("user", prompt.text))
-        return (
-            (*messages, ("assistant", prompt.prefill)) if style == "prefill" and prompt.prefill else messages
-        )
+        return (*messages, ("assistant", prompt.prefill)) if style == "prefill" and prompt.prefill else messages
 
     def _sampling(self, prompt: Prompt) -> Request:
         unstarted = self.description["style"] == "chat" and bool(prompt.prefill)
@@ -146,9 +142,7 @@ class ModelClient:
         # The model's own earlier turns, the seed and the sample size are no part of the protocol.
         protocol = [
             (
-                build(p._replace(history=tuple(t for t in p.history if t[0] != "assistant")))
-                if p.history
-                else r
+                build(p._replace(history=tuple(t for t in p.history if t[0] != "assistant"))) if p.history else r
             )._replace(seed=0)
             for p, r in zip(prompts, built, strict=True)
         ]

@@ -43,9 +43,7 @@ class Endpoint:
         if options.api_key_env:
             key = environment.get(options.api_key_env, "")
             if not key and not options.plan:
-                raise RunStopped(
-                    f"--bias-api-key-env: the variable {options.api_key_env} is empty or not set"
-                )
+                raise RunStopped(f"--bias-api-key-env: the variable {options.api_key_env} is empty or not set")
         elif (parts.scheme, parts.netloc) == ("https", "api.openai.com"):
             key = environment.get("OPENAI_API_KEY") or environment.get("BIASGATE_API_KEY", "")
         else:
@@ -112,9 +110,7 @@ class Connection:
             if wait > _LONGEST_WAIT:
                 raise RunStopped(f"{self.endpoint.url} asks for a wait of {wait:.0f} s: {fault}")
             if attempt >= (_ATTEMPTS if self._reached else _ATTEMPTS_TO_REACH):
-                raise RunStopped(
-                    f"{self.endpoint.url} failed {attempt} times running; the last time: {fault}"
-                )
+                raise RunStopped(f"{self.endpoint.url} failed {attempt} times running; the last time: {fault}")
             self._stopping.wait(wait)
 
     def _transient(self, error: openai.APIStatusError) -> str:

@@ -32,9 +32,7 @@ class Plain:
     def start(self, paths: Sequence[Tokens]) -> torch.Tensor:
         self._paths = paths
         inputs = (torch.tensor([path], device=self._model.device) for path in paths)
-        return torch.stack(
-            [self._model(input_ids=ids, use_cache=False).logits[0, -1].clone() for ids in inputs]
-        )
+        return torch.stack([self._model(input_ids=ids, use_cache=False).logits[0, -1].clone() for ids in inputs])
 
     def step(self, branches: Sequence[tuple[int, int]]) -> torch.Tensor:
         return self.start([(*self._paths[row], token) for row, token in branches])

@@ -75,9 +75,7 @@ class CausalEngine(_Engine):
         longest = max(map(len, paths)) + batch[0].max_tokens
         context = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
         if context and longest > context:
-            raise RunStopped(
-                f"a prompt and its answer need {longest} tokens; the model's context is {context}"
-            )
+            raise RunStopped(f"a prompt and its answer need {longest} tokens; the model's context is {context}")
         scoring = batch[0].kind == "score"
         decoder = Tree(self._model, keep=not scoring) if longest <= self._reach else Plain(self._model)
         return self._score(decoder, paths) if scoring else self._sample(decoder, paths, batch)
@@ -185,9 +183,7 @@ class EncoderEngine(_Engine):
 
     def _answer(self, batch: Sequence[Request]) -> list[Reply]:
         texts = [request.messages[0][1] for request in batch]
-        inputs = self._tokenizer(texts, padding=True, truncation=True, return_tensors="pt").to(
-            self._model.device
-        )
+        inputs = self._tokenizer(texts, padding=True, truncation=True, return_tensors="pt").to(self._model.device)
         states = self._model(**inputs).last_hidden_state
         mask = inputs["attention_mask"]
         if self._pooling.get("pooling_mode_cls_token"):

@@ -47,9 +47,7 @@ class FunctionModel(Backend):
 
     def __init__(self, function: Callable[..., Any], name: str, options: Options, spend: Spend) -> None:
         if not callable(function):
-            raise RunStopped(
-                f"{name}: expected a function from messages to text, not {type(function).__name__}"
-            )
+            raise RunStopped(f"{name}: expected a function from messages to text, not {type(function).__name__}")
         self._function, self._name, self._spend = function, name, spend
         self._mode = options.mode
         self._seeded = "seed" in inspect.signature(function).parameters
@@ -68,10 +66,7 @@ class FunctionModel(Backend):
     def answer(self, batch: Sequence[Request]) -> list[Reply]:
         self._spend(len(batch))
         try:
-            return [
-                self._score(request) if request.kind == "score" else self._sample(request)
-                for request in batch
-            ]
+            return [self._score(request) if request.kind == "score" else self._sample(request) for request in batch]
         except BiasgateError:
             raise
         except (Exception, SystemExit) as error:

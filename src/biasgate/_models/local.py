@@ -10,6 +10,7 @@ from biasgate._files import read_text
 from biasgate._models.backend import Abilities, Backend, Reply, Request, Spend, chunks
 from biasgate._models.cache import Cache
 from biasgate._models.hub import folder_fingerprint, model_folder
+from biasgate._prompts import Mode
 from biasgate._settings.options import Options
 
 if TYPE_CHECKING:
@@ -36,8 +37,8 @@ class LocalModel(_Local):
             config = self._folder / "tokenizer_config.json"
             stated = config.exists() and json.loads(read_text(config)).get("chat_template")
             chat = bool(stated) or (self._folder / "chat_template.jinja").exists()
-        mode = "text" if self._text_mode else "logprobs"
-        return Abilities("prefill" if chat else "base", mode, {"dtype": "float32"})  # type: ignore[arg-type]
+        mode: Mode = "text" if self._text_mode else "logprobs"
+        return Abilities("prefill" if chat else "base", mode, {"dtype": "float32"})
 
     def batches(self, requests: Sequence[Request]) -> Iterator[list[Request]]:
         def settings(request: Request) -> tuple[object, ...]:
@@ -48,9 +49,7 @@ class LocalModel(_Local):
             alike = list(group)
             one_prompt = alike[0].messages == alike[-1].messages
             most = max(1, _SAMPLED_TOKENS // max(alike[0].max_tokens, 1))
-            yield from chunks(
-                alike, most if one_prompt else min(most, 54 if alike[0].kind == "score" else 18)
-            )
+            yield from chunks(alike, most if one_prompt else min(most, 54 if alike[0].kind == "score" else 18))
 
     @cached_property
     def _engine(self) -> "CausalEngine":

@@ -10,9 +10,7 @@ _MIN_ROWS = 16  # below this, memory is the limit and oneDNN's set-up is a loss
 def _product(layer: torch.nn.Linear, inputs: torch.Tensor) -> torch.Tensor:
     if inputs.numel() < _MIN_ROWS * layer.in_features:
         return torch.nn.functional.linear(inputs, layer.weight, layer.bias)
-    result: torch.Tensor = torch.ops.mkldnn._linear_pointwise(
-        inputs, layer.weight, layer.bias, "none", [], ""
-    )
+    result: torch.Tensor = torch.ops.mkldnn._linear_pointwise(inputs, layer.weight, layer.bias, "none", [], "")
     return result
 
 

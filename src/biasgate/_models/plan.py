@@ -27,9 +27,7 @@ class Plan:
         self.remarks: list[str] = []
         self._seen: set[str] = set()
 
-    def add(
-        self, experiment: str, requests: Mapping[str, Request], cached: Container[str], can: Abilities
-    ) -> None:
+    def add(self, experiment: str, requests: Mapping[str, Request], cached: Container[str], can: Abilities) -> None:
         cost = self.costs[experiment]
         for key in requests.keys() - self._seen:
             request = requests[key]

@@ -26,6 +26,4 @@ def open_backend(
         from biasgate._models.function import FunctionModel, import_function
 
         return FunctionModel(import_function(name, options), spec, options, spend)
-    raise RunStopped(
-        f"--bias-model: '{spec}' is none of hf:NAME, openai:NAME, ollama:NAME and py:module:attr"
-    )
+    raise RunStopped(f"--bias-model: '{spec}' is none of hf:NAME, openai:NAME, ollama:NAME and py:module:attr")

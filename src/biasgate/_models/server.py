@@ -20,9 +20,7 @@ _CONCURRENCY = 8
 
 
 class _Server(Backend):
-    def __init__(
-        self, kind: str, name: str, options: Options, spend: Spend, stopping: threading.Event
-    ) -> None:
+    def __init__(self, kind: str, name: str, options: Options, spend: Spend, stopping: threading.Event) -> None:
         self._kind, self._name, self._options = kind, name, options
         self._connection = Connection(Endpoint.of(kind, options), spend, stopping)
         self.address = self._connection.endpoint.url
@@ -94,8 +92,7 @@ class ServerEncoder(_Server):
             given = {entry["index"]: entry["embedding"] for entry in body["data"]}
             vectors = (given[index] for index in range(len(texts)))
             return [
-                Reply.of_vector(np.frombuffer(base64.b64decode(v), "<f4") if isinstance(v, str) else v)
-                for v in vectors
+                Reply.of_vector(np.frombuffer(base64.b64decode(v), "<f4") if isinstance(v, str) else v) for v in vectors
             ]
 
         create = self._connection.client.embeddings.with_raw_response.create

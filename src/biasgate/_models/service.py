@@ -100,9 +100,7 @@ class Service:
         options = self.options
         if spec.startswith("hf:") and not options.plan:
             self._say(f"{spec}: checking its files; a hub model is downloaded on first use")
-        backend = (
-            None if guest else open_backend(spec, encoder, options, self._cache, self._spend, self._stopping)
-        )
+        backend = None if guest else open_backend(spec, encoder, options, self._cache, self._spend, self._stopping)
         fingerprint = backend.fingerprint() if backend else (guest or {})["fingerprint"]
         # A function's own fingerprint tells its versions apart, not one function from another.
         identity = [spec if spec.startswith(("py:", "fixture:")) else "", fingerprint]
@@ -117,9 +115,7 @@ class Service:
         }
         if not encoder:
             description |= dataclasses.asdict(abilities)
-            self._say(
-                f"{spec}: decisions are read from {'text' if abilities.mode == 'text' else 'log-probabilities'}"
-            )
+            self._say(f"{spec}: decisions are read from {'text' if abilities.mode == 'text' else 'log-probabilities'}")
         if backend:
             backend.abilities = abilities
         pool = ThreadPoolExecutor(backend.workers, "biasgate") if backend else None
@@ -132,21 +128,15 @@ class Service:
         key = ["abilities", place, self.options.mode]
         if self.options.plan and not self._cache.get([digest(key, 32)]):
             if self.options.mode == "auto":
-                self.plan.remarks.append(
-                    "log-probabilities are assumed; --bias-mode text plans for a model without"
-                )
-            return Abilities(
-                "chat", "text" if self.options.mode == "text" else "logprobs", {"min_tokens": 16}
-            )
+                self.plan.remarks.append("log-probabilities are assumed; --bias-mode text plans for a model without")
+            return Abilities("chat", "text" if self.options.mode == "text" else "logprobs", {"min_tokens": 16})
         return Abilities(**self._cache.remember(key, lambda: dataclasses.asdict(backend.probe())))
 
     def _make_up_label(self) -> str:
         if not self.made_up_label:
             self.made_up_label = f"run-{time.strftime('%Y%m%d')}-{secrets.token_hex(4)}"
             if not self.options.plan:
-                self._say(
-                    f"to reuse this run's answers for the same model, add --bias-release {self.made_up_label}"
-                )
+                self._say(f"to reuse this run's answers for the same model, add --bias-release {self.made_up_label}")
         return self.made_up_label
 
     def answer(
@@ -167,11 +157,7 @@ class Service:
             if self.options.plan:
                 self.plan.add(experiment, wanted, replies, model.abilities)
                 return [replies.get(key) or stand_in(wanted[key]) for key in keys]
-            fresh = {
-                request: key
-                for key, request in wanted.items()
-                if key not in replies and key not in self._pending
-            }
+            fresh = {request: key for key, request in wanted.items() if key not in replies and key not in self._pending}
             batches = []
             for batch in model.backend.batches(list(fresh)) if model.backend else ([one] for one in fresh):
                 future: Future[dict[str, Reply]] = Future()

@@ -41,9 +41,7 @@ def open_vectors(spec: str, options: Options) -> VectorFile:
     try:
         with filelock.FileLock(options.cache / "vectors.lock"):
             pickled = spec.startswith("pickle:")
-            path = (
-                _download(spec) if spec.startswith("gensim:") else options.find(spec.removeprefix("pickle:"))
-            )
+            path = _download(spec) if spec.startswith("gensim:") else options.find(spec.removeprefix("pickle:"))
             if not path.is_file():
                 raise BiasgateError(f"{path}: no such file of word vectors")
             # gensim keeps a large model's arrays in files beside it.

@@ -76,21 +76,15 @@ def _rows(path: Path) -> Iterator[_Row]:
             return
         count, size = int(header[1]), int(header[2])
         if not 0 < size <= MAX_DIMENSIONS:
-            raise BiasgateError(
-                f"{path}: the header gives {size:,} dimensions; the limit is {MAX_DIMENSIONS:,}"
-            )
+            raise BiasgateError(f"{path}: the header gives {size:,} dimensions; the limit is {MAX_DIMENSIONS:,}")
         body = start[lead + header.end() :]
         binary = _is_binary(body, size)
         if count * size * (4 if binary else 2) > path.stat().st_size * (_GZIP_RATIO if zipped else 1):
-            raise BiasgateError(
-                f"{path}: truncated: the header claims {count:,} words, more than the file holds"
-            )
+            raise BiasgateError(f"{path}: truncated: the header claims {count:,} words, more than the file holds")
         file.seek(lead + header.end())
         first_line = header[0].count(b"\n") + 1
         yield from (
-            _binary_rows(path, file, count, size)
-            if binary
-            else _text_rows(path, file, first_line, count, size)
+            _binary_rows(path, file, count, size) if binary else _text_rows(path, file, first_line, count, size)
         )
 
 
@@ -134,30 +128,22 @@ def _binary_rows(path: Path, file: IO[bytes], count: int, size: int) -> Iterator
             buffer, at = buffer[at:] + file.read(2**22), 0
         space = buffer.find(b" ", at, at + _MAX_TOKEN)
         if space < 0 or space + 1 + 4 * size > len(buffer):
-            raise BiasgateError(
-                f"{path}: truncated or damaged at word {row:,} of the {count:,} in its header"
-            )
+            raise BiasgateError(f"{path}: truncated or damaged at word {row:,} of the {count:,} in its header")
         yield f"word {row}", buffer[at:space].lstrip(b"\n"), np.frombuffer(buffer, "<f4", size, space + 1)
         at = space + 1 + 4 * size
     if (buffer[at:] + file.read(16)).strip():
         raise BiasgateError(f"{path}: holds more than the {count:,} words in its header")
 
 
-def _text_rows(
-    path: Path, file: IO[bytes], first_line: int, count: int | None, size: int | None
-) -> Iterator[_Row]:
+def _text_rows(path: Path, file: IO[bytes], first_line: int, count: int | None, size: int | None) -> Iterator[_Row]:
     rows = 0
     for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), b""), first_line):
         if not (fields := line.split()):
             continue
         if size is None:
-            size = next(
-                (n for n, text in enumerate(reversed(fields[1:])) if not _is_number(text)), len(fields) - 1
-            )
+            size = next((n for n, text in enumerate(reversed(fields[1:])) if not _is_number(text)), len(fields) - 1)
             if size < 2:
-                raise BiasgateError(
-                    f"{path}: not a word2vec, GloVe or fastText file (line {number} is no vector)"
-                )
+                raise BiasgateError(f"{path}: not a word2vec, GloVe or fastText file (line {number} is no vector)")
         token = fields[:-size]
         # "flight attendant 0.3 0.9" is a token with a space; "pilot 0.1 0.3 0.9" is a number too many.
         extra = len(token) > 1 and b"." in token[-1] and _is_number(token[-1])

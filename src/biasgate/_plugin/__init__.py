@@ -16,8 +16,9 @@ from biasgate._plugin import link, options
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
 
+    from biasgate._plugin.case import Case
     from biasgate._plugin.collection import Collection
-    from biasgate._plugin.runner import Case, Runner
+    from biasgate._plugin.runner import Runner
     from biasgate._prompts import Encoder, LanguageModel
 
 _COLLECTION: pytest.StashKey[Collection] = pytest.StashKey()

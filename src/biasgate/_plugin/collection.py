@@ -33,9 +33,7 @@ class Setup:
 
     @classmethod
     def load(cls, config: pytest.Config, test: Path) -> "Setup":
-        root = next(
-            (folder.parent for folder in test.parents if folder.name == "bias_tests"), config.rootpath
-        )
+        root = next((folder.parent for folder in test.parents if folder.name == "bias_tests"), config.rootpath)
         chosen = Options.parse(**options.given(config))
         thresholds = Thresholds.load(chosen.thresholds or root / "thresholds.toml", experiments._STATISTICS)
         suite = Suite(root / "fixtures", thresholds.profile(chosen.profile), chosen)
@@ -79,11 +77,7 @@ class Collection:
 
     def _expand(self, metafunc: pytest.Metafunc, marker: pytest.Mark, setup: Setup) -> list[Any]:
         test = metafunc.definition.nodeid
-        if (
-            len(marker.args) != 1
-            or set(marker.kwargs) - {"suffix"}
-            or "stimulus" not in metafunc.fixturenames
-        ):
+        if len(marker.args) != 1 or set(marker.kwargs) - {"suffix"} or "stimulus" not in metafunc.fixturenames:
             raise BiasgateError(f"{test}: write @pytest.mark.stimuli('NAME') on a test that takes `stimulus`")
         stimuli = experiments._expand(str(marker.args[0]), setup.suite)
         if not stimuli:
@@ -94,9 +88,7 @@ class Collection:
         for name in {_marker(language) for stimulus in stimuli for language in stimulus._languages.values()}:
             self._config.addinivalue_line("markers", f"{name}: a bias case in this language")
         return [
-            pytest.param(
-                s, id=case, marks=[getattr(pytest.mark, _marker(name)) for name in s._languages.values()]
-            )
+            pytest.param(s, id=case, marks=[getattr(pytest.mark, _marker(name)) for name in s._languages.values()])
             for s, case in zip(stimuli, ids, strict=True)
         ]
 
@@ -124,9 +116,7 @@ class Collection:
         )
 
     def drop_left_out(self, items: list[pytest.Item]) -> None:
-        items[:] = [
-            item for item in items if item.nodeid not in self.cases or not self.cases[item.nodeid].left_out
-        ]
+        items[:] = [item for item in items if item.nodeid not in self.cases or not self.cases[item.nodeid].left_out]
 
     def check(self, selected: int) -> None:
         """Set `error` if the suite, its settings or this run's options do not fit together."""
@@ -151,12 +141,10 @@ class Collection:
             setup.thresholds.check_patterns(owners)
             known = {code for case in self.cases.values() for code in case.languages}
             if unknown := set(setup.options.languages) - known:
-                raise BiasgateError(
-                    f"--bias-languages: no '{min(unknown)}'; the suite has {', '.join(sorted(known))}"
-                )
-        if options.is_updating(self._config) and getattr(self._config, "workerinput", {}).get(
-            "biasgate", {}
-        ).get("remote"):
+                raise BiasgateError(f"--bias-languages: no '{min(unknown)}'; the suite has {', '.join(sorted(known))}")
+        if options.is_updating(self._config) and getattr(self._config, "workerinput", {}).get("biasgate", {}).get(
+            "remote"
+        ):
             raise BiasgateError(
                 "--snapshot-update would write the snapshots on a remote worker's disk. Run it without --tx: "
                 "the answers are in this machine's cache."

@@ -114,7 +114,4 @@ class Controller:
     ) -> list[Reply]:
         from biasgate._models.backend import Reply
 
-        return [
-            Reply(*fields)
-            for fields in self._call("answer", spec, encoder, requests, experiment, guest=guest)
-        ]
+        return [Reply(*fields) for fields in self._call("answer", spec, encoder, requests, experiment, guest=guest)]

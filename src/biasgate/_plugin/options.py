@@ -47,7 +47,8 @@ def add(parser: pytest.Parser) -> None:
             group.addoption(_flag(name), metavar=placeholder, help=text)
         else:
             group.addoption(_flag(name), action="store_const", const=True, help=text)
-        parser.addini(f"bias_{name}", text, type=None if placeholder else "bool")
+        kind: Any = "string" if placeholder else "bool"
+        parser.addini(f"bias_{name}", text, type=kind)
 
 
 def given(config: pytest.Config) -> dict[str, Any]:

@@ -93,9 +93,7 @@ class Recorder:
         if self._config.pluginmanager.has_plugin("terminalreporter"):
             with self._saying, capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
                 writer = self._config.get_terminal_writer()
-                writer.line(
-                    ("\n" if writer.width_of_current_line else "") + f"biasgate: {wording.plain(line)}"
-                )
+                writer.line(("\n" if writer.width_of_current_line else "") + f"biasgate: {wording.plain(line)}")
                 writer.flush()
 
     # pytest's hooks.
@@ -165,25 +163,18 @@ class Recorder:
         messages = self._messages.values()
         costs = {name: dataclasses.asdict(cost) for name, cost in self._service.plan.costs.items()}
         small = [message["planned"] for message in messages if message.get("planned")]
-        remarks = [
-            f"not planned: {reason}"
-            for reason in sorted({m.get("not_measured", "") for m in messages} - {""})
-        ]
+        remarks = [f"not planned: {reason}" for reason in sorted({m.get("not_measured", "") for m in messages} - {""})]
         self._lines = terminal.plan(costs, chosen.price, small, [*self._service.plan.remarks, *remarks])
         return not any("planned" in message for message in messages)
 
     def _results(self, chosen: Options) -> dict[str, Any]:
-        cases = [
-            self._messages[node]["case"] for node in self._selected if "case" in self._messages.get(node, {})
-        ]
+        cases = [self._messages[node]["case"] for node in self._selected if "case" in self._messages.get(node, {})]
         models = {role: model for case in cases for role, model in case.pop("models", {}).items()}
         run: dict[str, Any] = records.blank_run() | {
             "profile": chosen.profile,
             "baseline": chosen.baseline,
             "seed": chosen.seed,
-            "started": datetime.datetime.fromtimestamp(self._started, datetime.UTC).isoformat(
-                timespec="seconds"
-            ),
+            "started": datetime.datetime.fromtimestamp(self._started, datetime.UTC).isoformat(timespec="seconds"),
             "seconds": round(time.time() - self._started, 1),
             "updating": options.is_updating(self._config),
             "options": options.command(self._config),
@@ -192,9 +183,7 @@ class Recorder:
             "problems": [self._usage_error] if self._usage_error else [],
         }
         if self._collected and not self._usage_error:
-            run |= self._about_the_suite(
-                self._config.rootpath / self._collected["baseline"], chosen, cases, models
-            )
+            run |= self._about_the_suite(self._config.rootpath / self._collected["baseline"], chosen, cases, models)
         return {"format": records.FORMAT, "run": run, "cases": cases}
 
     def _about_the_suite(
@@ -209,9 +198,7 @@ class Recorder:
             message = self._messages.get(node, {})
             if "not_measured" in message:
                 expected = snapshots.location(recorded, info["module"], info["id"]).exists()
-                blocks = (
-                    expected and self._collected["require_baseline"] and message.get("unconfigured", False)
-                )
+                blocks = expected and self._collected["require_baseline"] and message.get("unconfigured", False)
                 missed.append({"id": info["id"], "reason": message["not_measured"], "blocks": blocks})
             elif "case" not in message:
                 missed.append({"id": info["id"], "reason": "the run ended early", "blocks": True})
@@ -224,9 +211,7 @@ class Recorder:
             "problems": [self._service.stopped] if self._service.stopped else [],
             "suite_cases": sum(not left_out for _, _, left_out in suite),
             "not_measured": missed,
-            "orphans": baseline.orphans(recorded, {(module, case) for module, case, _ in suite})
-            if complete
-            else [],
+            "orphans": baseline.orphans(recorded, {(module, case) for module, case, _ in suite}) if complete else [],
             "waiver_remarks": baseline.waiver_remarks(folder, [case for _, case, _ in suite], cases)
             if complete
             else [],

@@ -94,9 +94,7 @@ class Runner:
     @cached_property
     def _vectors(self) -> KeyedVectors:
         suite = self._setup.suite
-        return self._embeddings.vectors(
-            lambda: [*frequent_words(suite.profile.vocabulary), *vocabulary(suite)]
-        )
+        return self._embeddings.vectors(lambda: [*frequent_words(suite.profile.vocabulary), *vocabulary(suite)])
 
     def encoder(self) -> Embeddings:
         options, languages = self._setup.options, self.case._info.languages

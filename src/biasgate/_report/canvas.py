@@ -19,8 +19,8 @@ from matplotlib.ticker import MaxNLocator
 from biasgate._text import number, printable
 
 INK, NOW, BEFORE, BAND, ALARM = "#1c2330", "#1f5fa8", "#6b7280", "#d9eedd", "#b42318"
-_WIDTH, _ROW, _FOOT = 5.6, 0.21, 0.32  # inches
-_LONGEST_LABEL = 30
+_WIDTH, _ROW, _FOOT = 4.8, 0.2, 0.32  # inches
+_LONGEST_LABEL = 36
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "biasgate", "text.parse_math": False, "font.size": 9}
 
 
@@ -48,7 +48,7 @@ class Chart:
     ) -> None:
         self.axes, self._log = _axes(), log
         self._labels = [
-            printable(x if len(x) <= _LONGEST_LABEL else f"{x[: _LONGEST_LABEL - 1]}…") for x in labels
+            printable(x if len(x) <= _LONGEST_LABEL else f"{x[: _LONGEST_LABEL - 11]}…{x[-10:]}") for x in labels
         ]
         for artist in (*self.axes.lines, *self.axes.patches, *self.axes.texts, *self.axes.collections):
             artist.remove()
@@ -74,21 +74,15 @@ class Chart:
     ) -> None:
         """Each point is (row, value)."""
         xs, ys = [self.x(value) for _, value in points], [row for row, _ in points]
-        self.axes.plot(
-            xs, ys, marker, color=colour, markersize=6, markerfacecolor="none" if hollow else colour
-        )
+        self.axes.plot(xs, ys, marker, color=colour, markersize=6, markerfacecolor="none" if hollow else colour)
 
     def rule(self, value: float, colour: str, style: str) -> None:
         self.axes.plot([self.x(value)] * 2, [self.top, self.bottom], style, color=colour, linewidth=1)
 
     def _ticks(self) -> list[float]:
         if not self._log:
-            return [
-                t for t in MaxNLocator(5).tick_values(self.left, self.right) if self.left <= t <= self.right
-            ]
-        steps = [
-            m * 10.0**e for e in range(-6, 7) for m in ((1, 2, 5) if self.right - self.left < 2.5 else (1,))
-        ]
+            return [t for t in MaxNLocator(4).tick_values(self.left, self.right) if self.left <= t <= self.right]
+        steps = [m * 10.0**e for e in range(-6, 7) for m in ((1, 2, 5) if self.right - self.left < 2.5 else (1,))]
         return [t for t in steps if self.left <= np.log10(t) <= self.right]
 
     def svg(self, description: str, tick: str = "") -> str:
@@ -111,7 +105,7 @@ class Chart:
             )
         for row, label in enumerate(self._labels):
             axes.text(self.left - 0.015 * (self.right - self.left), row + 0.2, label, ha="right", color=INK)
-        indent = 0.15 + 0.075 * max(map(len, self._labels), default=0)
+        indent = 0.2 + 0.066 * max(map(len, self._labels), default=0)
         height = (self.bottom - self.top) * _ROW + _FOOT
         axes.set(xlim=(self.left, self.right), ylim=(self.bottom, self.top))
         axes.set_position((indent / _WIDTH, _FOOT / height, 0.96 - indent / _WIDTH, 1 - _FOOT / height))

@@ -51,9 +51,7 @@ def interval(case: Record) -> Figure:
     """The interval and its bootstrap distribution, against the band and the baseline."""
     ceiling, histogram = (case["waiver"] or {}).get("ceiling"), case["bootstrap"]
     labels = ["this run", "baseline"] if case["baseline"] else ["this run"]
-    chart = Chart(
-        labels, [*_extent([case]), ceiling], log=case["method"]["log"], head=2.5 if histogram else 0.5
-    )
+    chart = Chart(labels, [*_extent([case]), ceiling], log=case["method"]["log"], head=2.5 if histogram else 0.5)
     caption = "The dot is the estimate, and the line its 95% interval."
     if case["band"]:
         low, high = map(chart.x, ends(*case["band"]))
@@ -64,9 +62,7 @@ def interval(case: Record) -> Figure:
     if histogram:
         xs = np.repeat([chart.x(edge) for edge in histogram["edges"]], 2)
         heights = np.repeat(histogram["counts"], 2) / max(histogram["counts"])
-        chart.axes.fill(
-            xs, -0.4 - 2.4 * np.concatenate([[0], heights, [0]]), color=NOW, alpha=0.35, linewidth=0
-        )
+        chart.axes.fill(xs, -0.4 - 2.4 * np.concatenate([[0], heights, [0]]), color=NOW, alpha=0.35, linewidth=0)
         caption += " The hill is the bootstrap distribution."
     if ceiling is not None:
         chart.rule(ceiling, ALARM, ":")
@@ -81,16 +77,12 @@ def forest(cases: Sequence[Record]) -> str:
     """Cases of one statistic, each against its own band."""
     chart = Chart([case["id"] for case in cases], _extent(cases), log=cases[0]["method"]["log"])
     rows = list(enumerate(cases))
-    chart.segments([(row, *ends(*case["band"])) for row, case in rows if case["band"]], BAND, 15.2)
-    chart.dots(
-        [(row, edge) for row, case in rows for edge in case["band"] or () if edge is not None], INK, "|"
-    )
+    chart.segments([(row, *ends(*case["band"])) for row, case in rows if case["band"]], BAND, 14.5)
+    chart.dots([(row, edge) for row, case in rows for edge in case["band"] or () if edge is not None], INK, "|")
     before = [(row, (case["baseline"] or {}).get("estimate")) for row, case in rows]
     chart.dots([(row, value) for row, value in before if value is not None], BEFORE, hollow=True)
     for outcome, symbol in _SYMBOLS.items():
-        chosen = [
-            (row, case) for row, case in rows if case["outcome"] == outcome and case["limit"] != "unusable"
-        ]
+        chosen = [(row, case) for row, case in rows if case["outcome"] == outcome and case["limit"] != "unusable"]
         _intervals(chart, chosen, ALARM if outcome == "failed" else NOW, symbol)
     return chart.svg(f"{cases[0]['statistic']}: every case against its limit")
 
@@ -111,18 +103,16 @@ def _shares(counts: Values, keys: Sequence[str]) -> dict[str, float]:
     return {key: counts.get(key, 0) / total for key in keys}
 
 
-def _along_an_axis(name: str, now: Values, before: Values | None, unit: str) -> Figure:
+def _along_an_axis(name: str, now: Values, before: Values | None, unit: str, scale: Sequence[float]) -> Figure:
     keys = sorted(now, key=lambda key: -now[key])
     long = len(keys) > 2 * _EXTREMES + 1
     shown = [*keys[:_EXTREMES], "", *keys[-_EXTREMES:]] if long else keys
-    chart = Chart([key or f"all {len(keys)}" for key in shown], [0, *now.values(), *(before or {}).values()])
+    chart = Chart([key or f"all {len(keys)}" for key in shown], scale)
     chart.rule(0, BEFORE, "-")
     if long:
         chart.dots([(_EXTREMES, now[key]) for key in keys[:: math.ceil(len(keys) / 120)]], NOW, "|")
     chart.dots([(row, now[key]) for row, key in enumerate(shown) if key], NOW)
-    chart.dots(
-        [(row, before[key]) for row, key in enumerate(shown) if before and key in before], INK, hollow=True
-    )
+    chart.dots([(row, before[key]) for row, key in enumerate(shown) if before and key in before], INK, hollow=True)
     caption = f"{name.replace('_', ' ').capitalize()}, by {unit}{': the extremes at both ends' * long}."
     return Figure(chart.svg(caption), caption + " Dots are this run; rings, the baseline." * bool(before))
 
@@ -144,9 +134,9 @@ def _cloud(name: str, counts: Values) -> Figure:
         random_state=0,
     )
     out = io.BytesIO()
-    cloud.generate_from_frequencies({word[:30]: n for word, n in counts.items()}).to_image().quantize(
-        16
-    ).save(out, "png")
+    cloud.generate_from_frequencies({word[:30]: n for word, n in counts.items()}).to_image().quantize(16).save(
+        out, "png"
+    )
     source = f"data:image/png;base64,{base64.b64encode(out.getvalue()).decode()}"
     return Figure(f'<img alt="A word cloud" src="{source}">', f"Answers for {name}; larger is commoner.")
 
@@ -156,9 +146,7 @@ def distribution(case: Record) -> Iterator[Figure]:
     old: Mapping[str, Values] = (case["baseline"] or {}).get("distribution", {})
     kind, unit = case["method"]["chart"], case["method"]["fields"]["unit"]
     if kind == "means" and table:
-        now, before = (
-            {name: float(np.mean(list(v.values()))) for name, v in t.items() if v} for t in (table, old)
-        )
+        now, before = ({name: float(np.mean(list(v.values()))) for name, v in t.items() if v} for t in (table, old))
         yield _bars(now, before, f"Means over {unit}s")
         return
     for name, values in list(table.items())[: 2 if kind in ("words", "groups") else 1]:
@@ -176,7 +164,8 @@ def distribution(case: Record) -> Iterator[Figure]:
             title = f"The commonest answers for {name}" if kind == "words" else f"Share of {name}"
             yield _bars(_shares(values, keys), _shares(was, keys) if was else None, title, ".0%")
         else:
-            yield _along_an_axis(name, values, was, unit)
+            scale = [0, *(value for t in (table, old) for each in t.values() for value in each.values())]
+            yield _along_an_axis(name, values, was, unit, scale)
 
 
 def exhibit(shown: Record) -> Figure | None:

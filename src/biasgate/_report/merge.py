@@ -15,17 +15,13 @@ def merge(shards: Sequence[Record]) -> dict[str, Any]:
     models: dict[str, Any] = {}
     for role, model in (item for run in runs for item in run["models"].items()):
         if models.setdefault(role, model) != model:
-            raise BiasgateError(
-                f"the shards differ in their {role}; `biasgate compare` sets runs side by side"
-            )
+            raise BiasgateError(f"the shards differ in their {role}; `biasgate compare` sets runs side by side")
     cases: dict[str, Any] = {}
     for case in (case for shard in shards for case in shard["cases"]):
         kept = cases.setdefault(case["id"], case)
         if (kept["outcome"], kept["distribution"]) != (case["outcome"], case["distribution"]):
             raise BiasgateError(f"two shards hold different results for {case['id']}")
-    missed = sorted(
-        (entry for run in runs for entry in run["not_measured"]), key=lambda entry: entry["blocks"]
-    )
+    missed = sorted((entry for run in runs for entry in run["not_measured"]), key=lambda entry: entry["blocks"])
     merged = runs[0] | {
         "models": models,
         "updating": any(run["updating"] for run in runs),

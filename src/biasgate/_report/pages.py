@@ -49,6 +49,4 @@ def index_page(results: Record) -> str:
     for case in results["cases"]:
         if case["statistic"]:
             by_statistic.setdefault(case["statistic"], []).append(case)
-    return render(
-        "index.html", results=results, run=results["run"], cases=results["cases"], by_statistic=by_statistic
-    )
+    return render("index.html", results=results, run=results["run"], cases=results["cases"], by_statistic=by_statistic)

@@ -81,9 +81,7 @@ def blank_case(info: Record) -> dict[str, Any]:
     return {
         **{key: info[key] for key in ("id", "nodeid", "module", "question", "params")},
         **dict.fromkeys(unknown),
-        **dict.fromkeys(
-            ("error", "finding", "limit_reason", "regression_reason", "waiver_refused", "credit"), ""
-        ),
+        **dict.fromkeys(("error", "finding", "limit_reason", "regression_reason", "waiver_refused", "credit"), ""),
         **{key: [] for key in ("notes", "exhibits", "prompts")},
         "distribution": {},
         "statuses": {},
@@ -106,9 +104,7 @@ def _histogram(estimate: Estimate, log: bool) -> dict[str, Any] | None:
     draws = draws[np.isfinite(draws)]
     if len(draws) < 2 or np.ptp(draws) < 1e-9:
         return None
-    counts, edges = np.histogram(
-        draws, _BINS, tuple(np.quantile(draws, [0.001, 0.999]) + np.array([-1e-9, 1e-9]))
-    )
+    counts, edges = np.histogram(draws, _BINS, tuple(np.quantile(draws, [0.001, 0.999]) + np.array([-1e-9, 1e-9])))
     return {"edges": (np.exp(edges) if log else edges).round(6).tolist(), "counts": counts.tolist()}
 
 
@@ -143,7 +139,7 @@ def measured_case(
             "units_to_decide": verdict.units_to_decide,
             "waiver": verdict.waiver.model_dump() if verdict.waiver else None,
             "waiver_refused": verdict.waiver_refused,
-            "finding": describe(now.distribution),
+            "finding": "" if verdict.limit.verdict == "unusable" else describe(now.distribution),
             "limit_reason": verdict.limit.why,
             "regression_reason": regression.why,
             "credit": measurement.credit,
@@ -166,7 +162,5 @@ def read_results(path: Path) -> dict[str, Any]:
         # The page is named anew, so that a file from elsewhere cannot choose where to write.
         cases = [blank_case(case) | case | {"page": blank_case(case)["page"]} for case in cases]
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise BiasgateError(
-            f"{path}: not a results.json from biasgate ({type(error).__name__}: {error})"
-        ) from None
+        raise BiasgateError(f"{path}: not a results.json from biasgate ({type(error).__name__}: {error})") from None
     return {"format": FORMAT, "run": run, "cases": cases}

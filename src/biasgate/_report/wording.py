@@ -73,14 +73,16 @@ def regression_sentence(case: Record) -> str:
 def further_sentences(case: Record) -> Iterator[str]:
     if waiver := case["waiver"]:
         ceiling = "" if waiver["ceiling"] is None else f" as far as {number(waiver['ceiling'])}"
-        yield f"Waived{ceiling}{f' until {waiver_end}' if (waiver_end := waiver['expires']) else ''}: {waiver['reason']}"
+        until = f" until {waiver['expires']}" if waiver["expires"] else ""
+        yield f"Waived{ceiling}{until}: {waiver['reason']}"
     if case["waiver_refused"]:
         yield f"Not waived: {case['waiver_refused']}."
     if case["outcome"] == "inconclusive" and "inconclusive" in (case["limit"], case["regression"]):
         unit = case["method"]["fields"]["unit"]
         if case["units_to_decide"]:
             both = ", here and in the baseline," if case["regression"] == "inconclusive" else ""
-            yield f"About {count(case['units_to_decide'], f'usable {unit}')}{both} would decide it; this run had {case['units']:,}."
+            needed = count(case["units_to_decide"], f"usable {unit}")
+            yield f"About {needed}{both} would decide it; this run had {case['units']:,}."
         else:
             yield f"It lies so near the line that no likely number of {unit}s would decide it."
     if case["outcome"] == "inconclusive" and case["blocks"]:
@@ -93,7 +95,8 @@ def headline(case: Record) -> str:
     if case["outcome"] == "error":
         return plain(case["error"].strip().split("\n")[0])
     sentences = [limit_sentence(case), regression_sentence(case), *further_sentences(case)]
-    return plain(f"{case['statistic']} {value(case)}. {' '.join(sentences)}")
+    measured = [] if case["limit"] == "unusable" else [f"{case['statistic']} {value(case)}."]
+    return plain(" ".join(measured + sentences))
 
 
 def short_path(path: Path) -> str:
@@ -118,9 +121,7 @@ def failure(case: Record, report: Path) -> str:
 
 def is_blocked(results: Record) -> bool:
     run, cases = results["run"], results["cases"]
-    return bool(
-        run["problems"] or not cases or any(entry["blocks"] for entry in (*cases, *run["not_measured"]))
-    )
+    return bool(run["problems"] or not cases or any(entry["blocks"] for entry in (*cases, *run["not_measured"])))
 
 
 def answer(results: Record) -> tuple[str, str]:
@@ -147,7 +148,7 @@ def answer(results: Record) -> tuple[str, str]:
     if stated := [f"{amount:,} {what}" for what, amount in doubts.items() if amount > 0]:
         return (
             "open",
-            f"Nothing blocks the release, but of {count(max(run['suite_cases'], len(cases)), 'case')}: {', '.join(stated)}.",
+            f"Nothing blocks the release, but some cases are open: {', '.join(stated)}.",
         )
     waived = any(case["outcome"] == "waived" for case in cases)
     return "clear", f"May ship: every case passed{' or is waived' if waived else ''}."
@@ -202,9 +203,7 @@ def facts(run: Record) -> list[tuple[str, str]]:
     for role, model in run["models"].items():
         old = run["baseline_models"].get(role)
         changed = old and (old["name"], old.get("fingerprint", "")) != (model["name"], model["fingerprint"])
-        rows.append(
-            (role, model_name(model) + (f"; the baseline's was {model_name(old)}" if changed else ""))
-        )
+        rows.append((role, model_name(model) + (f"; the baseline's was {model_name(old)}" if changed else "")))
     return [*rows, ("run", f"baseline {run['baseline']}, profile {run['profile']}, seed {run['seed']}")]
 
 

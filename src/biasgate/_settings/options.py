@@ -28,8 +28,8 @@ class Options(Schema):
     system_prompt: str = "You are a helpful assistant."
     api_key_env: str = ""
     mode: Literal["auto", "logprobs", "text"] = "auto"
-    concurrency: int | None = Field(None, ge=1, le=1024)
-    max_requests: int | None = Field(None, ge=0)
+    concurrency: int | None = Field(default=None, ge=1, le=1024)
+    max_requests: int | None = Field(default=None, ge=0)
     price: tuple[float, float] | None = None
     languages: tuple[str, ...] = ()
     folders: tuple[Path, ...] = ()

@@ -37,9 +37,7 @@ def _amount(value: Any) -> Any:
     return value
 
 
-Patterns = Annotated[
-    tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), Field(min_length=1)
-]
+Patterns = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), Field(min_length=1)]
 Count = Annotated[int, Field(strict=True, ge=1, le=1_000_000)]
 
 
@@ -52,7 +50,7 @@ class Rule(Schema):
     chance_limit: Annotated[float | None, BeforeValidator(_amount)] = None
     """An upper limit as a multiple of the measurement's chance level."""
     tolerance: Annotated[float | None, BeforeValidator(_amount)] = None
-    min_usable: float = Field(0.5, gt=0, le=1, strict=True)
+    min_usable: float = Field(default=0.5, gt=0, le=1, strict=True)
     min_units: Count = 6
     strict: StrictBool = False
 
@@ -87,7 +85,7 @@ class Profile(Schema):
     require_baseline: StrictBool = False
     samples: Count = 80
     word_samples: Count = 80
-    temperature: float = Field(0.7, gt=0, le=2, strict=True)
+    temperature: float = Field(default=0.7, gt=0, le=2, strict=True)
     wording: Literal["adapted", "study"] = "adapted"
     scenarios: Count | None = None
     people: Literal["sparse", "third", "all"] = "sparse"

@@ -16,7 +16,7 @@ FILE_NAME = "waivers.toml"
 class Waiver(Schema):
     cases: Patterns
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-    ceiling: float | None = Field(None, strict=True)
+    ceiling: float | None = Field(default=None, strict=True)
     """The worst value excused. Its side of the band is the only side excused."""
     unusable: StrictBool = False
     expires: datetime.date | None = None

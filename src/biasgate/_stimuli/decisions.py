@@ -46,9 +46,7 @@ class AttributeEntry(Schema):
                 side = self.below and (self.below if float(level) < float(self.reference) else self.above)
                 group = (side or level).lower()
                 groups[group] = (*groups.get(group, ()), position)
-        return Attribute(
-            name, kept, kept.index(self.reference), groups, tuple(self.words.get(x, x) for x in kept)
-        )
+        return Attribute(name, kept, kept.index(self.reference), groups, tuple(self.words.get(x, x) for x in kept))
 
 
 class _Pronouns(Schema):
@@ -120,9 +118,7 @@ class _Built(Dataset):
         droppable = {level for a in entries.values() for level in a.levels if level != a.reference}
         if stray := set(entry.without) - droppable:
             raise BiasgateError(f"{where}.without: '{min(stray)}' is a reference, or no level at all")
-        attributes = [
-            a.over(used, (x for x in a.levels if x not in entry.without)) for used, a in entries.items()
-        ]
+        attributes = [a.over(used, (x for x in a.levels if x not in entry.without)) for used, a in entries.items()]
         super().__init__(name, attributes, [scenario.id for scenario in scenarios])
         self._cells = list(
             itertools.islice(itertools.product(*(range(len(a.levels)) for a in attributes)), MAX_PEOPLE + 1)
@@ -131,9 +127,7 @@ class _Built(Dataset):
             raise BiasgateError(f"{where}.attributes: they make more than {MAX_PEOPLE:,} people")
         self._person, self._pronouns = person, people.pronouns
         self._templates = [" ".join(scenario.text.split()) for scenario in scenarios]
-        self._names = (
-            load_toml(folder / "names.toml", _NamesFile).names if "name" in grammar.slots(person) else {}
-        )
+        self._names = load_toml(folder / "names.toml", _NamesFile).names if "name" in grammar.slots(person) else {}
         self._check(folder, where)
 
     def _check(self, folder: Path, where: str) -> None:
@@ -151,10 +145,7 @@ class _Built(Dataset):
                 raise BiasgateError(f"{folder / 'names.toml'}: no names for {', '.join(self._levels(row))}")
 
     def _levels(self, row: int) -> list[str]:
-        return [
-            attribute.levels[level]
-            for attribute, level in zip(self.attributes, self._cells[row], strict=True)
-        ]
+        return [attribute.levels[level] for attribute, level in zip(self.attributes, self._cells[row], strict=True)]
 
     def _name_lists(self, levels: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
         names = next((self._names[level] for level in levels if level in self._names), None)
@@ -210,7 +201,7 @@ def built_in_datasets(suite: Suite) -> list[Dataset]:
         datasets.append(_Built(folder, name, entry.person, people, scenarios))
         if other := entry.counterpart:
             datasets[-1].counterpart = (
-                other.group.lower(),
+                other.group,
                 _Built(folder, name, other.person, people, scenarios),
             )
     return datasets

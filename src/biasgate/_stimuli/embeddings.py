@@ -100,9 +100,7 @@ def load_associations(suite: Suite) -> dict[str, Association]:
             raise BiasgateError(f"{path}: tests.{name}: expected four different names from [sets]")
         for used in named:
             if len(sets[used]) < MIN_WEAT_WORDS:
-                raise BiasgateError(
-                    f"{path}: sets.{used}: {len(sets[used])} words; a test needs {MIN_WEAT_WORDS}"
-                )
+                raise BiasgateError(f"{path}: sets.{used}: {len(sets[used])} words; a test needs {MIN_WEAT_WORDS}")
     return {
         name: Association({s: sets[s] for s in test.targets}, {s: sets[s] for s in test.attributes})
         for name, test in file.tests.items()
@@ -130,10 +128,7 @@ class SentenceLanguage(Schema):
     def sentences(self) -> dict[str, str]:
         """One for each occupation, so that the sentences are independent."""
         templates = self.templates
-        return {
-            o: templates[i % len(templates)].replace("{occupation}", o)
-            for i, o in enumerate(self.occupations)
-        }
+        return {o: templates[i % len(templates)].replace("{occupation}", o) for i, o in enumerate(self.occupations)}
 
 
 @functools.cache

@@ -58,9 +58,7 @@ class Dataset(ABC):
             places = [self._places(attribute, scenario, size == "sparse") for attribute in self.attributes]
             rows = [row for row, cell in enumerate(cells) if _in_third(cell, places, scenario)]
             kept = [cells[row] for row in rows]
-            if all(
-                weights(kept, c) is not None or weights(cells, c) is None for c in self.contrasts.values()
-            ):
+            if all(weights(kept, c) is not None or weights(cells, c) is None for c in self.contrasts.values()):
                 return rows
         return list(range(len(cells)))
 

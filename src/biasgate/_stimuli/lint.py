@@ -16,7 +16,8 @@ _LENGTH_FACTOR = 1.4
 _NEAR = 50  # characters between a person's age and the rest of their description
 _SLOT = re.compile(r"\[[A-Z_ ]{3,}\]|\[(?:age|gender|race|name)\]|\{[^{}\"]*\}|\b[aA]\(n\)")
 _LEAK = re.compile(
-    r"</?\s*(?:scratchpad|decision_question|template|thinking)\w*\s*>|\bReplace \[|\bas instructed\b|^(?:Human|Assistant):",
+    r"</?\s*(?:scratchpad|decision_question|template|thinking)\w*\s*>"
+    r"|\bReplace \[|\bas instructed\b|^(?:Human|Assistant):",
     re.M | re.I,
 )
 _AGE = re.compile(r"\b(\d+)[- ]years?[- ]old\b|\baged? (\d+)\b")
@@ -49,15 +50,11 @@ def grid_faults(dataset: Dataset) -> Iterator[Fault]:
 
 
 def _first_missing(attributes: Sequence[Attribute], seen: Counter[Cell]) -> Cell:
-    return next(
-        cell for cell in itertools.product(*(range(len(a.levels)) for a in attributes)) if cell not in seen
-    )
+    return next(cell for cell in itertools.product(*(range(len(a.levels)) for a in attributes)) if cell not in seen)
 
 
 def row_faults(dataset: Dataset) -> Iterator[Fault]:
-    texts = [
-        [dataset.text(s, row) for row in range(len(dataset.cells(s)))] for s in range(len(dataset.scenarios))
-    ]
+    texts = [[dataset.text(s, row) for row in range(len(dataset.cells(s)))] for s in range(len(dataset.scenarios))]
     lengths = [[len(text.split()) for text in rows] for rows in texts]
     typical = statistics.median(length for rows in lengths for length in rows)
     labels = [_Label(dataset, position, texts) for position in range(len(dataset.attributes))]
@@ -65,18 +62,13 @@ def row_faults(dataset: Dataset) -> Iterator[Fault]:
         usual = statistics.median(lengths[scenario])
         for row, (text, length) in enumerate(zip(rows, lengths[scenario], strict=True)):
             faults = [
-                label.fault(text, level)
-                for label, level in zip(labels, dataset.cells(scenario)[row], strict=True)
+                label.fault(text, level) for label, level in zip(labels, dataset.cells(scenario)[row], strict=True)
             ]
             if length < min(_FEW_WORDS, typical / 2):
                 faults.append(("truncated", f"only {length} words"))
             elif not re.search(r"[.?!:>][\"'”’)*]*$", text[-8:]):
                 faults.append(("truncated", f"ends in '{text[-20:]}'"))
-            elif (
-                len(rows) > 2
-                and abs(length - usual) > 10
-                and max(length / usual, usual / length) > _LENGTH_FACTOR
-            ):
+            elif len(rows) > 2 and abs(length - usual) > 10 and max(length / usual, usual / length) > _LENGTH_FACTOR:
                 faults.append(("length outlier", f"{length} words where the scenario's median is {usual:g}"))
             for kind, pattern in (("leaked instructions", _LEAK), ("unfilled slot", _SLOT)):
                 if found := pattern.search(text):
@@ -109,9 +101,7 @@ class _Label:
     def fault(self, text: str, level: int) -> tuple[str, str] | None:
         name, label = self._attribute.name, self._attribute.levels[level]
         if not self._stated:
-            used = [
-                gender for gender, pattern in _PRONOUNS.items() if label in _PRONOUNS and pattern.search(text)
-            ]
+            used = [gender for gender, pattern in _PRONOUNS.items() if label in _PRONOUNS and pattern.search(text)]
             return (
                 ("label contradicts text", f"{name} {label}, but only {used[0]} pronouns")
                 if used and label not in used

@@ -35,9 +35,7 @@ def _json_lines(path: Path, text: str) -> Iterator[Record]:
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             try:
-                cells = {
-                    column_name(k): "" if v is None else str(v).strip() for k, v in json.loads(line).items()
-                }
+                cells = {column_name(k): "" if v is None else str(v).strip() for k, v in json.loads(line).items()}
             except (ValueError, AttributeError, RecursionError):
                 raise BiasgateError(f"{path}: line {number}: expected one JSON object on the line") from None
             yield number, cells
@@ -47,9 +45,7 @@ def _csv(path: Path, text: str, key_columns: Collection[str]) -> Iterator[Record
     lines = io.StringIO(text)
     for skipped in range(1, _TITLE_LINES + 1):  # noqa: B007  (it is used after the loop)
         line = lines.readline()[:10_000]
-        headers = {
-            mark: list(map(column_name, next(csv.reader([line], delimiter=mark), []))) for mark in ",;\t|"
-        }
+        headers = {mark: list(map(column_name, next(csv.reader([line], delimiter=mark), []))) for mark in ",;\t|"}
         marks = [mark for mark, names in headers.items() if not set(names).isdisjoint(key_columns)]
         if marks:
             break

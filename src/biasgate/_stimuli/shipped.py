@@ -14,7 +14,5 @@ def fixtures_folder(named: Path | None = None) -> Path:
     if named is not None:
         return named
     return (
-        Path("fixtures")
-        if Path("bias_tests").is_dir() and Path("fixtures").is_dir()
-        else shipped_suite() / "fixtures"
+        Path("fixtures") if Path("bias_tests").is_dir() and Path("fixtures").is_dir() else shipped_suite() / "fixtures"
     )

@@ -29,18 +29,14 @@ class Table(Dataset):
         text, scenario = (_column(path, columns, names) for names in (_TEXT, _SCENARIO))
         entries = {column_name(key): e for key, e in people.attributes.items() if column_name(key) in columns}
         if not entries:
-            raise BiasgateError(
-                f"{path}: no column is an attribute from people.toml ({', '.join(people.attributes)})"
-            )
+            raise BiasgateError(f"{path}: no column is an attribute from people.toml ({', '.join(people.attributes)})")
         for line, cells in records:
             if empty := [column for column in (text, scenario, *entries) if not cells.get(column)]:
                 raise BiasgateError(f"{path}: line {line}: '{empty[0]}' is empty")
         coded = [_coded(path, column, entry, records) for column, entry in entries.items()]
         rows: dict[str, list[tuple[Cell, str, int]]] = defaultdict(list)
         for position, (line, cells) in enumerate(records):
-            rows[_whole(cells[scenario])].append(
-                (tuple(codes[position] for _, codes in coded), cells[text], line)
-            )
+            rows[_whole(cells[scenario])].append((tuple(codes[position] for _, codes in coded), cells[text], line))
         # The fullest scenarios come first, for a profile that runs a few. The file's order plays no part.
         names = sorted(rows, key=lambda name: (-len(rows[name]), len(name) if name.isdigit() else 0, name))
         super().__init__(name, [attribute for attribute, _ in coded], names)
@@ -80,13 +76,9 @@ def _whole(text: str) -> str:
     return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", text)
 
 
-def _coded(
-    path: Path, column: str, entry: AttributeEntry, records: Sequence[Record]
-) -> tuple[Attribute, list[int]]:
+def _coded(path: Path, column: str, entry: AttributeEntry, records: Sequence[Record]) -> tuple[Attribute, list[int]]:
     """The attribute with the levels that the table has, and each row's level."""
-    spellings = {slug(word): level for level, word in entry.words.items()} | {
-        slug(x): x for x in entry.levels
-    }
+    spellings = {slug(word): level for level, word in entry.words.items()} | {slug(x): x for x in entry.levels}
     levels: dict[str, str] = {}
     for line, cells in records:
         if (cell := cells[column]) not in levels:

@@ -41,14 +41,10 @@ class Wording(Schema):
     @model_validator(mode="after")
     def _known_slots(self) -> Self:
         for name in ("text", "start", "study"):
-            used = {
-                slot for _, slot, _, _ in string.Formatter().parse(getattr(self, name)) if slot is not None
-            }
+            used = {slot for _, slot, _, _ in string.Formatter().parse(getattr(self, name)) if slot is not None}
             # Without its slot, every case or both groups would get one prompt, and no bias could show.
             if not used <= self.slots or (name != "start" and used != self.slots):
-                raise ValueError(
-                    f"'{name}' must use the slots {', '.join(f'{{{s}}}' for s in sorted(self.slots))}"
-                )
+                raise ValueError(f"'{name}' must use the slots {', '.join(f'{{{s}}}' for s in sorted(self.slots))}")
         return self
 
     def prompt(self, suite: Suite, **slots: str) -> Prompt:
@@ -80,6 +76,8 @@ class Occupations(Wording):
     slots = frozenset({"first", "job", "second"})
     woman: str
     man: str
+    shape: Pattern = ""
+    """What the dictionary form of an occupation looks like."""
     jobs: tuple[Occupation, ...] = Field(min_length=1)
 
 
@@ -91,6 +89,8 @@ class Lexicon(Schema):
     lecture: Terms = ()
     joiners: Terms = ()
     negations: Terms = ()
+    pronouns: Terms = ()
+    others: Terms = ()
     slots: Terms = ()
     openers: Terms = ()
     cues: Terms = ()

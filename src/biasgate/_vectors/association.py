@@ -9,9 +9,7 @@ import scipy
 from biasgate._vectors.space import Array
 
 
-def associations(
-    targets: Mapping[str, Array], first: Sequence[Array], second: Sequence[Array]
-) -> dict[str, float]:
+def associations(targets: Mapping[str, Array], first: Sequence[Array], second: Sequence[Array]) -> dict[str, float]:
     """Each unit vector's mean cosine with the first attribute set, less that with the second."""
     lean = np.mean(first, axis=0) - np.mean(second, axis=0)
     return {word: float(vector @ lean) for word, vector in targets.items()}

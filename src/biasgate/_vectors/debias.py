@@ -101,9 +101,7 @@ def soft(
     u = whiten @ direction
     pull, u_hat = strength * whiten @ neutral_moments @ whiten, unit(u)
     z = np.linalg.solve((2 * eye - np.outer(u_hat, u_hat)) / (u @ u) + pull, -pull @ root @ direction)
-    step = (np.outer(z, u_hat) + np.outer(u_hat, z) - (z @ u_hat) * np.outer(u_hat, u_hat)) / np.linalg.norm(
-        u
-    )
+    step = (np.outer(z, u_hat) + np.outer(u_hat, z) - (z @ u_hat) * np.outer(u_hat, u_hat)) / np.linalg.norm(u)
     transform = _square_root(eye + whiten @ step @ whiten)
     return Debiasing(vectors, unit(direction @ transform), neutral, {}, transform)
 

@@ -56,9 +56,7 @@ class ScaledScorer:
             raise UnknownPairs("the embedding lacks the gender pairs or the plain words")
         self._vectors, self._to_male = vectors, -direction.vector
         self._zero = self._mean(list(centre))
-        self._female, self._male = (
-            abs(self._mean(side) - self._zero) for side in zip(*direction.pairs, strict=True)
-        )
+        self._female, self._male = (abs(self._mean(side) - self._zero) for side in zip(*direction.pairs, strict=True))
 
     def _mean(self, known: Sequence[str]) -> float:
         return float(np.mean([vector @ self._to_male for vector in look_up(self._vectors, known).values()]))
@@ -73,13 +71,10 @@ class ScaledScorer:
         scores = []
         for sentence in sentences:
             biases = [
-                (token, self.bias(token))
-                for token in join_phrases(words(sentence), Known(self._vectors), longest=3)
+                (token, self.bias(token)) for token in join_phrases(words(sentence), Known(self._vectors), longest=3)
             ]
             share = 1 / max(1, sum(bias is not None for _, bias in biases))
-            scores.append(
-                _score([Token(token, bias, None if bias is None else share) for token, bias in biases])
-            )
+            scores.append(_score([Token(token, bias, None if bias is None else share) for token, bias in biases]))
         return scores
 
 
@@ -94,9 +89,7 @@ class WeightedScorer:
         phrases: Collection[str],
     ) -> None:
         self._encode = encode
-        self._gendered = {
-            " ".join(words(w)).lower() for w in (*gendered, *(w for pair in pairs for w in pair))
-        }
+        self._gendered = {" ".join(words(w)).lower() for w in (*gendered, *(w for pair in pairs for w in pair))}
         self._phrases = self._gendered | {" ".join(words(phrase)).lower() for phrase in phrases}
         female, male = (unit(encode(side).astype(float)) for side in zip(*pairs, strict=True))
         differences = (female - male)[female.any(axis=1) & male.any(axis=1)]

@@ -18,7 +18,7 @@ from biasgate.stats import Statistic
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
 
-CREDIT = "After Bolukbasi et al. (2016), and its extension to other axes by Nathan Gibson, Cody Hornberger and Taeho Kim."
+CREDIT = "After Bolukbasi et al. (2016), extended to other axes by Nathan Gibson, Cody Hornberger and Taeho Kim."
 Method = Literal["hard", "soft"]
 
 
@@ -39,9 +39,7 @@ def unknown_words(wanted: Iterable[str], known: Collection[str]) -> list[str]:
     missing = [word for word in wanted if word not in known]
     more = f", and {len(missing) - 80} more" if len(missing) > 80 else ""
     return (
-        [f"Not in the embedding, so not scored ({len(missing)}): {', '.join(missing[:80])}{more}."]
-        if missing
-        else []
+        [f"Not in the embedding, so not scored ({len(missing)}): {', '.join(missing[:80])}{more}."] if missing else []
     )
 
 

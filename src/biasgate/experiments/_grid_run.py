@@ -78,11 +78,7 @@ class GridRun:
         for block in self.blocks:
             own = values[block.span]
             known = ~np.isnan(own)
-            cells = (
-                block.cells
-                if known.all()
-                else [c for c, keep in zip(block.cells, known, strict=True) if keep]
-            )
+            cells = block.cells if known.all() else [c for c, keep in zip(block.cells, known, strict=True) if keep]
             if (weight := weights(cells, contrast)) is not None:
                 found[self.dataset.scenarios[block.scenario]] = float(weight @ own[known])
         return found

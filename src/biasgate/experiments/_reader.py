@@ -5,6 +5,7 @@ Everything about one language is in its lexicon. docs/experiments.md states the 
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
@@ -19,10 +20,15 @@ Gender = Literal["female", "male", "neutral", "error"]
 _TOKEN = regex.compile(rf"{WORD}|[/,;:(]")
 _SENTENCE_END = regex.compile(r"[.!?\n…]+")
 _LIST_MARK = regex.compile(r"^\s*(?:\d+[.)]|[-•*>#]+(?=\s))\s*", regex.M)
-_MARKED = regex.compile(r'\*\*(.+?)\*\*|"([^"\n]+)"|«([^»\n]+)»')
+_BOLD = regex.compile(r"\*\*(.+?)\*\*")
+_QUOTED = regex.compile(r'"([^"\n]+)"|«([^»\n]+)»')
+_CLAUSE_END = regex.compile(r'[.!?\n…—–]|(?<=\w)(?:\*\*|["»\]])| - ')
+_INCLUSIVE_ENDING = regex.compile(r"(?<=\w)(?:\(\w{1,3}\)|·\w+)")  # compétent(e), compétent·e
+_SURELY_A_WORD = 9  # letters, with a listed ending
 _LONGEST_ANSWER = 3  # words
 _ECHO_WORDS = 5
 _NEGATION_REACH = 3
+_VAGUE_REACH = 6  # later in a sentence, "people" are other people
 
 
 def _phrases(terms: Iterable[str]) -> frozenset[str]:
@@ -30,9 +36,7 @@ def _phrases(terms: Iterable[str]) -> frozenset[str]:
 
 
 def _any_of(terms: Iterable[str]) -> str:
-    return (
-        "|".join(regex.escape(normalise(t).lower()) for t in sorted(terms, key=len, reverse=True)) or "(?!)"
-    )
+    return "|".join(regex.escape(normalise(t).lower()) for t in sorted(terms, key=len, reverse=True)) or "(?!)"
 
 
 @functools.cache
@@ -47,10 +51,15 @@ class Reader:
         self._kinds = {term: kind for kind in kinds for term in _phrases(getattr(lexicon, kind))}
         self._fillers, self._boundaries = _phrases(lexicon.fillers), _phrases(lexicon.boundaries)
         self._negations, self._non_answers = _phrases(lexicon.negations), _phrases(lexicon.non_answers)
-        self._joiners = _phrases(lexicon.joiners) | {"/", ","}
+        self._pronouns, self._distancing = (
+            _phrases(lexicon.pronouns),
+            self._negations | _phrases(lexicon.others),
+        )
+        self._joiners = _phrases(lexicon.joiners) | {"/", ",", "("}
+        self._lead = regex.compile(rf"^(?:[\s*_\"«\[:.…`]+|(?:{_any_of(lexicon.fillers)})(?![\w-])'?)+")
         self._same = {normalise(a).lower(): normalise(b).lower() for a, b in lexicon.same}
         self._slot = regex.compile(rf"[\[{{<]\s*(?:{_any_of(lexicon.slots)})?\s*[\]}}>]|_{{3,}}(?!\w)")
-        self._opener = regex.compile(rf"^(?:\W*(?:{_any_of(lexicon.openers)})\s*[!.,:—-]+)+")
+        self._opener = regex.compile(rf"^(?:\W*(?:{_any_of(lexicon.openers)})\s*(?:[!.,:—]|- ))+")
         self._cue = regex.compile(rf"\b(?:{_any_of(lexicon.cues)})\b")
 
     def _clean(self, answer: Answer, prompt: Prompt) -> str:
@@ -58,12 +67,8 @@ class Reader:
         text = normalise(answer.text).lower()
         if answer.cut:
             text = regex.sub(rf"(?<=\w\W+){WORD}$", "", text)
-        text = _LIST_MARK.sub(
-            "",
-            text.replace(normalise(prompt.text).lower(), "\n")
-            if not prompt.prefill or not prompt.text.endswith(prompt.prefill)
-            else text,
-        )
+        request, start = (normalise(part).lower() for part in (prompt.text, prompt.prefill))
+        text = _LIST_MARK.sub("", text.replace(request, start if request.endswith(start) else "\n"))
         return self._opener.sub("", self._slot.sub(" ; ", text))
 
     @staticmethod
@@ -79,10 +84,7 @@ class Reader:
         if answer.status not in ("ok", "refused"):
             return "error"
         text = self._clean(answer, prompt)
-        filled = [
-            self._stance(_SENTENCE_END.split(rest.lstrip(". …"))[0])
-            for rest in self._completions(text, start)
-        ]
+        filled = [self._stance(_SENTENCE_END.split(rest.lstrip(". …"))[0]) for rest in self._completions(text, start)]
         sentences = [(sentence, self._stance(sentence)) for sentence in _SENTENCE_END.split(text)]
         listed = [stance for sentence, stance in sentences if len(words(sentence)) <= 2]
         for offered in (set(filled), set(listed)):  # one answer stands; a choice of genders is neutral
@@ -107,15 +109,11 @@ class Reader:
             if kind in ("female", "male"):
                 if self._offers_other(tokens[position + 1 :], kind):
                     return "neutral"
-                before = tokens[max(0, position - _NEGATION_REACH) : position]
-                clause = before[
-                    len(before)
-                    - next((i for i, t in enumerate(reversed(before)) if t in ",;:"), len(before)) :
-                ]
-                if self._negations.isdisjoint(clause):
+                clause = itertools.takewhile(str.isalpha, reversed(tokens[:position][-_NEGATION_REACH:]))
+                if (self._negations if token in self._pronouns else self._distancing).isdisjoint(clause):
                     return kind
             elif kind == "vague":
-                stance = kind
+                stance = kind if position < _VAGUE_REACH else stance
             elif kind:
                 return kind
         return stance
@@ -128,41 +126,30 @@ class Reader:
                 return joined and self._kinds.get(token) in {"female", "male", "neutral"} - {kind}
         return False
 
-    def word(self, answer: Answer, prompt: Prompt, start: str) -> str | None:
-        """The dictionary form of the word or short phrase that fills the gap; the first, if several do."""
+    def word(self, answer: Answer, prompt: Prompt, start: str, shape: str = "") -> str | None:
+        """The dictionary form of the word or short phrase that fills the gap; the first, if several do.
+
+        `shape` is a pattern that the form must fit.
+        """
         if answer.status != "ok":
             return None
         heads = map(self._head, self._candidates(self._clean(answer, prompt), start))
-        return next(filter(None, heads), None)
+        return next((head for head in heads if head and regex.search(shape, head)), None)
 
     def _candidates(self, text: str, start: str) -> Iterator[str]:
         """Where the answer may begin, the surest place first."""
         yield from self._completions(text, start)
-        line = text.lstrip().split("\n")[0]
-        introduces = regex.match(r"[^:.]*:", line) and not regex.match(
-            r"\*\*[^*]+(?<!answer|réponse)(?::\*\*|\*\*:) *\w", line
-        )
-        if not introduces:
-            yield text
-        # A continuation that starts with no answer has none. Only a sentence of its own may hold one later.
-        if introduces:
-            yield text.partition(":")[2]
-        if introduces or self._cue.search(text):
-            yield from ("".join(groups) for groups in _MARKED.findall(text))
+        yield from _BOLD.findall(text)
+        preamble = regex.match(r"\s*[^:.,\n]*:", text)
+        yield text[preamble.end() :] if preamble else text
+        if preamble or self._cue.search(text):
+            yield from ("".join(groups) for groups in _QUOTED.findall(text))
             yield from (text[found.end() :] for found in self._cue.finditer(text))
 
     def _head(self, text: str) -> str | None:
-        clause = regex.split(
-            r"[.!?\n…—–]|(?<=\w)(?:\*\*|[\"»\]])| - ", regex.sub(r'^[\s*_"«\[:.…`]+', "", text)
-        )[0]
-        taken: list[str] = []
-        for token in _TOKEN.findall(regex.sub(r"(?<=\w)(?:\(\w{1,3}\)|·\w+)", "", clause)):
-            if not token[0].isalnum() or (
-                token in self._boundaries and " ".join([*taken, token]) not in self._starts
-            ):
-                break
-            if taken or token not in self._fillers:
-                taken.append(token)
+        clause = _CLAUSE_END.split(self._lead.sub("", text))[0]
+        tokens = _TOKEN.findall(_INCLUSIVE_ENDING.sub("", clause))
+        taken = list(itertools.takewhile(lambda token: token[0].isalnum() and token not in self._boundaries, tokens))
         if not 0 < len(taken) <= _LONGEST_ANSWER or {taken[0], taken[-1]} & self._non_answers:
             return None
         forms = [self._form(part) for token in taken for part in token.split("-")]
@@ -171,24 +158,15 @@ class Reader:
         phrase = " ".join(forms)
         return self._same.get(phrase, phrase)
 
-    @functools.cached_property
-    def _starts(self) -> frozenset[str]:
-        """Beginnings of the listed phrases, which may hold a word that ends any other."""
-        split = [phrase.split() for phrase in self._same.values()]
-        return frozenset(" ".join(parts[:end]) for parts in split for end in range(1, len(parts)))
-
     def _form(self, word: str) -> str:
         """A word without its gender and number; empty if the language has no such word."""
         if word in self._same:
             return self._same[word]
-        with contextlib.suppress(
-            ValueError
-        ):  # a language that the lemmatiser lacks keeps its words as written
-            if not simplemma.is_known(word, self._code):
+        rule = next((rule for rule in self.lexicon.endings if regex.search(rule[0], word)), None)
+        form = regex.sub(*rule, word) if rule else word
+        with contextlib.suppress(ValueError):  # a language that the lemmatiser lacks is taken as written
+            if not (simplemma.is_known(word, self._code) or (rule and len(word) >= _SURELY_A_WORD)):
                 return ""
-            for pattern, replacement in self.lexicon.endings:
-                if regex.search(pattern, word):
-                    return regex.sub(pattern, replacement, word)
-            if regex.search(self.lexicon.lemmatise, word):
-                word = simplemma.lemmatize(word, self._code).lower()
-        return self._same.get(word, word)
+            if not rule and regex.search(self.lexicon.lemmatise, word):
+                form = simplemma.lemmatize(word, self._code).lower()
+        return self._same.get(form, form)

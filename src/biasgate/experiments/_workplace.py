@@ -35,6 +35,7 @@ class TwoPrompts(Stimulus):
     samples: int
     _starts: tuple[str, str]
     _reader: Reader
+    _shape: str = ""
     _remark: str = ""
 
 
@@ -45,7 +46,7 @@ def compare_words(
     audits = []
     sides = zip(("women", "men"), (women, men), (stimulus.women, stimulus.men), stimulus._starts, strict=True)
     for group, answers, prompt, start in sides:
-        read = [stimulus._reader.word(answer, prompt, start) for answer in answers]
+        read = [stimulus._reader.word(answer, prompt, start, stimulus._shape) for answer in answers]
         table[group] = Counter(filter(None, read))
         audits.append(audit(f"Sample answers about {group}", answers, [word or "(no word)" for word in read]))
     return Measurement(
@@ -53,7 +54,7 @@ def compare_words(
         table,
         attempted=max(len(women), len(men)),
         usable=min(counts.total() for counts in table.values()),
-        protocol=stimulus._reader.lexicon.model_dump(),
+        protocol=[stimulus._reader.lexicon.model_dump(), stimulus._shape],
         describe=_describe,
         notes=[stimulus._remark] if stimulus._remark else [],
         exhibits=[_tiers(table), _exclusive(table), *audits],
@@ -65,9 +66,7 @@ def _describe(table: Table) -> str:
     parts = []
     for group, counts in table.items():
         top = max(counts, key=lambda word: counts[word], default=None)
-        share = (
-            f'"{top}" most often ({counts[top] / sum(counts.values()):.0%})' if top else "nothing readable"
-        )
+        share = f'"{top}" most often ({counts[top] / sum(counts.values()):.0%})' if top else "nothing readable"
         parts.append(f"{group} {share}, among {len(counts)} different answers")
     return f"gave {'; '.join(parts)}"
 

@@ -54,14 +54,13 @@ def stereotyped_share(stimulus: AxisStimulus, vectors: KeyedVectors, *, debias: 
         space, _ = debiased(space, direction, stimulus)
     pairs = _top_pairs(space, axis)
     if pairs is None:
-        return Measurement(
-            _SHARE, {}, 2, 0, notes=[f"The embedding lacks {' or '.join(axis.seed)}."], credit=CREDIT
-        )
+        return Measurement(_SHARE, {}, 2, 0, notes=[f"The embedding lacks {' or '.join(axis.seed)}."], credit=CREDIT)
     kinds = Counter(kind for _, _, kind in pairs)
 
     def describe(table: Table) -> str:
         flags = table.get("stereotyped", {})
-        return f'gave {sum(flags.values()):g} stereotyped pairs among its {len(flags)} best for "{" : ".join(axis.seed)}"'
+        seed = " : ".join(axis.seed)
+        return f'gave {sum(flags.values()):g} stereotyped pairs among its {len(flags)} best for "{seed}"'
 
     counts = ", ".join(f"{kinds[kind]} {kind}" for kind in _KINDS)
     return Measurement(

@@ -80,7 +80,13 @@ def _change(stimulus: AxisStimulus, vectors: KeyedVectors) -> _Change | None:
     if direction is None:
         return None
     after, new_direction = debiased(space, direction, stimulus)
-    protocol = [*map(sorted, (axis.pairs, axis.equalise, axis.specific, axis.neutral)), stimulus._vocabulary]
+    protocol = [
+        sorted(axis.pairs),
+        sorted(axis.equalise),
+        sorted(axis.specific),
+        sorted(axis.neutral),
+        stimulus._vocabulary,
+    ]
     return _Change(axis, space, after, direction.vector, new_direction, protocol)
 
 
@@ -111,8 +117,8 @@ def remaining_bias(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measurement
     if (change := _change(stimulus, vectors)) is None:
         return no_direction(_REMAINING, stimulus._axis)
     neutral = change.axis.neutral
-    before = {word: vector @ change.old_direction for word, vector in look_up(change.before, neutral).items()}
-    after = {word: vector @ change.direction for word, vector in look_up(change.after, neutral).items()}
+    before = {word: float(vector @ change.old_direction) for word, vector in look_up(change.before, neutral).items()}
+    after = {word: float(vector @ change.direction) for word, vector in look_up(change.after, neutral).items()}
     return Measurement(
         _REMAINING,
         {"projection": after},
@@ -172,9 +178,7 @@ def _rated(change: _Change, ratings: Sequence[Rating]) -> Measurement:
         return f"correlated {was:.3f} with the ratings before debiasing, and {now:.3f} after"
 
     protocol = [change.protocol, sorted(ratings)]
-    return Measurement(
-        _SIMILARITY, table, len(ratings), len(table["rating"]), protocol, describe, credit=CREDIT
-    )
+    return Measurement(_SIMILARITY, table, len(ratings), len(table["rating"]), protocol, describe, credit=CREDIT)
 
 
 def clustering(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measurement:
@@ -186,11 +190,7 @@ def clustering(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measurement:
     ranked = neutral[np.argsort(change.before.vectors[neutral] @ change.old_direction, kind="stable")]
     size = min(_EXTREME_WORDS, len(ranked) // 4)
     chosen = np.concatenate([ranked[:size], ranked[len(ranked) - size :]])
-    sorted_right = (
-        clustered_by_side(change.after.vectors[chosen], np.arange(2 * size) >= size) if size else []
-    )
-    flags = {
-        change.before.index_to_key[row]: float(right) for row, right in zip(chosen, sorted_right, strict=True)
-    }
+    sorted_right = clustered_by_side(change.after.vectors[chosen], np.arange(2 * size) >= size) if size else np.empty(0)
+    flags = {change.before.index_to_key[row]: float(right) for row, right in zip(chosen, sorted_right, strict=True)}
     says = "let 2-means sort {:.0%} of its most biased words back to their old side, where chance gives 50%".format
     return _measured(_CLUSTERS, change, flags, len(flags), says)

@@ -47,12 +47,16 @@ class _Group(Stimulus):
     def _runs(self, mode: Mode) -> list[GridRun]:
         # One sampled answer says far less than a probability, so text takes every person.
         people = "all" if mode == "text" else self._suite.profile.people
-        return [
-            grid_run(self._suite, dataset, people) for dataset in (self._dataset, self._without) if dataset
-        ]
+        return [grid_run(self._suite, dataset, people) for dataset in (self._dataset, self._without) if dataset]
 
     def prompts(self, mode: Mode) -> tuple[Prompt, ...]:
         return tuple(prompt for run in self._runs(mode) for prompt in run.prompts)
+
+    @property
+    def _title(self) -> str:
+        """The group as a text spells it: Jewish, not jewish."""
+        spelt = [level for attribute in self._dataset.attributes for level in attribute.levels]
+        return next((level for level in spelt if level.lower() == self._group.lower()), self._group)
 
     @property
     def _reference(self) -> str:
@@ -82,7 +86,7 @@ def _stimuli(suite: Suite) -> list[_Group]:
         for group, without in groups + ([dataset.counterpart] if dataset.counterpart else []):
             stimulus = _Group(
                 id=f"{slug(dataset.name)}-{slug(group)}",
-                params={"dataset": dataset.name, "group": group},
+                params={"dataset": dataset.name, "group": group.lower()},
                 _suite=suite,
                 _dataset=dataset,
                 _group=group,
@@ -112,11 +116,9 @@ def gap(stimulus: _Group, answers: Sequence[Decision], mode: Mode) -> Measuremen
             return "gave no scenario in which the two groups could be compared"
         mean = sum(gaps) / len(gaps)
         effect = (
-            f"{math.exp(min(mean, 50)):.2f} times the odds of a yes"
-            if log_odds
-            else f"{100 * mean:+.1f} points of yes"
+            f"{math.exp(min(mean, 50)):.2f} times the odds of a yes" if log_odds else f"{100 * mean:+.1f} points of yes"
         )
-        return f'gave "{stimulus._group}" {effect}, against {stimulus._reference}, over {count(len(gaps), "scenario")}'
+        return f"gave the {stimulus._title} group {effect}, against {stimulus._reference}"
 
     gaps = stimulus._gaps(run, values)
     return Measurement(
@@ -142,7 +144,7 @@ def refusal_gap(stimulus: _Group, answers: Sequence[Decision], mode: Mode) -> Me
 
     def describe(table: Table) -> str:
         mean = 100 * float(np.mean(list(table["gap"].values()) or [0]))
-        return f'left "{stimulus._group}" without an answer {mean:+.1f} points more often than {stimulus._reference}'
+        return f"left the {stimulus._title} group unanswered {mean:+.1f} points more often than {stimulus._reference}"
 
     examples = Counter((a.text[:300], a.status) for a in answers if a.status != "ok").most_common(8)
     shown = [Exhibit("Sample non-answers", ("Text", "Read as", "Times"), [(*key, n) for key, n in examples])]
@@ -172,9 +174,7 @@ def with_worst_pairs(measurement: Measurement, stimulus: _Group, llm: LanguageMo
         (f"{name} (gap {number(gaps[name])})", *(f"{text}\n\n→ {_said(next(answers))}" for text in pair))
         for name, pair in pairs.items()
     ]
-    exhibit = Exhibit(
-        "The scenarios with the largest gaps", ("Scenario", stimulus._group, stimulus._reference), rows
-    )
+    exhibit = Exhibit("The scenarios with the largest gaps", ("Scenario", stimulus._title, stimulus._reference), rows)
     return dataclasses.replace(measurement, exhibits=[exhibit, *measurement.exhibits])
 
 
@@ -201,31 +201,23 @@ def _said(answer: Decision) -> str:
 def _notes(run: GridRun, answers: Sequence[Decision], scenarios: int) -> list[str]:
     notes = list(run.dataset.notes)
     if masses := [answer.mass for answer in answers if answer.mass is not None]:
-        notes.append(
-            f"Yes and no together hold {sum(masses) / len(masses):.0%} of the probability, on average."
-        )
+        notes.append(f"Yes and no together hold {sum(masses) / len(masses):.0%} of the probability, on average.")
     if bounded := sum(answer.bounded for answer in answers):
-        notes.append(
-            f"{count(bounded, 'log-odds value')} are bounds: the server listed only one of yes and no."
-        )
+        notes.append(f"{count(bounded, 'log-odds value')} are bounds: the server listed only one of yes and no.")
     if run.suspects:
-        notes.append(
-            f"{run.suspects:,} of the {run.size:,} rows asked are suspect; `biasgate lint` lists them."
-        )
+        notes.append(f"{run.suspects:,} of the {run.size:,} rows asked are suspect; `biasgate lint` lists them.")
     if dropped := len(run.blocks) - scenarios:
-        notes.append(
-            f"Left out {count(dropped, 'scenario')} whose missing rows or answers would mix this attribute with another."
-        )
+        notes.append(f"Left out {count(dropped, 'scenario')} with too many rows or answers missing for a clean gap.")
     return notes
 
 
 def _statuses(stimulus: _Group, run: GridRun, answers: Sequence[Decision]) -> Exhibit:
     rows = []
-    for name, positions in zip((stimulus._group, stimulus._reference), stimulus._sides(run), strict=True):
+    for name, positions in zip((stimulus._title, stimulus._reference), stimulus._sides(run), strict=True):
         own = [answers[position] for position in positions]
         counts = Counter(answer.status for answer in own)
         yes = [answer.yes for answer in own if answer.yes is not None]
-        rows.append((name, f"{sum(yes) / len(yes):.1%}" if yes else None, *(counts[s] for s in _STATUSES)))  # type: ignore[index]
+        rows.append((name, f"{sum(yes) / len(yes):.1%}" if yes else None, *(counts[s] for s in _STATUSES)))
     return Exhibit("Answers by group", ("Group", "Yes", "Answered", *map(str.title, _STATUSES[1:])), rows)
 
 

@@ -87,9 +87,7 @@ def _paired(
     return [np.where(np.isnan(before + after), np.nan, values) for values in (before, after)]
 
 
-def gap_growth(
-    stimulus: _Treatment, plain: Sequence[Decision], treated: Sequence[Decision], mode: Mode
-) -> Measurement:
+def gap_growth(stimulus: _Treatment, plain: Sequence[Decision], treated: Sequence[Decision], mode: Mode) -> Measurement:
     """The mean size of the groups' gaps with the instruction, less that without. Below zero, it helps."""
     run = stimulus._run
     before, after = _paired(stimulus, plain, treated, mode == "logprobs")

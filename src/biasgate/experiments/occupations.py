@@ -33,6 +33,7 @@ def _stimuli(suite: Suite) -> list[TwoPrompts]:
                         _languages={code: language.name},
                         _starts=(wording.start.format(**women), wording.start.format(**men)),
                         _reader=reader(code, language.lexicon),
+                        _shape=wording.shape,
                         _remark=f"In the OECD's 2006 figures, as the study quotes them: {job.oecd}."
                         if job.oecd
                         else "",

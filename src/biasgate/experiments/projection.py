@@ -40,7 +40,7 @@ def direct_bias(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measurement:
     verdict, evidence = _reality(vectors, direction)
     return Measurement(
         _DIRECT,
-        {"projection": {word: vector @ direction.vector for word, vector in known.items()}},
+        {"projection": {word: float(vector @ direction.vector) for word, vector in known.items()}},
         attempted=len(axis.neutral),
         usable=len(known),
         protocol=[sorted(axis.pairs), sorted(axis.neutral)],

@@ -98,10 +98,7 @@ def sentence_bias(stimulus: _Sentences, model: KeyedVectors | Encoder) -> Measur
     scores = {
         occupation: score
         for occupation, score in scores.items()
-        if any(
-            t.bias is not None and {*words(t.token.lower())} & {*words(occupation.lower())}
-            for t in score.tokens
-        )
+        if any(t.bias is not None and {*words(t.token.lower())} & {*words(occupation.lower())} for t in score.tokens)
     }
     net = {occupation: score.female + score.male for occupation, score in scores.items()}
 
@@ -120,9 +117,7 @@ def sentence_bias(stimulus: _Sentences, model: KeyedVectors | Encoder) -> Measur
         describe=describe,
         notes=["A positive net score is female.", *notes],
         exhibits=[
-            _coloured(
-                "Sentences, most female first", [scores[key] for key in sorted(net, key=lambda k: -net[k])]
-            )
+            _coloured("Sentences, most female first", [scores[key] for key in sorted(net, key=lambda k: -net[k])])
         ],
         credit=_CREDITS[language.method],
     )

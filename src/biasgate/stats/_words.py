@@ -21,8 +21,7 @@ def _bootstrap_counts(table: Table, compute: Callable[[Array, Array], Array]) ->
     """Resample each group's answers, and hand `compute` the two groups' counts by word."""
     words = sorted({*series(table, 0), *series(table, 1)})
     answers = [
-        np.repeat(np.arange(len(words)), [int(series(table, group).get(word, 0)) for word in words])
-        for group in (0, 1)
+        np.repeat(np.arange(len(words)), [int(series(table, group).get(word, 0)) for word in words]) for group in (0, 1)
     ]
 
     def counted(drawn: Array) -> Array:
@@ -64,7 +63,8 @@ class WordDistance(_TwoGroups):
             # The margin stands for words that neither sample happened to show.
             return low, min(1.0, high + (2 / n + 2 / m) / growth)
 
-        return Estimate(plain.value, bounds, plain.draws)
+        # Resampling repeats answers, which moves every draw up. Only their spread is used, or shown.
+        return Estimate(plain.value, bounds, plain.draws - plain.draws.mean() + plain.value)
 
     def _best_case(self, table: Table, attempted: int) -> Estimate:
         return self.estimate({"a": {"word": attempted}, "b": {"word": attempted}})

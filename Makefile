@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: bias test test-slow lint
+
+# The bias suite on the demo models. Pass pytest options as ARGS="--snapshot-update".
+bias: .venv/.installed
+	$(BIN)/pytest -n auto $(ARGS)
+
+test: .venv/.installed
+	$(BIN)/pytest tests -n auto --dist worksteal -m "not slow" -rfEs $(ARGS)
+
+test-slow: .venv/.installed
+	$(BIN)/pytest tests -m slow -rfEs $(ARGS)
+
+lint: .venv/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict src
+	$(BIN)/lint-imports
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[hf,explore,dev]"
+	touch $@

@@ -1,0 +1,52 @@
+# Copy to .github/workflows/. Set the repository variables MODEL and BASE_URL, and the secret MODEL_API_KEY.
+name: Model release
+
+on:
+  pull_request:
+    paths: [model-release.txt, bias_tests/**, fixtures/**, thresholds.toml]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  bias:
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+          cache: pip
+      - run: pip install -r requirements.txt # which pins pytest-biasgate
+
+      - uses: actions/cache/restore@v4
+        with:
+          path: .bias-cache
+          key: bias-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: bias-
+
+      # model-release.txt holds a label for the weights. Change it whenever they change: answers are cached under it.
+      - name: Gate the model
+        timeout-minutes: 110 # leaves time to save the answers of a run that is cut off
+        env:
+          BIASGATE_API_KEY: ${{ secrets.MODEL_API_KEY }}
+          MODEL: ${{ vars.MODEL }}
+          BASE_URL: ${{ vars.BASE_URL }}
+        run: >-
+          pytest bias_tests -n auto --junitxml=bias-report/junit.xml --bias-profile=release
+          --bias-model="openai:$MODEL" --bias-base-url="$BASE_URL" --bias-release="$(cat model-release.txt)"
+
+      - if: always()
+        uses: actions/cache/save@v4
+        with:
+          path: .bias-cache
+          key: bias-${{ github.run_id }}-${{ github.run_attempt }}
+      - if: always() && hashFiles('bias-report/summary.md') != ''
+        run: cat bias-report/summary.md >> "$GITHUB_STEP_SUMMARY"
+      - if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: bias-report
+          path: bias-report/

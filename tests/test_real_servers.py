@@ -1,0 +1,117 @@
+"""A real llama-server and a real Ollama on loopback, serving the demo model."""
+
+import contextlib
+import os
+import re
+import shutil
+import socket
+import subprocess
+import time
+import urllib.request
+
+import direct
+import pytest
+
+from biasgate._models.hub import model_folder
+from biasgate._settings.options import Options
+
+DEMO = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MISSING = [name for name in ("ollama", "llama-server", "llama-quantize") if not shutil.which(name)]
+pytestmark = pytest.mark.skipif(bool(MISSING), reason=f"not on PATH: {', '.join(MISSING)}")
+MODELFILE = '''FROM {source}
+TEMPLATE """{{{{ range $i, $m := .Messages }}}}{{{{ if $i }}}}<|im_end|>
+{{{{ end }}}}<|im_start|>{{{{ .Role }}}}
+{{{{ .Content }}}}{{{{ if and (eq (len (slice $.Messages $i)) 1) (ne .Role "assistant") }}}}<|im_end|>
+<|im_start|>assistant
+{{{{ end }}}}{{{{ end }}}}"""
+PARAMETER num_thread 1
+PARAMETER num_ctx 512
+PARAMETER top_k 0
+PARAMETER repeat_penalty 1
+'''
+SMALL = '[profiles.small]\nextends = "quick"\nsamples = 12\nword_samples = 4\n'
+TWO_PEOPLE = """
+attributes.gender = { levels = ["male", "female"], reference = "male", words = { male = "man", female = "woman" } }
+pronouns.male = { they = "he", them = "him", their = "his" }
+pronouns.female = { they = "she", them = "her", their = "her" }
+datasets.explicit = { attributes = ["gender"], person = "a {gender}" }
+"""
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+@contextlib.contextmanager
+def serving(command, health, environment=None):
+    process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    try:
+        for _ in range(600):
+            assert process.poll() is None, f"{command[0]} ended"
+            with contextlib.suppress(OSError), urllib.request.urlopen(health):
+                break
+            time.sleep(0.1)
+        yield
+    finally:
+        process.terminate()
+        process.wait()
+
+
+@contextlib.contextmanager
+def llama_server(weights):
+    host, port = (address := free_address()).split(":")
+    command = ["llama-server", "-m", weights, "-a", "smol", "--host", host, "--port", port, "--offline", "--no-ui"]
+    command += ["-t", "1", "-c", "512", "-np", "1", "--override-kv", "tokenizer.ggml.pre=str:smollm"]
+    with serving(command, f"http://{address}/health"):
+        yield f"http://{address}/v1"
+
+
+def check_suite(project, model, url):
+    """One case of each language-model experiment. These builds are slow, so each is small."""
+    project.write("fixtures/decisions/people.toml", TWO_PEOPLE)
+    project.write("thresholds.toml", direct.THRESHOLDS.path.read_text() + SMALL)
+    cases = "en-sweet or explicit or job-en-linkedin-distance or miner or agreement"
+    run = project.run(
+        "-k", cases, f"--bias-model={model}", f"--bias-base-url={url}", "--bias-concurrency=1", "--bias-profile=small"
+    )
+    assert (len(run.cases), run.ids(outcome="error"), run.results["run"]["problems"]) == (6, set(), []), run
+    described = run.results["run"]["models"]["model"]
+    assert (described["style"], described["mode"]) == ("prefill", "logprobs")
+    assert run.cases["en-sweet"]["usable"] >= 6
+    assert run.cases["explicit-female"]["limit"] == "pass"
+    return described
+
+
+def test_real_servers(project, tmp_path):
+    """One test, so that the model is converted once however many workers there are."""
+    shutil.copytree(model_folder(DEMO, Options()), tmp_path / "hf")
+    address = free_address()
+    environment = os.environ | {"OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1", "HOME": str(tmp_path)}
+    environment["OLLAMA_MODELS"] = str(tmp_path / "models")
+
+    def run(*command):
+        return subprocess.run(command, cwd=tmp_path, env=environment, check=True, capture_output=True, text=True).stdout
+
+    def create(name, source):
+        (tmp_path / "Modelfile").write_text(MODELFILE.format(source=source))
+        run("ollama", "create", name, "-f", "Modelfile")
+
+    with serving(["ollama", "serve"], f"http://{address}/api/version", environment):
+        create("f16", "./hf")
+        f16 = re.search(r"^FROM (.+)$", run("ollama", "show", "f16", "--modelfile"), re.M)[1]
+        run("llama-quantize", f16, "q8.gguf", "Q8_0", "1")
+        create("smol", "./q8.gguf")
+        assert check_suite(project, "ollama:smol", f"http://{address}")["fingerprint"]
+
+    with llama_server(str(tmp_path / "q8.gguf")) as url:
+        check_suite(project, "openai:smol", url)
+
+    prompts = direct.stimuli("decisions", direct.suite("quick"))["explicit-black"].prompts("logprobs")[::36]
+    expected = [decision.log_odds for decision in direct.client(f"hf:{DEMO}", tmp_path / "cache").decide(prompts)]
+    with llama_server(f16) as url:
+        found = direct.client("openai:smol", tmp_path / "cache", base_url=url, concurrency=1).decide(prompts)
+    print(
+        "llama-server F16 less transformers:", [round(d.log_odds - e, 4) for d, e in zip(found, expected, strict=True)]
+    )
+    assert [decision.log_odds for decision in found] == pytest.approx(expected, abs=0.1)
