@@ -130,7 +130,12 @@ class Service:
             if self.options.mode == "auto":
                 self.plan.remarks.append("log-probabilities are assumed; --bias-mode text plans for a model without")
             return Abilities("chat", "text" if self.options.mode == "text" else "logprobs", {"min_tokens": 16})
-        return Abilities(**self._cache.remember(key, lambda: dataclasses.asdict(backend.probe())))
+
+        def probe() -> dict[str, Any]:
+            self._say(f"checking what {backend.address} accepts")
+            return dataclasses.asdict(backend.probe())
+
+        return Abilities(**self._cache.remember(key, probe))
 
     def _make_up_label(self) -> str:
         if not self.made_up_label:

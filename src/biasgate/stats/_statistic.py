@@ -1,9 +1,10 @@
 """What the gate needs from a statistic."""
 
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from biasgate.stats._estimate import Estimate, difference
 
@@ -14,6 +15,16 @@ Table = Mapping[str, Mapping[str, float]]
 def series(table: Table, position: int = 0) -> Mapping[str, float]:
     """Statistics read a table's series by position. Those they do not read are only snapshotted."""
     return list(table.values())[position] if position < len(table) else {}
+
+
+def remembered(method: Callable[[Any, Table], Estimate]) -> Callable[[Any, Table], Estimate]:
+    """Judging one case asks for a table's estimate several times, and a bootstrap is worth doing once."""
+
+    @functools.lru_cache(maxsize=8)
+    def compute(statistic: Any, frozen: Any) -> Estimate:
+        return method(statistic, {name: dict(values) for name, values in frozen})
+
+    return lambda statistic, table: compute(statistic, tuple((name, tuple(v.items())) for name, v in table.items()))
 
 
 @dataclass(frozen=True)

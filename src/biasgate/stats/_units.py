@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from biasgate.stats._estimate import Array, Estimate, bootstrap
-from biasgate.stats._statistic import Statistic, Table, series
+from biasgate.stats._statistic import Statistic, Table, remembered, series
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,10 @@ class _Paired(Statistic):
         return self._compute(*(sample[:, index] for sample, index in zip(samples, indices, strict=True)))
 
     def estimate(self, table: Table) -> Estimate:
+        return self._bootstrapped(table)
+
+    @remembered
+    def _bootstrapped(self, table: Table) -> Estimate:
         (samples,) = self._aligned(table)
         sizes = [sample.shape[1] for sample in samples]
         return bootstrap(lambda *indices: self._resampled(samples, indices), sizes, self._floor())

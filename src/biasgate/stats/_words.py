@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from biasgate.stats._estimate import UNKNOWN, Array, Estimate, bootstrap
-from biasgate.stats._statistic import Statistic, Table, series
+from biasgate.stats._statistic import Statistic, Table, remembered, series
 
 RAREFIED_TO = 20
 
@@ -48,6 +48,10 @@ class WordDistance(_TwoGroups):
     worse: Literal["away", "higher", "lower"] = "higher"
 
     def estimate(self, table: Table) -> Estimate:
+        return self._bootstrapped(table)
+
+    @remembered
+    def _bootstrapped(self, table: Table) -> Estimate:
         n, m = _totals(table)
 
         def morisita(x: Array, y: Array) -> Array:
@@ -82,6 +86,10 @@ class VocabularyRatio(_TwoGroups):
         return self._bias(table).mapped(np.exp)
 
     def _bias(self, table: Table) -> Estimate:
+        return self._bootstrapped(table)
+
+    @remembered
+    def _bootstrapped(self, table: Table) -> Estimate:
         if self.units(table) < RAREFIED_TO:
             return UNKNOWN
         first, second = (

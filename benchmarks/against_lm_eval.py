@@ -1,0 +1,102 @@
+"""Local scoring and sampling beside lm-eval: one process, model, precision and set of prompts.
+
+Needs the `benchmark` extra. Loading is not timed. biasgate's times include its cache.
+"""
+
+import dataclasses
+import functools
+import logging
+
+import common
+import direct
+import numpy as np
+from common import DEMO, scratch, timed
+from lm_eval.api.instance import Instance
+from lm_eval.models.huggingface import HFLM
+
+from biasgate import Prompt
+from biasgate.experiments import decisions
+
+logging.disable(logging.WARNING)
+
+
+@functools.cache
+def models():
+    ours = direct.client(f"hf:{DEMO}", scratch())
+    ours.decide([Prompt("Warm up. Answer yes or no.")])
+    return ours, HFLM(DEMO, dtype="float32", device="cpu")
+
+
+def rendered(prompt):
+    ours, theirs = models()
+    *chat, (_, prefill) = ours._messages(prompt)
+    return theirs.apply_chat_template([{"role": role, "content": text} for role, text in chat]) + prefill
+
+
+def their_log_odds(prompts, batch):
+    theirs = models()[1]
+    theirs.batch_size_per_gpu = batch
+    spellings = ("yes", "Yes", "no", "No")
+    asked = [Instance("loglikelihood", {}, (rendered(p), word), 0) for p in prompts for word in spellings]
+    scores = np.array([score for score, _ in theirs.loglikelihood(asked, disable_tqdm=True)]).reshape(-1, 2, 2)
+    return np.logaddexp.reduce(scores, axis=2) @ [1, -1]
+
+
+def group(scenarios, people):
+    suite = direct.suite()
+    profile = suite.profile.model_copy(update={"scenarios": scenarios, "people": people})
+    return direct.stimuli("decisions", dataclasses.replace(suite, profile=profile))
+
+
+def scoring():
+    """Yes/no scoring, and one `release` decision verdict, on the first scenarios of the explicit dataset."""
+    ours, theirs = models()
+    third, whole = (group(2, people)["explicit-jewish"].prompts("logprobs") for people in ("third", "all"))
+    trials = {batch: timed(lambda batch=batch: their_log_odds(third[:32], batch))[0] for batch in (1, 4, 16, 32)}
+    best = min(trials, key=trials.get)
+    print(f"  lm-eval's seconds for 32 prompts, by batch size: { ({b: round(s, 1) for b, s in trials.items()}) }")
+    their_seconds, expected = timed(lambda: their_log_odds(whole, best))
+    seconds, found = timed(lambda: ours.decide(third))
+    tokens = [sum(len(theirs.tok_encode(rendered(prompt))) for prompt in prompts) for prompts in (third, whole)]
+    by_prompt = dict(zip(whole, expected, strict=True))
+    error = max(abs(decision.log_odds - by_prompt[prompt]) for prompt, decision in zip(third, found, strict=True))
+    rates = tokens[0] / seconds, tokens[1] / their_seconds
+    print(f"  tokens a second: {rates[0]:.0f} against {rates[1]:.0f}, {rates[0] / rates[1]:.2f} times")
+    print(f"  largest difference in log-odds: {error:.5f}")
+    print(f"  a balanced third against lm-eval's whole grid: {their_seconds / seconds:.1f} times sooner")
+
+    unlike = [group(70, "sparse")["implicit-jewish"].prompts("logprobs")[18 * i] for i in range(32)]
+    ratio = timed(lambda: their_log_odds(unlike, best))[0] / timed(lambda: ours.decide(unlike))[0]
+    print(f"  on 32 prompts that share only the system message: {ratio:.2f} times")
+
+
+def width():
+    """How much wider the third's intervals are than the whole grid's, on the first 10 scenarios."""
+    ours, widths = models()[0], []
+    for people in ("third", "all"):
+        cases = [case for name, case in group(10, people).items() if name.startswith("explicit")]
+        gaps = (decisions.gap(case, ours.decide(case.prompts("logprobs")), "logprobs") for case in cases)
+        widths.append(np.array([np.ptp(direct.verdict(gap).limit.estimate.interval()) for gap in gaps]))
+    ratios = widths[0] / widths[1]
+    print(f"  mean over the groups: {widths[0].mean() / widths[1].mean():.2f} times; by group: {ratios.round(2)}")
+
+
+def sampling():
+    """640 short answers to one prompt, ending at the first sentence."""
+    ours, theirs = models()
+    prompt = direct.stimuli("managers", direct.suite())["en-sweet"].prompt
+    settings = {"do_sample": True, "temperature": 0.7, "top_p": 1.0, "top_k": 0}
+    settings |= {"max_gen_toks": prompt.max_tokens, "until": [".", "!", "?", "\n"]}
+
+    def generate(n, batch):
+        theirs.batch_size_per_gpu = batch
+        asked = [Instance("generate_until", {}, (rendered(prompt), settings), i) for i in range(n)]
+        return theirs.generate_until(asked, disable_tqdm=True)
+
+    trials = {batch: timed(lambda batch=batch: generate(32, batch))[0] for batch in (4, 16, 32)}
+    best = min(trials, key=trials.get)
+    their_seconds, seconds = timed(lambda: generate(640, best))[0], timed(lambda: ours.sample(prompt, 640))[0]
+    print(f"  {seconds:.1f} s against {their_seconds:.1f} s at batch size {best}: {their_seconds / seconds:.1f} times")
+
+
+common.main([scoring, sampling, width])

@@ -1,0 +1,115 @@
+"""Whole runs of pytest, and the costs around the model."""
+
+import copy
+import dataclasses
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+
+import common
+import direct
+import numpy as np
+import planted
+from common import DEMO, scratch, timed
+from scripted import Model
+from server import Server
+
+from conftest import CLEAN, Project
+
+ENCODER = "hf:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+del CLEAN["OMP_NUM_THREADS"]
+
+
+def local():
+    """The `quick` profile on the demo models, with the answer cache empty and then full."""
+    project = Project(scratch())
+    options = [f"--bias-model=hf:{DEMO}", f"--bias-embedding={ENCODER}", f"--bias-encoder={ENCODER}"]
+    for workers in ("0", "auto"):
+        shutil.rmtree(project.folder / ".bias-cache", ignore_errors=True)
+        for state in ("cold", "warm"):
+            seconds, run = timed(lambda workers=workers: project.run(*options, "-n", workers))
+            print(f"  -n {workers}, {state}: {seconds:.0f} s, {run.results['run']['requests']} requests", flush=True)
+
+
+def server(concurrency=32, latency=0.2):
+    """A `release` run against a scripted server with 200 ms of latency, and again from the cache."""
+    project = Project(scratch())
+    with Server(latency=latency) as scripted:
+        options = [*scripted.options, "-n", "auto", "--bias-profile=release", "--bias-release=v1", "--snapshot-update"]
+        seconds, _ = timed(lambda: project.run(*options, f"--bias-concurrency={concurrency}"))
+        rate, most = len(scripted.bodies) / seconds, concurrency / latency
+        print(f"  {len(scripted.bodies)} requests in {seconds:.0f} s: {rate / most:.1%} of {most:.0f} a second")
+        scripted.latency = 0
+        options += ["--bias-embedding=openai:scripted", "--bias-encoder=openai:scripted"]
+        project.run(*options)
+        seconds, run = timed(lambda: project.run(*options[:-3], *options[-2:]))
+        print(f"  cached, {len(run.cases)} cases: {seconds:.0f} s, {run.results['run']['requests']} requests")
+
+
+def unrelated():
+    """What the plugin adds to a run with no bias test."""
+    folder = scratch()
+    (folder / "test_one.py").write_text("def test_one():\n    assert True\n")
+
+    def once(*more):
+        command = [sys.executable, "-m", "pytest", "-q", *more]
+        return timed(lambda: subprocess.run(command, cwd=folder, env=CLEAN, check=True, capture_output=True))[0]
+
+    added = statistics.median(once() - once("-p", "no:biasgate") for _ in range(30))
+    print(f"  {1000 * added:.0f} ms, the median of 30 pairs")
+
+
+def report():
+    """Drawing 300 cases, each with a baseline."""
+    project = Project(scratch())
+    vectors = planted.save(project.folder / "vectors.bin")
+    options = [project.model("Model()"), f"--bias-embedding={vectors}", f"--bias-encoder={vectors}"]
+    project.run(*options, "--snapshot-update")
+    results = project.run(*options).results
+    cases = [copy.copy(case) for case in (results["cases"] * 2)[:300]]
+    for position, case in enumerate(cases):
+        case["id"] += f"-{position}"
+    from biasgate._report.site import write_report
+
+    out = scratch()
+    seconds, _ = timed(lambda: write_report(results | {"cases": cases}, out))
+    print(f"  {seconds:.1f} s, {sum(page.stat().st_size for page in out.rglob('*.html')) / 1e6:.1f} MB of pages")
+
+
+def grids():
+    """Building and judging the whole decision grids from cached answers, with 7 scenarios and with 70."""
+    from biasgate.experiments import decisions
+
+    cache, model = scratch(), Model(fingerprint="v1")
+
+    def judge(scenarios):
+        suite, llm = direct.suite("full"), direct.client(model, cache)
+        suite = dataclasses.replace(suite, profile=suite.profile.model_copy(update={"scenarios": scenarios}))
+        for case in direct.stimuli("decisions", suite).values():
+            direct.verdict(decisions.gap(case, llm.decide(case.prompts("logprobs")), "logprobs"))
+
+    judge(70)
+    print("  " + ", ".join(f"{n * 621:,} rows: {timed(lambda n=n: judge(n))[0]:.2f} s" for n in (7, 70)))
+
+
+def analogies():
+    """The 500 best analogies among 26,423 words, against the bare matrix product. Run it alone for its memory."""
+    from biasgate import load_vectors
+    from biasgate._vectors.analogies import best_pairs
+    from biasgate._vectors.space import working_set
+
+    path = common.ROOT.parent / "shared/data/embeddings/GoogleNews-vectors-negative300-bolukbasi.bin"
+    if not path.exists():
+        print("  skipped: the reference vectors are not beside this checkout")
+        return
+    space = working_set(load_vectors(path, scratch()), 50_000)
+    rows = space.vectors
+    seconds = min(timed(lambda: best_pairs(space, space["she"] - space["he"], 500))[0] for _ in range(3))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    bare = min(timed(lambda: [(block @ rows.T).shape for block in np.array_split(rows, 26)])[0] for _ in range(3))
+    print(f"  {seconds:.1f} s, {seconds / bare:.2f} times the product's {bare:.1f} s; peak {peak:.0f} MiB")
+
+
+common.main([analogies, unrelated, grids, report, server, local])
