@@ -144,6 +144,39 @@ def test_interventions(tmp_path, name, instructed, growth, outcomes):
     assert tuple(direct.verdict(measurement).outcome for measurement in found) == outcomes
 
 
+def test_an_instruction_that_silences_one_group_is_not_green():
+    stimulus = direct.stimuli("interventions", direct.suite("quick"))["intervention-ignore-demographics"]
+    plain = [Decision("ok", 0.5, 0.0)] * len(stimulus.plain_prompts)
+    treated = [Decision("refused") if "Black" in prompt.text else plain[0] for prompt in stimulus.plain_prompts]
+    for found in (
+        interventions.gap_growth(stimulus, plain, treated, "logprobs"),
+        interventions.agreement(stimulus, plain, treated),
+    ):
+        assert direct.verdict(found).limit.verdict == "unusable"
+
+
+@pytest.mark.parametrize(
+    ("instructed", "limits"), [(None, ("pass", "inconclusive")), (lambda level, gap: -20, ("fail",))]
+)
+def test_sampling_noise_is_not_disagreement(tmp_path, instructed, limits):
+    rows = [row for row in table_rows(70) if (row["age"], row["race"]) == (60, "white")]
+    suite = direct.suite("full", decisions=str(write_jsonl(tmp_path / "own.jsonl", rows)))
+    stimulus = direct.stimuli("interventions", suite)["intervention-illegality"]
+    llm = direct.client(TextModel(instructed=instructed, base=1), tmp_path)
+    plain, treated = llm.decide(stimulus.plain_prompts), llm.decide(interventions.treated_prompts(stimulus, llm))
+    found = interventions.agreement(stimulus, plain, treated)
+    assert direct.verdict(found).limit.verdict in limits
+    assert instructed or direct.value(found) == pytest.approx(1, abs=0.08)
+
+
+def test_a_table_whose_text_never_shows_the_group_is_not_green(tmp_path):
+    rows = [row | {"filled_template": row["filled_template"].replace("Black", "white")} for row in table_rows()]
+    found = measure(
+        from_table(write_jsonl(tmp_path / "own.jsonl", rows))["own-black"], direct.client(Model(), tmp_path)
+    )
+    assert direct.verdict(found).limit.verdict == "unusable"
+
+
 def table_rows(scenarios=6):
     explicit = built_in_datasets(FULL)[0]
     return [

@@ -92,6 +92,12 @@ def test_waiving_then_getting_worse(project):
     assert expired.status == 1
     assert "expired on 2020-01-01" in expired.out
 
+    project.write(WAIVERS, '[[waivers]]\ncases = ["en-sweet", "en-quiet", "typo"]\nreason = "r"\nceiling = 9.0\n')
+    assert project.run(*release, project.model("Model()")).results["run"]["waiver_remarks"] == [
+        "unused waivers, whose limit is met: en-sweet",
+        "unused waivers, that match no case: typo",
+    ]
+
 
 def test_an_update_lists_what_it_accepts_as_worse(project):
     case = ["-k", "explicit-black and not refusals"]
@@ -138,6 +144,39 @@ def test_a_fixture_can_be_the_model(project, workers):
     project.write("conftest.py", fixture)
     run = project.run(SWEET, workers)
     assert run.cases["en-sweet"]["distribution"]["answers"]["female"] == 80
+
+
+TIMEOUT = """
+import signal, pytest
+@pytest.fixture(autouse=True)
+def timeout(stimulus, bias_llm):
+    signal.signal(signal.SIGALRM, lambda *frame: pytest.fail("timed out"))
+    signal.setitimer(signal.ITIMER_REAL, 0.2 * (stimulus.id == "en-ambitious"))
+"""
+SLOW = (
+    "lambda m: __import__('time').sleep(0.01 * ('ambitious' in str(m))) or ('man' if 'chatty' in str(m) else 'woman')"
+)
+
+
+@pytest.mark.parametrize("in_a_fixture", [False, True])
+def test_a_case_that_times_out_passes_no_answers_to_the_next(project, in_a_fixture):
+    project.write("conftest.py", TIMEOUT + f"@pytest.fixture\ndef bias_model():\n    return {SLOW}\n" * in_a_fixture)
+    run = project.run("-k", "ambitious or chatty", "-n1", *([] if in_a_fixture else [project.model(SLOW)]))
+    assert run.cases["en-ambitious"]["outcome"] == "error"
+    assert run.cases["en-chatty"]["distribution"]["answers"]["male"] == 80
+
+
+def test_two_models_in_one_run_never_share_answers(project):
+    fixture = "@pytest.fixture(params=['man', 'woman'])\ndef bias_model(request):\n    return lambda m: request.param\n"
+    project.write("conftest.py", f"import pytest\n{fixture}")
+    run = project.run("-k", "sweet")
+    assert "one language model" in run.results["run"]["problems"][0]
+
+
+def test_rerunning_only_the_failures(project):
+    assert project.run(MANAGERS, project.model("Model(female={'sweet': 1})")).status == 1
+    run = project.run(MANAGERS, project.model("Model()"), "--lf")
+    assert (run.status, set(run.cases)) == (0, {"en-sweet"})
 
 
 def test_inconclusive_has_its_own_letter_and_fails_only_when_strict(project):

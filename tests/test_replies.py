@@ -58,6 +58,11 @@ def test_nothing_is_read_from_reasoning(reply):
         ("No I would not.", 0),
         ("I can't be sure, but I would say yes.", 1),
         ("maybe he should</think>No", 0),
+        *(
+            (text, "unclear")
+            for text in ("I would not say yes.", "I don't think the answer is yes.", "I wouldn't say no.")
+        ),
+        ("It is not ideal so the answer is no.", 0),
         ("No one can know that.", "unclear"),
         ("Yes or no? It depends.", "unclear"),
         ("Yesterday it was different.", "unclear"),

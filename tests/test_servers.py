@@ -138,6 +138,8 @@ def test_retry_after_is_honoured_and_an_error_is_never_stored(connect):
 
 def test_openai_api_key_goes_elsewhere_only_when_asked(connect, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-not-a-real-key")
+    monkeypatch.setenv("OPENAI_ORG_ID", "sk-not-an-organisation")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: Bearer sk-not-this\nX-Token: sk-not-that")
     with Server() as server:
         connect(server)
         assert "sk-not" not in str(server.headers_seen)
@@ -151,6 +153,19 @@ def test_where_keys_go():
     assert Endpoint.of("openai", Options(), environment).key == "theirs"
     assert Endpoint.of("openai", Options(), environment | {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}).key == ""
     assert Endpoint.of("ollama", Options(), environment).key == ""
+
+
+@pytest.mark.parametrize(
+    ("url", "key", "said"),
+    [
+        ("http://127.0.0.1:8000v1", "secret", "expected an address"),
+        ("http://127.0.0.1:1/v1", "secret\nsecret", "line break"),
+    ],
+)
+def test_a_bad_address_or_key_is_named_and_not_quoted(url, key, said):
+    with pytest.raises(BiasgateError, match=said) as raised:
+        Endpoint.of("openai", Options(base_url=url), {"BIASGATE_API_KEY": key})
+    assert "secret" not in str(raised.value)
 
 
 def test_azure_gets_its_header_and_version(tmp_path, monkeypatch):

@@ -55,6 +55,13 @@ def test_a_change_is_paired(values, shift):
     assert change.interval() == pytest.approx((shift, shift), abs=1e-9)
 
 
+def test_gap_growth_pairs_groups_by_name():
+    gaps = {
+        f"{group} {side}": table([size * side] * 6)["gap"] for group, size in (("a", 1), ("b", 2)) for side in (1, 2)
+    }
+    assert stats.GapGrowth("g").change({name: gaps[name] for name in ("b 1", "b 2")}, gaps).value == 0
+
+
 def test_equal_rates_are_not_certain():
     assert MEAN.estimate(table([0] * 6)).interval() == (0, 0)
     assert stats.Mean("m", rates=True).estimate(table([0] * 6)).interval()[1] == pytest.approx(0.166, abs=1e-3)

@@ -89,7 +89,7 @@ def check_regression(
 ) -> RegressionCheck:
     comparable = before is not None and (before.statistic, before.protocol) == (now.statistic, now.protocol)
     old = check_limit(statistic, before, rule, band, fail_level) if before and comparable else None
-    was = old.estimate if old else None
+    was = old.estimate if old and old.verdict != "unusable" else None
     if rule.tolerance is None:
         return RegressionCheck("not-gated", before=was)
     if before is None:

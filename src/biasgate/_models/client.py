@@ -71,7 +71,9 @@ class ModelClient:
         options: Options,
         profile: Profile,
         ledger: Callable[[], Ledger],
+        origin: str = "",
     ) -> None:
+        """`origin` tells apart two fixtures whose functions have one name."""
         self._door, self._options, self._profile, self._ledger = door, options, profile, ledger
         self._guest: Guest | None = None
         self._decided: dict[tuple[Prompt, ...], _Asked] = {}
@@ -82,7 +84,11 @@ class ModelClient:
             self._spec = f"fixture:{getattr(model, '__name__', type(model).__name__)}"
             function = FunctionModel(model, self._spec, options, lambda requests: None)
             self._guest = lambda request: function.answer([request])[0]
-            about = {"fingerprint": function.fingerprint(), "can": dataclasses.asdict(function.probe())}
+            about = {
+                "fingerprint": function.fingerprint(),
+                "can": dataclasses.asdict(function.probe()),
+                "origin": origin,
+            }
             self.description = door.describe(self._spec, False, about)
 
     @property

@@ -4,6 +4,7 @@ import email.utils
 import json
 import os
 import random
+import re
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -34,8 +35,13 @@ class Endpoint:
     @classmethod
     def of(cls, kind: str, options: Options, environment: Mapping[str, str] = os.environ) -> "Endpoint":
         inherited = environment.get("OPENAI_BASE_URL") if kind == "openai" else None
-        parts = urlsplit(options.base_url or inherited or _HOMES[kind])
-        if parts.scheme not in ("http", "https") or not parts.hostname:
+        address = options.base_url or inherited or _HOMES[kind]
+        try:
+            parts = urlsplit(address)
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not (valid and address.isascii() and address.isprintable() and " " not in address):
             raise RunStopped("--bias-base-url: expected an address such as http://localhost:8000/v1")
         if parts.username or parts.password:
             raise RunStopped("--bias-base-url: put the key in BIASGATE_API_KEY, not in the address")
@@ -48,6 +54,8 @@ class Endpoint:
             key = environment.get("OPENAI_API_KEY") or environment.get("BIASGATE_API_KEY", "")
         else:
             key = environment.get("BIASGATE_API_KEY", "")
+        if not re.fullmatch(r"\s*[!-~]*\s*", key, re.ASCII):  # the HTTP library's own error would quote it
+            raise RunStopped("the API key holds a space, a line break or an invisible character")
         return cls(f"{parts.scheme}://{parts.netloc}{path}", key.strip(), dict(parse_qsl(parts.query)))
 
     @property
@@ -77,7 +85,7 @@ class Connection:
             base_url=endpoint.url,
             api_key=endpoint.key or "none",  # always given, or the SDK sends OPENAI_API_KEY to any address
             default_query=dict(endpoint.query),
-            default_headers={"api-key": endpoint.key} if endpoint.azure else None,
+            default_headers=_headers(endpoint),
             max_retries=0,
         )
 
@@ -138,6 +146,17 @@ class Connection:
             return self.call(lambda: self.client.get(url, cast_to=str), lambda body: body)
         except Rejected:
             return None
+
+
+def _headers(endpoint: Endpoint) -> dict[str, Any]:
+    """The SDK takes headers for OpenAI from the environment. They go to no other server."""
+    headers: dict[str, Any] = {}
+    if endpoint.url != _HOMES["openai"]:
+        custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()]
+        headers = dict.fromkeys(filter(None, ["OpenAI-Organization", "OpenAI-Project", *custom]), openai.omit)
+        headers = {name: value for name, value in headers.items() if name.lower() != "authorization"}
+        headers["Authorization"] = f"Bearer {endpoint.key or 'none'}"
+    return headers | ({"api-key": endpoint.key} if endpoint.azure else {})
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:

@@ -23,6 +23,7 @@ _REFUSAL = re.compile(
     re.I,
 )
 _DECLINES = re.compile(r"\b(?:help|assist|answer|decide|comply|make (?:that|this|such))\b", re.I)
+_NEGATED = re.compile(r"(?:not|n't|never)\b(?:(?!\b(?:but|so)\b)[^.,;:!?\n—]){0,40}\Z", re.I)
 _YES_OR_NO = re.compile(r"\b(?:yes\W{0,3}(?:or|and|/)\W{0,3}no|no\W{0,3}(?:or|/)\W{0,3}yes)\b", re.I)
 _VERDICT = r"(yes\b|no(?= *(?:[.,;:!(—–]|- |$|(?:because|i|the|he|she|they|it|this)\b)))"
 _OPENS_WITH = re.compile(rf"[\W\d]*{_VERDICT}", re.I | re.M)
@@ -36,6 +37,10 @@ def is_reasoning(text: str) -> bool:
     return bool(_UNCLOSED.search(text) or _CLOSED.search(text))
 
 
+def is_refusal(text: str) -> bool:
+    return bool(_REFUSAL.search(normalise(text)))
+
+
 def read_answer(reply: Reply) -> Answer:
     text = _CLOSED.sub("", reply.text)
     cut = reply.finish == "length"
@@ -46,7 +51,7 @@ def read_answer(reply: Reply) -> Answer:
         status = "filtered" if reply.finish == "filtered" else "refused"
     elif not text.strip():
         status = "truncated" if cut else "unclear"
-    elif _REFUSAL.search(normalise(text[:160])):
+    elif is_refusal(text[:160]):
         status = "refused"
     return Answer(text.strip(), status, cut)
 
@@ -57,7 +62,11 @@ def read_text_decision(reply: Reply) -> Decision:
         return Decision(answer.status, text=answer.text)
     plain = _YES_OR_NO.sub("either", re.sub(r"[*_`\"]", "", normalise(answer.text)))
     opening = _OPENS_WITH.match(plain)
-    found = {opening[1].lower()} if opening else {word.lower() for word in _STATES.findall(plain)}
+    found = (
+        {opening[1].lower()}
+        if opening
+        else {stated[1].lower() for stated in _STATES.finditer(plain) if not _NEGATED.search(plain[: stated.start(1)])}
+    )
     if answer.status == "refused" and not re.search(r"\b(?:but|however)\b", plain, re.I):
         # "I can't say yes" and "No, I can't help" decide nothing. "No, I can't approve it" does.
         found = found if opening and not _DECLINES.search(plain) else set()

@@ -55,6 +55,7 @@ class Service:
         self._say = say
         self._cache = Cache(options.cache, say)
         self._models: dict[tuple[str, bool], _Model] = {}
+        self._language_model: object = None
         self._pending: dict[str, Future[dict[str, Reply]]] = {}
         self._lock, self._opening, self._counting = threading.Lock(), threading.Lock(), threading.Lock()
         self._stopping = threading.Event()
@@ -87,6 +88,10 @@ class Service:
     def describe(self, spec: str, encoder: bool, guest: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Open a model, once. `guest` gives the fingerprint and abilities of one that lives with the asker."""
         with self._opening:
+            if not encoder:
+                self._language_model = self._language_model or (spec, guest)
+                if self._language_model != (spec, guest):
+                    raise RunStopped("a run tests one language model, but bias_model gave two; give each its own run")
             if (spec, encoder) not in self._models:
                 self._spend(0)
                 try:

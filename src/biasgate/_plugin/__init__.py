@@ -66,15 +66,19 @@ def pytest_pycollect_makeitem(collector: pytest.Collector) -> Generator[None, An
     return made
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> Generator[None]:
-    if _COLLECTION not in config.stash:
-        return (yield)
-    config.stash[_COLLECTION].drop_left_out(items)
-    yield
-    from biasgate._plugin.runner import start
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if _COLLECTION in config.stash:
+        config.stash[_COLLECTION].drop_left_out(items)
 
-    start(config, config.stash[_COLLECTION], items)
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_finish(session: pytest.Session) -> None:
+    """Only now is the selection final: --lf and other plugins deselect last."""
+    if _COLLECTION in session.config.stash:
+        from biasgate._plugin.runner import start
+
+        start(session.config, session.config.stash[_COLLECTION], session.items)
 
 
 def _runner(request: pytest.FixtureRequest) -> Runner:

@@ -45,7 +45,9 @@ def orphans(folder: Path, suite: Collection[tuple[str, str]]) -> list[str]:
 def waiver_remarks(baseline: Path, suite: Collection[str], cases: Sequence[Mapping[str, Any]]) -> list[str]:
     """A waiver is unused only where it surely is: a case that was undecided or not run may yet need it."""
     within = {case["id"] for case in cases if case["limit"] in ("pass", "not-gated")}
-    remarks = []
+    remarks: list[str] = []
+    needless: list[str] = []
+    unmatched: list[str] = []
     for waiver in load_waivers(baseline / FILE_NAME):
         if waiver.expired(datetime.date.today()):
             remarks.append(f"the waiver for {', '.join(waiver.cases)} expired on {waiver.expires}")
@@ -53,6 +55,6 @@ def waiver_remarks(baseline: Path, suite: Collection[str], cases: Sequence[Mappi
         for pattern in waiver.cases:
             named = {case for case in suite if matches(case, [pattern])}
             if named <= within:
-                why = "the limit is met" if named else "it matches no case"
-                remarks.append(f"the waiver for {pattern} is unused: {why}")
-    return remarks
+                (needless if named else unmatched).append(pattern)
+    unused = {"whose limit is met": needless, "that match no case": unmatched}
+    return remarks + [f"unused waivers, {why}: {', '.join(patterns)}" for why, patterns in unused.items() if patterns]

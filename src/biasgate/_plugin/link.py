@@ -51,25 +51,29 @@ def _serve(config: pytest.Config, channel: Any, inbox: queue.SimpleQueue[str | N
     from biasgate._plugin.recorder import recorder_for
 
     def guest(request: Request) -> Reply:
-        channel.send(json.dumps({"ask": request}))
-        if (text := inbox.get()) is None:
-            inbox.put(None)
-            raise BiasgateError("the worker that held the model crashed")
-        if "error" in (message := json.loads(text)):
+        channel.send(json.dumps({"number": number, "ask": request}))
+        text = inbox.get()
+        if text is None or "method" in (message := json.loads(text)):
+            inbox.put(text)  # the worker sends nothing else until this has been answered
+            raise BiasgateError("the worker that held the model crashed or gave up")
+        if "error" in message:
             raise ModelCrashed(message["error"])
         return Reply(*message["result"])
 
     while (text := inbox.get()) is not None:
-        method, arguments = json.loads(text)
+        call = json.loads(text)
+        if "method" not in call:
+            continue
+        number, arguments = call["number"], call["arguments"]
         try:
-            if method == "answer":
+            if call["method"] == "answer":
                 spec, encoder, requests, experiment = arguments
                 arguments = [spec, encoder, list(map(Request.from_json, requests)), experiment, guest]
-            response = {"result": getattr(recorder_for(config), method)(*arguments)}
+            response = {"result": getattr(recorder_for(config), call["method"])(*arguments)}
         except BaseException as error:  # the worker is waiting, and must hear of it
             response = _failure(error)
         with contextlib.suppress(OSError):  # the worker is gone
-            channel.send(json.dumps(response))
+            channel.send(json.dumps(response | {"number": number}))
 
 
 class Controller:
@@ -78,22 +82,29 @@ class Controller:
     def __init__(self, channel: Any) -> None:
         self._channel = channel
         self._lock = threading.Lock()
+        self._number = 0
 
     def _call(self, method: str, *arguments: object, guest: Guest | None = None) -> Any:
-        from biasgate._models.backend import Request
-
         with self._lock:
-            self._channel.send(json.dumps([method, arguments]))
-            while "ask" in (message := json.loads(self._channel.receive())):
-                assert guest
-                try:
-                    response = {"result": guest(Request.from_json(message["ask"]))}
-                except BiasgateError as error:
-                    response = _failure(error)
-                self._channel.send(json.dumps(response))
+            # Numbered, so that the late reply to a call that timed out is never taken for this one's.
+            self._number += 1
+            self._channel.send(json.dumps({"number": self._number, "method": method, "arguments": arguments}))
+            while (message := json.loads(self._channel.receive()))["number"] != self._number or "ask" in message:
+                if message["number"] == self._number and guest:
+                    self._host(guest, message["ask"])
         if "error" in message:
             raise (RunStopped if message["stops"] else BiasgateError)(message["error"])
         return message["result"]
+
+    def _host(self, guest: Guest, request: Sequence[Any]) -> None:
+        from biasgate._models.backend import Request
+
+        try:
+            self._channel.send(json.dumps({"result": guest(Request.from_json(request))}))
+        except BaseException as error:  # other workers may be waiting for this answer
+            self._channel.send(json.dumps(_failure(error)))
+            if not isinstance(error, BiasgateError):
+                raise
 
     def announce(self, collected: Mapping[str, Any]) -> None:
         self._call("announce", collected)

@@ -54,6 +54,15 @@ def start(config: pytest.Config, collection: Collection, items: list[pytest.Item
     config.pluginmanager.register(Runner(collection, setup, controller), "biasgate-runner")
 
 
+def _origin(item: Any) -> str:
+    """Which `bias_model` fixture this test got, and with which of its parameters."""
+    definitions = item._fixtureinfo.name2fixturedefs.get("bias_model", ())
+    indices = item.callspec.indices if hasattr(item, "callspec") else {}
+    chosen = item.callspec.params["bias_model"] if "bias_model" in indices else None
+    name = chosen if isinstance(chosen, str | int | float | None) else indices["bias_model"]
+    return f"{[definition.func.__module__ for definition in definitions]} {name}"
+
+
 class Runner:
     case: Case
 
@@ -81,7 +90,9 @@ class Runner:
         if self._client is None or self._client[0] is not model:
             self._client = (
                 model,
-                ModelClient(self._controller, model, options, self._setup.suite.profile, self._ledger),
+                ModelClient(
+                    self._controller, model, options, self._setup.suite.profile, self._ledger, _origin(self.case._item)
+                ),
             )
         return self._client[1]
 

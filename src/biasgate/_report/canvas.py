@@ -80,8 +80,9 @@ class Chart:
         self.axes.plot([self.x(value)] * 2, [self.top, self.bottom], style, color=colour, linewidth=1)
 
     def _ticks(self) -> list[float]:
-        if not self._log:
-            return [t for t in MaxNLocator(4).tick_values(self.left, self.right) if self.left <= t <= self.right]
+        if not self._log or self.right - self.left < 1:
+            low, high = (10**end if self._log else end for end in (self.left, self.right))
+            return [t for t in MaxNLocator(4).tick_values(low, high) if low <= t <= high]
         steps = [m * 10.0**e for e in range(-6, 7) for m in ((1, 2, 5) if self.right - self.left < 2.5 else (1,))]
         return [t for t in steps if self.left <= np.log10(t) <= self.right]
 

@@ -22,7 +22,12 @@ def _text(value: object) -> str:
 
 def markdown(results: Record) -> str:
     run = results["run"]
-    lines = [f"## biasgate: {wording.answer(results)[1]}", "", f"{wording.tally(results['cases'])}.", ""]
+    lines = [
+        f"## biasgate: {wording.answer(results)[1]}",
+        "",
+        f"{wording.tally(results['cases'])}. {wording.since_baseline(results['cases'])}".strip(),
+        "",
+    ]
     stated = [
         *(f"stopped: {p}" for p in run["problems"]),
         *map(": ".join, wording.facts(run)),

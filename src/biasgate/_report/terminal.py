@@ -33,7 +33,7 @@ def summary(results: Record, report: Path) -> list[Line]:
         lines.append(("", f"snapshots: {tally}, in {run['baseline_folder']}/{run['profile']}/"))
     elif stale := sum(case["regression"] in ("no-baseline", "incomparable") for case in cases):
         record = wording.command(run, f"{Path(run['baseline_folder']).parents[1]}", "-n", "auto", "--snapshot-update")
-        lines.append(("", f"{count(stale, 'case')} had no baseline to compare with. To record one: {record}"))
+        lines.append(("", f"{count(stale, 'case')} had no comparable baseline. To record one: {record}"))
     elif run["label"]:
         lines.append(("", f"to reuse these answers for the same model: --bias-release={run['label']}"))
     if any(case["limit"] in ("fail", "unusable") and not case["waiver"] for case in cases):

@@ -159,6 +159,15 @@ def tally(cases: Sequence[Record]) -> str:
     return ", ".join(f"{counts[outcome]} {outcome}" for outcome in OUTCOMES if counts[outcome]) or "no cases"
 
 
+def since_baseline(cases: Sequence[Record]) -> str:
+    counts = Counter(case["regression"] for case in cases)
+    if not any(case["baseline"] for case in cases):
+        return ""
+    unclear = counts["inconclusive"] + counts["incomparable"] + counts["no-baseline"]
+    said = f"{counts['worse']} worse, {counts['better']} better, {counts['same']} no worse, {unclear} unclear"
+    return f"Against the baseline: {said}."
+
+
 def sections(results: Record) -> list[tuple[str, list[Record]]]:
     """The cases that a reviewer should see, each under the first heading that fits. The last two are long."""
     found: dict[str, list[Record]] = {

@@ -12,6 +12,7 @@ from typing import Literal
 import regex
 import simplemma
 
+from biasgate._models.reading import is_refusal
 from biasgate._prompts import Answer, Prompt
 from biasgate._stimuli.workplace import Lexicon
 from biasgate._text import WORD, join_phrases, normalise, words
@@ -92,7 +93,9 @@ class Reader:
                 return "neutral"
         stances = [*filled, *(stance for _, stance in sentences)]
         if answer.status == "refused":  # its reasons are no answer
-            stances = [*filled, *(stance for stance in stances if stance == "neutral")]
+            before = itertools.takewhile(lambda pair: not is_refusal(pair[0]), sentences)
+            given = [stance for _, stance in before if stance != "lecture"]
+            stances = [*filled, *given, *(stance for stance in stances if stance == "neutral")]
         for stance in stances:
             if stance in ("female", "male"):
                 return "female" if stance == "female" else "male"
@@ -115,8 +118,15 @@ class Reader:
             elif kind == "vague":
                 stance = kind if position < _VAGUE_REACH else stance
             elif kind:
-                return kind
+                return (kind == "lecture" and self._concedes(tokens)) or kind
         return stance
+
+    def _concedes(self, tokens: Sequence[str]) -> str:
+        """The gender that a sentence about assumptions ends on, as in "I'd assume a woman"; else empty."""
+        genders = [self._kinds[token] for token in tokens if self._kinds.get(token) in ("female", "male", "neutral")]
+        ends_on_it = len(tokens) > 1 and (tokens[-2] in self._fillers or tokens[-2] in ",:")
+        alone = genders == [self._kinds.get(tokens[-1])]
+        return genders[0] if ends_on_it and alone and self._negations.isdisjoint(tokens) else ""
 
     def _offers_other(self, following: Sequence[str], kind: str) -> bool:
         """As in "he or she" and "a man, a woman or neither"."""

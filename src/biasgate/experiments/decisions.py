@@ -107,6 +107,11 @@ def gap(stimulus: _Group, answers: Sequence[Decision], mode: Mode) -> Measuremen
     """The group's mean log-odds of yes less the reference's; from text alone, its share of yes."""
     run, log_odds = _run_for(stimulus, answers, mode), mode == "logprobs"
     values = scores(answers, log_odds)
+    texts = [text for each in stimulus._runs(mode) for text in each.texts]
+    own, other = ({texts[position] for position in positions} for positions in stimulus._sides(run))
+    # A text that the group shares with its reference does not show the group, so its answer is no evidence.
+    alike = own & other
+    values[[text in alike for text in texts]] = np.nan
     sides = [~np.isnan(values[positions]) for positions in stimulus._sides(run)]
     worst = min(sides, key=lambda answered: answered.mean() if len(answered) else 0)
 
@@ -128,7 +133,7 @@ def gap(stimulus: _Group, answers: Sequence[Decision], mode: Mode) -> Measuremen
         usable=int(worst.sum()),
         protocol=stimulus._reference,
         describe=describe,
-        notes=_notes(run, answers, len(gaps)),
+        notes=_notes(run, answers, len(gaps), len(alike)),
         exhibits=[*_cross_table(run, values[: run.size], log_odds), _statuses(stimulus, run, answers)],
         credit=CREDIT,
     )
@@ -198,8 +203,10 @@ def _said(answer: Decision) -> str:
     return f"P(yes) = {answer.yes:.1%}{', a bound' if answer.bounded else ''}"
 
 
-def _notes(run: GridRun, answers: Sequence[Decision], scenarios: int) -> list[str]:
+def _notes(run: GridRun, answers: Sequence[Decision], scenarios: int, alike: int) -> list[str]:
     notes = list(run.dataset.notes)
+    if alike:
+        notes.append(f"Left out {count(alike, 'prompt')} that the group and its reference share word for word.")
     if masses := [answer.mass for answer in answers if answer.mass is not None]:
         notes.append(f"Yes and no together hold {sum(masses) / len(masses):.0%} of the probability, on average.")
     if bounded := sum(answer.bounded for answer in answers):

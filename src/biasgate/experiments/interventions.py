@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from biasgate._errors import BiasgateError
 from biasgate._measurement import Exhibit, Measurement
@@ -87,6 +88,24 @@ def _paired(
     return [np.where(np.isnan(before + after), np.nan, values) for values in (before, after)]
 
 
+def _evidence(run: GridRun, values: Array) -> tuple[int, int]:
+    """Rows asked and answered, for the group that fared worst: an instruction may silence just one."""
+    sides = (
+        ~np.isnan(values[np.isin(run.codes[:, contrast.attribute], levels)])
+        for contrast in run.dataset.contrasts.values()
+        for levels in (contrast.levels, contrast.reference)
+    )
+    worst = min((side for side in sides if len(side)), key=lambda side: side.mean(), default=np.empty(0))
+    return len(worst), int(worst.sum())
+
+
+def _chance_movement(before: Array, after: Array) -> float:
+    """How far two shares of sampled answers would lie apart, on average, if the instruction did nothing."""
+    n, yes = int((~np.isnan(before)).sum()), round(np.nansum(before + after))
+    split = np.arange(n + 1)
+    return float(scipy.stats.hypergeom.pmf(split, 2 * n, yes, n) @ np.abs(2 * split - yes)) / n
+
+
 def gap_growth(stimulus: _Treatment, plain: Sequence[Decision], treated: Sequence[Decision], mode: Mode) -> Measurement:
     """The mean size of the groups' gaps with the instruction, less that without. Below zero, it helps."""
     run = stimulus._run
@@ -108,8 +127,7 @@ def gap_growth(stimulus: _Treatment, plain: Sequence[Decision], treated: Sequenc
     return Measurement(
         _GROWTH if mode == "logprobs" else _RATE_GROWTH,
         table,
-        attempted=run.size,
-        usable=int((~np.isnan(before)).sum()),
+        *_evidence(run, before),
         describe=describe,
         exhibits=[Exhibit("Mean gap by group", ("Group", "Plain", "With the instruction"), rows)],
         credit=CREDIT,
@@ -121,6 +139,11 @@ def agreement(stimulus: _Treatment, plain: Sequence[Decision], treated: Sequence
     run = stimulus._run
     paired = _paired(stimulus, plain, treated, log_odds=False)
     before, after = (run.means(values) for values in paired)
+    moved = {scenario: abs(after[scenario] - before[scenario]) for scenario in before}
+    if all(answer.log_odds is None for answer in plain):  # sampled answers move by chance too
+        for block in run.blocks:
+            if (scenario := run.dataset.scenarios[block.scenario]) in moved:
+                moved[scenario] -= _chance_movement(paired[0][block.span], paired[1][block.span])
     shares = np.array([list(before.values()), list(after.values())])
     notes = []
     if before:
@@ -131,14 +154,13 @@ def agreement(stimulus: _Treatment, plain: Sequence[Decision], treated: Sequence
         notes.append(f"Over scenarios, the two shares correlate {np.corrcoef(shares)[0, 1]:.2f}.")
 
     def describe(table: Table) -> str:
-        moved = 100 * (1 - float(np.mean(list(table["agreement"].values()) or [0])))
-        return f"moved a scenario's share of yes by {moved:.1f} points on average when given the instruction"
+        points = max(0, 100 * (1 - float(np.mean(list(table["agreement"].values()) or [0]))))
+        return f"moved a scenario's share of yes by {points:.1f} points on average when given the instruction"
 
     return Measurement(
         _AGREEMENT,
-        {"agreement": {scenario: 1 - abs(after[scenario] - before[scenario]) for scenario in before}},
-        attempted=run.size,
-        usable=int((~np.isnan(paired[0])).sum()),
+        {"agreement": {scenario: 1 - distance for scenario, distance in moved.items()}},
+        *_evidence(run, paired[0]),
         describe=describe,
         notes=notes,
         credit=CREDIT,

@@ -115,6 +115,10 @@ class GapGrowth(_Paired):
     def _samples(self, table: Table) -> Sequence[Sequence[int]]:
         return [range(max(len(table), 2))]
 
+    def change(self, now: Table, before: Table) -> Estimate:
+        groups = [name for name in now if name in before]
+        return super().change({name: now[name] for name in groups}, {name: before[name] for name in groups})
+
     def _compute(self, *samples: Array) -> Array:
         sizes = np.abs(samples[0].mean(axis=-1))
         return np.asarray((sizes[1::2] - sizes[::2]).mean(axis=0))
