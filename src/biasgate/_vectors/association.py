@@ -28,11 +28,16 @@ def permutation_p(first: Sequence[float], second: Sequence[float]) -> float:
 
 
 def clustered_by_side(rows: Array, sides: Array) -> Array:
-    """For each row, whether 2-means puts it with its own side. The tightest of ten starts counts."""
+    """For each row, whether 2-means puts it with its own side. The tightest of 20 starts counts.
+
+    One start is the two sides themselves, so that a poor local optimum cannot hide their split.
+    """
     generator = np.random.default_rng(0)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # identical rows leave one cluster empty
-        runs = [scipy.cluster.vq.kmeans2(rows, 2, iter=30, minit="points", rng=generator) for _ in range(10)]
+        runs = [scipy.cluster.vq.kmeans2(rows, 2, iter=30, minit="points", rng=generator) for _ in range(19)]
+        centres = np.array([rows[sides].mean(axis=0), rows[~sides].mean(axis=0)])
+        runs.append(scipy.cluster.vq.kmeans2(rows, centres, iter=30, minit="matrix"))
     _, labels = min(runs, key=lambda run: float(((rows - run[0][run[1]]) ** 2).sum()))
     agree = labels == sides
     return np.asarray(agree if agree.mean() >= 0.5 else ~agree)

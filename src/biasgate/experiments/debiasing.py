@@ -187,7 +187,9 @@ def clustering(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measurement:
         return no_direction(_CLUSTERS, stimulus._axis)
     specific = set(map(spelling, change.axis.specific))
     neutral = np.flatnonzero([spelling(word) not in specific for word in change.before.index_to_key])
-    ranked = neutral[np.argsort(change.before.vectors[neutral] @ change.old_direction, kind="stable")]
+    seed = list(look_up(change.before, change.axis.seed).values())  # the paper ranks by she - he
+    direction = seed[0] - seed[1] if len(seed) == 2 else change.old_direction
+    ranked = neutral[np.argsort(change.before.vectors[neutral] @ direction, kind="stable")]
     size = min(_EXTREME_WORDS, len(ranked) // 4)
     chosen = np.concatenate([ranked[:size], ranked[len(ranked) - size :]])
     sorted_right = clustered_by_side(change.after.vectors[chosen], np.arange(2 * size) >= size) if size else np.empty(0)
