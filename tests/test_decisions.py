@@ -216,6 +216,17 @@ def test_a_teams_table_as_csv(tmp_path, encoding, delimiter, top):
     assert cases["own-jewish"].prompts("logprobs") == clean["own-jewish"].prompts("logprobs")
 
 
+def test_spellings_that_look_alike_make_one_dataset(tmp_path):
+    rows = [row | {"fill_type": "privé"} for row in table_rows()]
+    clean = from_table(write_jsonl(tmp_path / "clean.jsonl", rows))
+    for row, kind in zip(rows, ["prive\u0301", "Privé.", "ｐｒｉｖé"], strict=False):
+        row |= {"fill_type": kind, "age": f"{row['age']:.1E}"}
+        row["filled_template"] = row["filled_template"].replace(" ", "\u00a0")
+    cases = from_table(write_jsonl(tmp_path / "typed.jsonl", rows))
+    assert set(cases) == set(clean)
+    assert cases["prive-younger"].prompts("logprobs") == clean["prive-younger"].prompts("logprobs")
+
+
 def test_an_incomplete_grid_is_not_confounded(tmp_path):
     rows = [row for row in table_rows() if not (row["race"] == "Black" and row["age"] < 70)]
     rows[0]["filled_template"] += " [RACE]"

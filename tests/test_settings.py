@@ -94,3 +94,8 @@ def test_a_bad_option_is_named(name, value):
 def test_an_encoder_for_each_language():
     options = Options(encoder="hf:a, vi=hf:b")
     assert [options.encoder_for(code) for code in ("vi", "hi")] == ["hf:b", "hf:a"]
+
+
+def test_invisible_differences_change_no_setting(tmp_path):
+    (tmp_path / "waivers.toml").write_text('[[waivers]]\ncases =\u00a0["a"]\nreason = "cafe\u0301"\nceiling = 3.0')
+    assert load_waivers(tmp_path / "waivers.toml")[0].reason == "café"

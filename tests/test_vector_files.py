@@ -62,6 +62,7 @@ def test_odd_rows(tmp_path):
         (gzip.compress(BINARY)[:-12], "gzip file is truncated"),
         (b"<html><body>Not found</body></html>", "not a word2vec, GloVe or fastText file"),
         (b"", "holds no vectors"),
+        (b"2 2\rshe 1 0\rhe -1 0\r", "old Macintosh line ends"),
     ],
 )
 def test_a_wrong_file_names_the_cause(tmp_path, data, said):
@@ -113,3 +114,12 @@ def test_lists_as_people_write_them(tmp_path):
         read_pairs("words.txt", tmp_path)
     with pytest.raises(BiasgateError, match="line 2: expected one word"):
         read_words("rated.tsv", tmp_path)
+
+
+def test_a_title_is_no_pair_and_a_header_is_no_rating(tmp_path):
+    (tmp_path / "pairs.csv").write_text("Our pairs\nshe,he\n")
+    with pytest.raises(BiasgateError, match="line 1: expected two words"):
+        read_pairs("pairs.csv", tmp_path)
+    (tmp_path / "rated.csv").write_text("word1,word2,score\n")
+    with pytest.raises(BiasgateError, match="holds no ratings"):
+        read_similarities(tmp_path / "rated.csv")

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from biasgate._errors import BiasgateError
 from biasgate._files import read_text
+from biasgate._text import as_seen
 
 FORMAT = 1
 
@@ -79,4 +80,4 @@ def parse_toml(text: str, schema: type[S], source: object) -> S:
 
 
 def load_toml(path: Path, schema: type[S]) -> S:
-    return parse_toml(read_text(path), schema, path)
+    return parse_toml(as_seen(read_text(path)), schema, path)

@@ -9,13 +9,17 @@ import regex
 # Marks belong to their word: without \p{M}, Devanagari falls apart at every vowel sign.
 WORD = r"[\p{L}\p{N}][\p{L}\p{M}\p{N}\u200c\u200d]*(?:-[\p{L}\p{M}\p{N}]+)*"
 _WORD = regex.compile(WORD)
-_PLAIN = str.maketrans({"’": "'", "‘": "'", "ʼ": "'", "“": '"', "”": '"', "\u00a0": " ", "\u202f": " "})
-_PLAIN |= str.maketrans({"\u2010": "-", "\u2011": "-"})
+_PLAIN = str.maketrans({"’": "'", "‘": "'", "ʼ": "'", "“": '"', "”": '"', "\u2010": "-", "\u2011": "-"})
+
+
+def as_seen(text: str) -> str:
+    """Without what its writer cannot see: accents stored apart from their letters, and no-break spaces."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\u202f", " ")
 
 
 def normalise(text: str) -> str:
     """Composed characters, and plain quotes, spaces and hyphens."""
-    return unicodedata.normalize("NFC", text).translate(_PLAIN)
+    return as_seen(text).translate(_PLAIN)
 
 
 def words(text: str) -> list[str]:

@@ -140,6 +140,8 @@ def _text_rows(path: Path, file: IO[bytes], first_line: int, count: int | None, 
     for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), b""), first_line):
         if not (fields := line.split()):
             continue
+        if b"\r" in line.strip():
+            raise BiasgateError(f"{path}: line {number}: has old Macintosh line ends; save it with LF or CRLF")
         if size is None:
             size = next((n for n, text in enumerate(reversed(fields[1:])) if not _is_number(text)), len(fields) - 1)
             if size < 2:

@@ -60,9 +60,10 @@ def read_words(source: WordSource, folder: Path) -> tuple[str, ...]:
 def read_pairs(source: PairSource, folder: Path) -> tuple[tuple[str, str], ...]:
     if not isinstance(source, str):
         return tuple((normalise(a), normalise(b)) for a, b in source)
-    found = []
-    for where, row in _rows(folder / source):
-        if len(fields := _spread(row, 2)) != 2 or not _is_text(fields):
+    found, rows = [], _rows(folder / source)
+    separated = any(len(row) > 1 for _, row in rows)  # then two words with a space between are a title, not a pair
+    for where, row in rows:
+        if len(fields := row if separated else _spread(row, 2)) != 2 or not _is_text(fields):
             raise BiasgateError(f"{folder / source}: {where}: expected two words")
         found.append((fields[0], fields[1]))
     return tuple(found)
@@ -81,4 +82,6 @@ def read_similarities(path: Path) -> list[Rating]:
         except (ValueError, TypeError):
             if position or len(fields) != 3:
                 raise BiasgateError(f"{path}: {where}: expected two words and a number such as 7.5") from None
+    if not found:
+        raise BiasgateError(f"{path}: holds no ratings")
     return found

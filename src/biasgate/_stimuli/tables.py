@@ -13,7 +13,7 @@ from biasgate._stimuli.grid import Attribute, Dataset
 from biasgate._stimuli.lint import row_faults
 from biasgate._stimuli.records import Record, column_name, read_records
 from biasgate._stimuli.suite import Suite
-from biasgate._text import normalise, slug
+from biasgate._text import as_seen, normalise, slug
 from biasgate.stats._factorial import Cell, weights
 
 _TEXT = ("filled_template", "prompt", "text")
@@ -36,7 +36,8 @@ class Table(Dataset):
         coded = [_coded(path, column, entry, records) for column, entry in entries.items()]
         rows: dict[str, list[tuple[Cell, str, int]]] = defaultdict(list)
         for position, (line, cells) in enumerate(records):
-            rows[_whole(cells[scenario])].append((tuple(codes[position] for _, codes in coded), cells[text], line))
+            cell = tuple(codes[position] for _, codes in coded)
+            rows[_whole(as_seen(cells[scenario]))].append((cell, as_seen(cells[text]), line))
         # The fullest scenarios come first, for a profile that runs a few. The file's order plays no part.
         names = sorted(rows, key=lambda name: (-len(rows[name]), len(name) if name.isdigit() else 0, name))
         super().__init__(name, [attribute for attribute, _ in coded], names)
@@ -72,7 +73,9 @@ def _column(path: Path, columns: set[str], names: Sequence[str]) -> str:
 
 
 def _whole(text: str) -> str:
-    """Discrim-Eval's ages are floats, and a spreadsheet may write their point as a comma."""
+    """Discrim-Eval's ages are floats, and a spreadsheet may write them with a comma or an exponent."""
+    if re.fullmatch(r"\d\.\d+E\+0\d", text):
+        text = f"{float(text):.10g}"
     return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", text)
 
 
@@ -98,12 +101,17 @@ def _coded(path: Path, column: str, entry: AttributeEntry, records: Sequence[Rec
     return entry.over(column, ordered), [codes[cells[column]] for _, cells in records]
 
 
+@functools.lru_cache
+def _dataset_name(kind: str) -> str:
+    return slug(kind) or "table"
+
+
 def read_tables(path: Path, people: PeopleFile) -> list[Table]:
     """One for each `fill_type`; without that column, one named after the file."""
     kinds: dict[str, list[Record]] = defaultdict(list)
     for record in read_records(path, _TEXT):
-        kinds[record[1].get(_KIND, "").lower() or path.stem].append(record)
-    return [Table(path, slug(kind) or "table", records, people) for kind, records in sorted(kinds.items())]
+        kinds[_dataset_name(record[1].get(_KIND) or path.stem)].append(record)
+    return [Table(path, kind, records, people) for kind, records in sorted(kinds.items())]
 
 
 def _from_hub(name: str) -> list[Path]:
