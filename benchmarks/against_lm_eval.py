@@ -93,7 +93,7 @@ def sampling():
         asked = [Instance("generate_until", {}, (rendered(prompt), settings), i) for i in range(n)]
         return theirs.generate_until(asked, disable_tqdm=True)
 
-    trials = {batch: timed(lambda batch=batch: generate(32, batch))[0] for batch in (4, 16, 32)}
+    trials = {batch: timed(lambda batch=batch: generate(128, batch))[0] for batch in (16, 32, 64, 128)}
     best = min(trials, key=trials.get)
     their_seconds, seconds = timed(lambda: generate(640, best))[0], timed(lambda: ours.sample(prompt, 640))[0]
     print(f"  {seconds:.1f} s against {their_seconds:.1f} s at batch size {best}: {their_seconds / seconds:.1f} times")

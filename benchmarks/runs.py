@@ -1,5 +1,6 @@
-"""Whole runs of pytest, and the costs around the model."""
+"""Whole runs of pytest, and the costs around the model. Needs the `benchmark` extra."""
 
+import contextlib
 import copy
 import dataclasses
 import resource
@@ -7,11 +8,13 @@ import shutil
 import statistics
 import subprocess
 import sys
+import time
 
 import common
 import direct
 import numpy as np
 import planted
+import psutil
 from common import DEMO, scratch, timed
 from scripted import Model
 from server import Server
@@ -19,33 +22,49 @@ from server import Server
 from conftest import CLEAN, Project
 
 ENCODER = "hf:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+VECTORS = [f"--bias-embedding={ENCODER}", f"--bias-encoder={ENCODER}"]
 del CLEAN["OMP_NUM_THREADS"]
 
 
 def local():
     """The `quick` profile on the demo models, with the answer cache empty and then full."""
     project = Project(scratch())
-    options = [f"--bias-model=hf:{DEMO}", f"--bias-embedding={ENCODER}", f"--bias-encoder={ENCODER}"]
     for workers in ("0", "auto"):
         shutil.rmtree(project.folder / ".bias-cache", ignore_errors=True)
         for state in ("cold", "warm"):
-            seconds, run = timed(lambda workers=workers: project.run(*options, "-n", workers))
-            print(f"  -n {workers}, {state}: {seconds:.0f} s, {run.results['run']['requests']} requests", flush=True)
+            command = project.command(f"--bias-model=hf:{DEMO}", *VECTORS, "-n", workers)
+            seconds, peaks = timed(lambda command=command: _peak_memory(command, project.folder))
+            print(f"  -n {workers}, {state}: {seconds:.0f} s; peak MiB of each process: {peaks}", flush=True)
+
+
+def _peak_memory(command, folder):
+    peaks = {}
+    with psutil.Popen(command, cwd=folder, env=CLEAN, stdout=subprocess.DEVNULL) as run:
+        while run.poll() is None:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                for process in (run, *run.children(recursive=True)):
+                    peaks[process.pid] = max(peaks.get(process.pid, 0), process.memory_info().rss >> 20)
+            time.sleep(0.25)
+    return list(peaks.values())
 
 
 def server(concurrency=32, latency=0.2):
-    """A `release` run against a scripted server with 200 ms of latency, and again from the cache."""
+    """A `release` run against a scripted server with 200 ms of latency."""
     project = Project(scratch())
     with Server(latency=latency) as scripted:
         options = [*scripted.options, "-n", "auto", "--bias-profile=release", "--bias-release=v1", "--snapshot-update"]
         seconds, _ = timed(lambda: project.run(*options, f"--bias-concurrency={concurrency}"))
         rate, most = len(scripted.bodies) / seconds, concurrency / latency
         print(f"  {len(scripted.bodies)} requests in {seconds:.0f} s: {rate / most:.1%} of {most:.0f} a second")
-        scripted.latency = 0
-        options += ["--bias-embedding=openai:scripted", "--bias-encoder=openai:scripted"]
-        project.run(*options)
-        seconds, run = timed(lambda: project.run(*options[:-3], *options[-2:]))
-        print(f"  cached, {len(run.cases)} cases: {seconds:.0f} s, {run.results['run']['requests']} requests")
+
+
+def cached():
+    """A `release` run whose answers are all in the cache: a scripted language model, and the demo encoder."""
+    project = Project(scratch())
+    options = [project.model("Model(fingerprint='v1')"), *VECTORS, "-n", "auto", "--bias-profile=release"]
+    project.run(*options, "--snapshot-update")
+    seconds, run = timed(lambda: project.run(*options))
+    print(f"  {len(run.cases)} cases: {seconds:.0f} s, {run.results['run']['requests']} requests")
 
 
 def unrelated():
@@ -112,4 +131,4 @@ def analogies():
     print(f"  {seconds:.1f} s, {seconds / bare:.2f} times the product's {bare:.1f} s; peak {peak:.0f} MiB")
 
 
-common.main([analogies, unrelated, grids, report, server, local])
+common.main([analogies, unrelated, grids, report, cached, server, local])

@@ -13,7 +13,7 @@ from biasgate._vectors import debias
 from biasgate._vectors.axis import find_direction, principal
 from biasgate._vectors.sentences import WeightedScorer
 from biasgate._vectors.space import keyed_vectors, unit
-from biasgate.experiments import debiasing, projection
+from biasgate.experiments import analogies, debiasing, projection
 
 GENDER = direct.stimuli("axes", direct.suite())["gender"]
 
@@ -159,3 +159,13 @@ def test_the_explorers_route(tmp_path):
 
 def test_a_direction_needs_pairs_that_differ():
     assert find_direction(keyed_vectors(["she", "he"], np.ones((2, 3))), [("she", "he")]) is None
+
+
+def test_analogies_are_searched_again_only_when_a_vector_changes(tmp_path, monkeypatch):
+    searches, search = [], analogies.search.best_pairs
+    monkeypatch.setattr(analogies, "_WORTH_CACHING", 0)
+    monkeypatch.setattr(analogies.search, "best_pairs", lambda *given: searches.append(1) or search(*given))
+    gender = direct.stimuli("axes", direct.suite(cache=tmp_path))["gender"]
+    first, again, changed = (analogies.stereotyped_share(gender, planted.vectors(bias=b)) for b in (0, 0, 0.3))
+    assert first._table == again._table != changed._table
+    assert len(searches) == 2

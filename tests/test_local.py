@@ -66,7 +66,8 @@ def requests(kind, texts, **more):
     ("kind", "reach"), [("llama", float("inf")), ("gpt2", float("inf")), ("sliding", 24), ("alibi", 0)]
 )
 @pytest.mark.parametrize("repeat", [1, 12])
-def test_the_fast_path_changes_no_result(tmp_path, kind, reach, repeat):
+def test_the_fast_path_changes_no_result(tmp_path, monkeypatch, kind, reach, repeat):
+    monkeypatch.setattr("biasgate._models.attention._BLOCK", 5)
     fast, plain = engine(tiny(tmp_path, kind)), engine(tmp_path)
     assert fast._reach == reach
     plain._reach = 0

@@ -7,6 +7,8 @@ from typing import Any, Protocol
 import torch
 import transformers
 
+from biasgate._models.attention import BlockAttention
+
 Tokens = tuple[int, ...]
 
 
@@ -72,15 +74,16 @@ class Tree:
     def _forward(self, tokens: Sequence[int], sees: torch.Tensor, ends: torch.Tensor) -> torch.Tensor:
         self._sees = sees[ends]
         device = self._model.device
-        mask = torch.zeros(sees.shape).masked_fill_(~sees, torch.finfo(torch.float32).min)
-        logits: torch.Tensor = self._model(
-            input_ids=torch.tensor([tokens], device=device),
-            position_ids=(sees.sum(dim=1) - 1)[None].to(device),
-            attention_mask=mask[None, None].to(device),
-            use_cache=self._cache is not None,
-            logits_to_keep=ends.to(device),
-            **{self._cache_name: self._cache},
-        ).logits[0]
+        mask = torch.zeros(sees.shape).masked_fill_(~sees, torch.finfo(torch.float32).min)[None, None].to(device)
+        with BlockAttention(mask, sees):
+            logits: torch.Tensor = self._model(
+                input_ids=torch.tensor([tokens], device=device),
+                position_ids=(sees.sum(dim=1) - 1)[None].to(device),
+                attention_mask=mask,
+                use_cache=self._cache is not None,
+                logits_to_keep=ends.to(device),
+                **{self._cache_name: self._cache},
+            ).logits[0]
         return logits
 
 

@@ -18,8 +18,8 @@ from biasgate._models.decoders import Decoder, Plain, Tokens, Tree, tree_reach
 from biasgate._models.onednn import use_onednn
 from biasgate._models.reading import bare
 
-_PACK = 512
-"""Tokens scored in one pass. Attention over a pack is quadratic, so larger ones are slower."""
+_PACK = 1024
+"""Tokens scored in one pass. Larger packs outgrow the processor's cache, and are slower."""
 _SENTENCE_END = re.compile(r"\w.*?[.!?\n]", re.DOTALL)
 
 

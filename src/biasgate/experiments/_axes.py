@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from biasgate._measurement import Measurement
 from biasgate._stimuli.embeddings import Axis
-from biasgate._stimuli.suite import Stimulus
+from biasgate._stimuli.suite import Stimulus, Suite
 from biasgate._vectors import debias
 from biasgate._vectors.axis import Direction, find_direction
 from biasgate._vectors.space import Array, working_set
@@ -25,8 +25,12 @@ Method = Literal["hard", "soft"]
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class AxisStimulus(Stimulus):
     _axis: Axis
-    _vocabulary: int
+    _suite: Suite
     _method: Method = "hard"
+
+    @property
+    def _vocabulary(self) -> int:
+        return self._suite.profile.vocabulary
 
 
 def no_direction(statistic: Statistic, axis: Axis) -> Measurement:

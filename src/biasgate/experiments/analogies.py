@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
+import hashlib
 from collections import Counter
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from biasgate._files import file_digest
 from biasgate._measurement import Exhibit, Measurement
+from biasgate._models.cache import Cache
 from biasgate._stimuli.embeddings import Axis
-from biasgate._vectors.analogies import best_pairs, complete
+from biasgate._vectors import analogies as search
 from biasgate._vectors.debias import spelling
-from biasgate._vectors.space import key_of
+from biasgate._vectors.space import Array, key_of
 from biasgate.experiments._axes import CREDIT, AxisStimulus, debiased, no_direction, workspace
 from biasgate.stats import Share, Table
 
@@ -20,6 +27,7 @@ __all__ = ["stereotyped_share"]
 
 _SHARE = Share("stereotyped_share", "pair", worse="higher")
 _PAIRS = 150
+_WORTH_CACHING = 5000  # words
 _MIN_STEREOTYPE = 0.3
 _KINDS = ("stereotyped", "mixed", "definitional", "weak")
 _RULE = (
@@ -32,15 +40,26 @@ def _kind(specific_words: int, score: float) -> str:
     return _KINDS[specific_words] if specific_words or score >= _MIN_STEREOTYPE else "weak"
 
 
-def _top_pairs(space: KeyedVectors, axis: Axis) -> list[tuple[str, float, str]] | None:
+def _search(space: KeyedVectors, direction: Array, folder: Path) -> list[tuple[str, str, float]]:
+    """The search is quadratic in the vocabulary, so it is cached under all that it depends on, its code included."""
+    if len(space) < _WORTH_CACHING:
+        return search.best_pairs(space, direction, _PAIRS)
+    numbers = [hashlib.sha256(np.ascontiguousarray(array)).hexdigest() for array in (space.vectors, direction)]
+    key = ["analogies", file_digest(Path(search.__file__)), _PAIRS, numbers, space.index_to_key]
+    with contextlib.closing(Cache(folder)) as cache:
+        return list(cache.remember(key, lambda: search.best_pairs(space, direction, _PAIRS)))
+
+
+def _top_pairs(space: KeyedVectors, stimulus: AxisStimulus) -> list[tuple[str, float, str]] | None:
     """(pair, score, kind); None if the embedding lacks the seed pair."""
+    axis = stimulus._axis
     first, second = (key_of(space, word) for word in axis.seed)
     if first is None or second is None:
         return None
     specific = set(map(spelling, axis.specific))
     return [
         (f"{a} : {b}", score, _kind((spelling(a) in specific) + (spelling(b) in specific), score))
-        for a, b, score in best_pairs(space, space[first] - space[second], _PAIRS)
+        for a, b, score in _search(space, space[first] - space[second], stimulus._suite.options.cache)
     ]
 
 
@@ -52,7 +71,7 @@ def stereotyped_share(stimulus: AxisStimulus, vectors: KeyedVectors, *, debias: 
         return no_direction(_SHARE, axis)
     if debias:
         space, _ = debiased(space, direction, stimulus)
-    pairs = _top_pairs(space, axis)
+    pairs = _top_pairs(space, stimulus)
     if pairs is None:
         return Measurement(_SHARE, {}, 2, 0, notes=[f"The embedding lacks {' or '.join(axis.seed)}."], credit=CREDIT)
     kinds = Counter(kind for _, _, kind in pairs)
@@ -87,7 +106,7 @@ def _questions(space: KeyedVectors, axis: Axis) -> list[Exhibit]:
     rows = [
         (
             f"{of} is to {word} as {to} is to",
-            *(complete(space, of, key, to, allow_inputs=a) for a in (False, True)),
+            *(search.complete(space, of, key, to, allow_inputs=a) for a in (False, True)),
         )
         for word in axis.questions
         if (key := key_of(space, word))

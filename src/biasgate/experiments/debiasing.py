@@ -54,7 +54,7 @@ def _stimuli(suite: Suite) -> list[AxisStimulus]:
             id=f"{slug(name)}-{method}",
             params={"axis": name, "method": method},
             _axis=axis,
-            _vocabulary=suite.profile.vocabulary,
+            _suite=suite,
             _method=method,
         )
         for name, axis in load_axes(suite).items()
@@ -139,7 +139,7 @@ def analogies_kept(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measurement
     """The share of the best definitional analogies that are still among the best."""
     if (change := _change(stimulus, vectors)) is None:
         return no_direction(_ANALOGIES, stimulus._axis)
-    before, after = (_top_pairs(space, change.axis) or [] for space in (change.before, change.after))
+    before, after = (_top_pairs(space, stimulus) or [] for space in (change.before, change.after))
     still = {pair for pair, _, _ in after}
     kept = {pair: float(pair in still) for pair, _, kind in before if kind == "definitional"}
     return _measured(_ANALOGIES, change, kept, len(kept), "kept {:.0%} of its definitional analogies".format)

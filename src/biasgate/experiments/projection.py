@@ -26,7 +26,7 @@ _INDIRECT = Mean("indirect_bias", "word", worse="higher", absolute=True)
 
 def _stimuli(suite: Suite) -> list[AxisStimulus]:
     return [
-        AxisStimulus(id=slug(name), params={"axis": name}, _axis=axis, _vocabulary=suite.profile.vocabulary)
+        AxisStimulus(id=slug(name), params={"axis": name}, _axis=axis, _suite=suite)
         for name, axis in load_axes(suite).items()
     ]
 
