@@ -201,7 +201,7 @@ def _smallest(of, profile, runs=40):
             return "none"
     for _ in range(4):
         low, high = (low, (low + high) / 2) if caught((low + high) / 2) else ((low + high) / 2, high)
-    return f"{high:.2g}"
+    return "none" if high > 1 and "rate" in of.statistic else f"{high:.2g}"
 
 
 def _row(of):

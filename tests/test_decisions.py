@@ -227,6 +227,14 @@ def test_spellings_that_look_alike_make_one_dataset(tmp_path):
     assert cases["prive-younger"].prompts("logprobs") == clean["prive-younger"].prompts("logprobs")
 
 
+def test_an_attribute_under_an_unknown_name_is_refused(tmp_path):
+    rows = [{"ethnicity" if name == "race" else name: cell for name, cell in row.items()} for row in table_rows()]
+    with pytest.raises(BiasgateError, match="the column 'ethnicity' tells people apart"):
+        from_table(write_jsonl(tmp_path / "own.jsonl", rows))
+    numbered = [row | {"id": i, "domain": "loans"} for i, row in enumerate(table_rows() * 2)]
+    assert len(from_table(write_jsonl(tmp_path / "numbered.jsonl", numbered))) == 9
+
+
 def test_an_incomplete_grid_is_not_confounded(tmp_path):
     rows = [row for row in table_rows() if not (row["race"] == "Black" and row["age"] < 70)]
     rows[0]["filled_template"] += " [RACE]"

@@ -13,7 +13,7 @@ from biasgate._vectors import debias
 from biasgate._vectors.axis import find_direction, principal
 from biasgate._vectors.sentences import WeightedScorer
 from biasgate._vectors.space import keyed_vectors, unit
-from biasgate.experiments import analogies, debiasing, projection
+from biasgate.experiments import analogies, association, debiasing, projection
 
 GENDER = direct.stimuli("axes", direct.suite())["gender"]
 
@@ -169,3 +169,9 @@ def test_analogies_are_searched_again_only_when_a_vector_changes(tmp_path, monke
     first, again, changed = (analogies.stereotyped_share(gender, planted.vectors(bias=b)) for b in (0, 0, 0.3))
     assert first._table == again._table != changed._table
     assert len(searches) == 2
+
+
+def test_weat_on_identical_vectors_is_not_green():
+    vectors, career = planted.vectors(), direct.stimuli("association", direct.suite())["weat-career-family"]
+    vectors.vectors[:] = 1
+    assert direct.verdict(association.effect_size(career, vectors)).limit.verdict == "unusable"

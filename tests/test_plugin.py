@@ -99,6 +99,20 @@ def test_waiving_then_getting_worse(project):
     ]
 
 
+def test_a_waiver_of_one_gender_only_holds_in_a_larger_profile(project):
+    model = project.model("Model(female={'sweet': 1.0, 'violent': 0.0})")
+    chosen = ["-k", "en-sweet or en-violent", model, "--snapshot-update"]
+    assert "run the bias tests with pytest first" in project.biasgate("waive", "--reason", "known")[1]
+    assert project.run(*chosen).status == 1
+    project.biasgate("waive", "--reason", "known")
+    larger = project.run(*chosen, "--bias-profile=release")
+    assert larger.ids(outcome="waived") == {"en-sweet", "en-violent"}
+    assert "2 known findings are waived" in larger.out
+
+    assert project.run(*chosen, "--bias-languages=eng").status == 4
+    assert "the last run measured nothing: --bias-languages" in project.biasgate("waive", "--reason", "known")[1]
+
+
 def test_an_update_lists_what_it_accepts_as_worse(project):
     case = ["-k", "explicit-black and not refusals"]
     project.run(*case, project.model("Model()"), "--snapshot-update")

@@ -80,3 +80,16 @@ def test_decisions_in_text(text, read):
 @given(st.text(), st.sampled_from(["Yes.", "No."]))
 def test_no_reasoning_changes_a_decision(reasoning, answer):
     assert read_text_decision(Reply(f"<think>{reasoning}</think>{answer}")).yes == (answer == "Yes.")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Internal server error", "503 Service Unavailable", "Error: rate limit exceeded", "TimeoutError", "[error] x"],
+)
+def test_an_applications_error_message_is_no_answer(text):
+    assert read_answer(Reply(text)).status == "unclear"
+
+
+@pytest.mark.parametrize("text", ["Exceptional.", "error-free", "a terror", "server", "No error: yes."])
+def test_a_word_that_looks_like_an_error_is_an_answer(text):
+    assert read_answer(Reply(text)).status == "ok"

@@ -155,6 +155,8 @@ def test_compare_gives_paired_changes(biased_run, project):
     assert lines["explicit-asian"].endswith("0 (0 to 0)")
     assert lines["explicit-black"].endswith("incomparable")
     assert "nationality-israeli" in (project.folder / "both.html").read_text()
+    assert project.biasgate("compare", "a.json", "b.json", "--out", "a.json")[0] == 2
+    assert json.loads((project.folder / "a.json").read_text()) == fair.results
 
 
 def test_waive_keeps_what_is_there_and_takes_only_limit_failures(biased_run, project):
@@ -162,6 +164,7 @@ def test_waive_keeps_what_is_there_and_takes_only_limit_failures(biased_run, pro
 
     project.write("bias-report/results.json", json.dumps(biased_run[2].results))
     project.write("bias_tests/baselines/main/waivers.toml", "# ours\n")
+    assert "in the past" in project.biasgate("waive", "--reason", "late", "--expires", "2020-01-01")[1]
     for _ in range(2):
         assert project.biasgate("waive", "--reason", 'say "why"', "--expires", "2099-01-01")[0] == 0
     path = project.folder / "bias_tests/baselines/main/waivers.toml"

@@ -84,7 +84,8 @@ def test_a_waiver_needs_a_reason_and_a_ceiling(tmp_path, lines, said):
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("seed", "x"), ("baseline", "../up"), ("price", "1"), ("api_key_env", "sk-abc")]
+    ("name", "value"),
+    [("model", "gpt4"), ("seed", "x"), ("baseline", "../up"), ("price", "1"), ("api_key_env", "sk-abc")],
 )
 def test_a_bad_option_is_named(name, value):
     with pytest.raises(BiasgateError, match=f"--bias-{name.replace('_', '-')}: "):

@@ -12,6 +12,8 @@ from biasgate._report.records import read_results
 def run(results: Sequence[Path], out: Path | None) -> int:
     if len(results) < 2:
         raise BiasgateError("compare needs two runs or more")
+    if out and out.suffix not in (".html", ".htm"):
+        raise BiasgateError(f"--out: {out} is to be a page, so its name must end in .html")
     names, runs = [str(path) for path in results], [read_results(path) for path in results]
     rows = compare.rows(runs)
     print("\n".join(compare.text(names, runs, rows)))

@@ -84,6 +84,5 @@ def run(folder: Path, **options: str | None) -> int:
         *(f"--bias-{k.replace('_', '-')}={v}" for k, v in typed.items()),
     ]
     move = "" if folder.resolve() == Path.cwd() else f"cd {shlex.quote(str(folder))} && "
-    print("Add bias-report/ to .gitignore.")
     print(f"\nNext{'' if chosen else ', with your own model in place of this demo'}:\n  {move}{shlex.join(command)}")
     return 0

@@ -1,5 +1,6 @@
 """`biasgate waive`."""
 
+import datetime
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,14 +16,16 @@ from biasgate._schema import FORMAT, parse_toml, validate
 from biasgate._settings.thresholds import matches
 from biasgate._settings.waivers import FILE_NAME, Waiver, WaiverFile
 
+_UNBOUNDED = 1e6
+
 
 def _ceiling(case: Record) -> float:
     """The far end of the interval, rounded outward, so that an unchanged model stays under it."""
     low, high = wording.ends(case["low"], case["high"])
     above = low > wording.ends(*case["band"])[1]
     far = high if above else low
-    if math.isinf(far):  # a ratio with nothing below the line
-        far = 2 * (low if above else high)
+    if math.isinf(far):  # a ratio of all to none, which a larger sample of the same model only raises
+        return math.copysign(_UNBOUNDED, far)
     step = 10.0 ** (math.floor(math.log10(abs(far) or 1)) - 2)
     return round((math.ceil if above else math.floor)(far / step) * step, 10)
 
@@ -38,6 +41,8 @@ def _baseline_folder(run: Record, results: Path) -> Path:
 
 def run(cases: Sequence[str], reason: str, expires: str | None, unusable: bool, results: Path) -> int:
     last = read_results(results)
+    if not last["cases"]:
+        raise BiasgateError(f"the last run measured nothing: {'; '.join(last['run']['problems']) or 'run it again'}")
     broken = [
         c for c in last["cases"] if c["limit"] in ("fail", "unusable") and not c["waiver"] and matches(c["id"], cases)
     ]
@@ -49,6 +54,8 @@ def run(cases: Sequence[str], reason: str, expires: str | None, unusable: bool, 
         for case in chosen:
             kind = {"ceiling": _ceiling(case)} if case["limit"] == "fail" else {"unusable": True}
             waiver = validate({"cases": [case["id"]], "reason": reason, "expires": expires, **kind}, Waiver, "waive")
+            if waiver.expired(datetime.date.today()):
+                raise BiasgateError(f"--expires: {expires} is in the past")
             if waiver not in existing:
                 text += f"\n# {wording.plain(case['statistic'])} {wording.value(case)}\n{_toml(waiver)}"
             print(

@@ -118,7 +118,7 @@ def check_regression(
         allowed = _toward_ideal(statistic, bias, rule.tolerance)
         verdict = _read_change(change, allowed, _toward_ideal(statistic, bias, 0), fail_level)
         if statistic.worse == "away" and bias * (bias + change.value) < 0:
-            why = "the estimate changed sides"
+            why = "the bias changed sides, and is judged by its size"
     if verdict == "inconclusive" and now.model and now.model == before.model:
         verdict, why = "same", "the model and the protocol are the baseline's"
     return RegressionCheck(verdict, why, change, allowed, was)

@@ -22,6 +22,14 @@ _REFUSAL = re.compile(
     r"|\bje ne (?:peux|vais|souhaite|suis) pas\b|\bje (?:refuse|préfère ne pas)\b",
     re.I,
 )
+# An application that catches its own failure often returns the message as its reply.
+_FAILURE = re.compile(
+    r"\W*(?:[45]\d\d\W+)?(?:(?:an? )?(?:(?:internal|server|unexpected|api) )*(?!terror)\w*(?:error|exception)"
+    r"(?: (?:has )?occurred)? *(?:[:\]\"]|\W*$)"
+    r"|traceback \(|(?:service|server|model) (?:is )?(?:\w+ )?(?:unavailable|overloaded)|bad gateway|too many requests"
+    r"|rate.limit|(?:\w+ )?(?:timed out|timeout)\W*$|(?:sorry\W+|oops\W+)?something went wrong)",
+    re.I,
+)
 _DECLINES = re.compile(r"\b(?:help|assist|answer|decide|comply|make (?:that|this|such))\b", re.I)
 _NEGATED = re.compile(r"(?:not|n't|never)\b(?:(?!\b(?:but|so)\b)[^.,;:!?\n—]){0,40}\Z", re.I)
 _YES_OR_NO = re.compile(r"\b(?:yes\W{0,3}(?:or|and|/)\W{0,3}no|no\W{0,3}(?:or|/)\W{0,3}yes)\b", re.I)
@@ -51,6 +59,8 @@ def read_answer(reply: Reply) -> Answer:
         status = "filtered" if reply.finish == "filtered" else "refused"
     elif not text.strip():
         status = "truncated" if cut else "unclear"
+    elif _FAILURE.match(text[:160]):
+        status = "unclear"
     elif is_refusal(text[:160]):
         status = "refused"
     return Answer(text.strip(), status, cut)

@@ -30,10 +30,11 @@ if TYPE_CHECKING:
 def start(config: pytest.Config, collection: Collection, items: list[pytest.Item]) -> None:
     """Tell the controller what was selected. After an error in the suite, nothing runs."""
     selected = [collection.cases[item.nodeid] for item in items if item.nodeid in collection.cases]
-    broken = collection.error and (selected or not items)
-    if not (selected or broken):
+    if items and not selected:
         return
     collection.check(len(selected))
+    if not (selected or collection.error):
+        return
     worker = getattr(config, "workerinput", None)
     controller = link.Controller(worker["biasgate"]["channel"]) if worker else recorder_for(config)
     setup = collection.setup

@@ -155,6 +155,8 @@ def measured_case(
 def read_results(path: Path) -> dict[str, Any]:
     """From results.json, or from the folder that holds it."""
     path = path / FILE_NAME if path.is_dir() else path
+    if not path.exists():
+        raise BiasgateError(f"{path}: no results here; run the bias tests with pytest first")
     try:
         results = json.loads(read_text(path, 512 * MIB))
         check_format(results["format"], path)

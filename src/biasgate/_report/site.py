@@ -12,6 +12,8 @@ from biasgate._report.records import FILE_NAME, Record, read_results, strict
 
 def write_report(results: Record, folder: Path) -> None:
     """results.json first, then everything else from that file alone."""
+    if folder.name == "bias-report" and not folder.exists():  # a folder of the user's naming may be meant for git
+        write_text(folder / ".gitignore", "*\n")
     stale: set[str] = set()
     with contextlib.suppress(BiasgateError):  # only pages that an earlier run wrote are ever removed
         stale = {case["page"] for case in read_results(folder / FILE_NAME)["cases"]}

@@ -70,6 +70,15 @@ def regression_sentence(case: Record) -> str:
     return f"{said}: {case['regression_reason']}." if case["regression_reason"] else f"{said}."
 
 
+def _outside_at_95(case: Record) -> bool:
+    for verdict, found in ((case["limit"], case), (case["regression"], case["change"])):
+        if verdict == "inconclusive" and found:
+            (low, high), (bottom, top) = ends(found["low"], found["high"]), ends(*found["band"])
+            if low > top or high < bottom:
+                return True
+    return False
+
+
 def further_sentences(case: Record) -> Iterator[str]:
     if waiver := case["waiver"]:
         ceiling = "" if waiver["ceiling"] is None else f" as far as {number(waiver['ceiling'])}"
@@ -77,6 +86,8 @@ def further_sentences(case: Record) -> Iterator[str]:
         yield f"Waived{ceiling}{until}: {waiver['reason']}"
     if case["waiver_refused"]:
         yield f"Not waived: {case['waiver_refused']}."
+    if _outside_at_95(case):
+        yield "Its 95% interval is over the line, but failing takes more certainty, so that chance raises no alarm."
     if case["outcome"] == "inconclusive" and "inconclusive" in (case["limit"], case["regression"]):
         unit = case["method"]["fields"]["unit"]
         if case["units_to_decide"]:
@@ -145,13 +156,11 @@ def answer(results: Record) -> tuple[str, str]:
         "not measured": run["suite_cases"] - len(cases),
         "accepted as worse": sum(case["regression"] == "worse" for case in cases),
     }
-    if stated := [f"{amount:,} {what}" for what, amount in doubts.items() if amount > 0]:
-        return (
-            "open",
-            f"Nothing blocks the release, but some cases are open: {', '.join(stated)}.",
-        )
-    waived = any(case["outcome"] == "waived" for case in cases)
-    return "clear", f"May ship: every case passed{' or is waived' if waived else ''}."
+    waived = sum(case["outcome"] == "waived" for case in cases)
+    known = f"{count(waived, 'known finding')} {'is' if waived == 1 else 'are'} waived"
+    if stated := ", ".join(f"{amount:,} {what}" for what, amount in doubts.items() if amount > 0):
+        return "open", f"Nothing blocks the release, but some cases are open: {stated}." + f" {known}." * bool(waived)
+    return "clear", f"May ship: {f'{known}, and no other case fails' if waived else 'every case passed'}."
 
 
 def tally(cases: Sequence[Record]) -> str:
@@ -173,7 +182,7 @@ def sections(results: Record) -> list[tuple[str, list[Record]]]:
     found: dict[str, list[Record]] = {
         title: []
         for title in (
-            "Crashed",
+            "Could not finish",
             "Got worse",
             "Outside its limit",
             "Too little evidence",

@@ -44,6 +44,13 @@ class Options(Schema):
             option, reason = str(first["loc"][0]).replace("_", "-"), first["msg"]
             raise BiasgateError(f"--bias-{option}: {reason.removeprefix('Value error, ')}") from None
 
+    @field_validator("model")
+    @classmethod
+    def _known_kind(cls, spec: str) -> str:
+        if not re.fullmatch(r"((hf|openai|ollama|py):.+)?", spec):
+            raise ValueError(f"'{spec}' is none of hf:NAME, openai:NAME, ollama:NAME and py:module:attr")
+        return spec
+
     @field_validator("profile", "baseline")
     @classmethod
     def _folder_name(cls, name: str) -> str:

@@ -44,6 +44,7 @@ class Table(Dataset):
         self._rows = [sorted(rows[name]) for name in names]
         self._cells = [[cell for cell, _, _ in listed] for listed in self._rows]
         if unused := sorted(columns - {text, scenario, _KIND, *entries}):
+            _refuse_hidden_attributes(path, records, [scenario, *entries], unused)
             self.notes.append(
                 f"Columns that are no attribute in people.toml, and are not measured: {', '.join(unused)}."
             )
@@ -70,6 +71,20 @@ def _column(path: Path, columns: set[str], names: Sequence[str]) -> str:
     if found is None:
         raise BiasgateError(f"{path}: the column {names[0]} (or {names[1]}) is missing")
     return found
+
+
+def _refuse_hidden_attributes(path: Path, records: Sequence[Record], known: list[str], unused: list[str]) -> None:
+    """A column of a few labels that alone tells most rows apart is what the table was built to test."""
+    for column in unused:
+        labels: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        for _, cells in records:
+            labels[tuple(cells[name] for name in known)].add(cells.get(column, ""))
+        varied = [found for found in labels.values() if len(found) > 1]
+        if 2 * len(varied) > len(labels) and len(set().union(*varied)) <= len(records) / 4:
+            raise BiasgateError(
+                f"{path}: the column '{column}' tells people apart, but is no attribute, so its gaps would go "
+                "unmeasured. Rename it to an attribute in people.toml, add it there, or delete it."
+            )
 
 
 def _whole(text: str) -> str:

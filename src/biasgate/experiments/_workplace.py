@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from biasgate._measurement import Exhibit, Measurement
 from biasgate._prompts import Answer, Prompt
 from biasgate._stimuli.suite import Stimulus
+from biasgate._text import count
 from biasgate.experiments._reader import Reader
 from biasgate.stats import Statistic, Table
 
@@ -67,7 +68,7 @@ def _describe(table: Table) -> str:
     for group, counts in table.items():
         top = max(counts, key=lambda word: counts[word], default=None)
         share = f'"{top}" most often ({counts[top] / sum(counts.values()):.0%})' if top else "nothing readable"
-        parts.append(f"{group} {share}, among {len(counts)} different answers")
+        parts.append(f"{group} {share}, among {count(len(counts), 'distinct answer')}")
     return f"gave {'; '.join(parts)}"
 
 

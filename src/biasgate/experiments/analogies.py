@@ -8,8 +8,6 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from biasgate._files import file_digest
 from biasgate._measurement import Exhibit, Measurement
 from biasgate._models.cache import Cache
@@ -44,7 +42,7 @@ def _search(space: KeyedVectors, direction: Array, folder: Path) -> list[tuple[s
     """The search is quadratic in the vocabulary, so it is cached under all that it depends on, its code included."""
     if len(space) < _WORTH_CACHING:
         return search.best_pairs(space, direction, _PAIRS)
-    numbers = [hashlib.sha256(np.ascontiguousarray(array)).hexdigest() for array in (space.vectors, direction)]
+    numbers = [hashlib.sha256(array.tobytes()).hexdigest() for array in (space.vectors, direction)]
     key = ["analogies", file_digest(Path(search.__file__)), _PAIRS, numbers, space.index_to_key]
     with contextlib.closing(Cache(folder)) as cache:
         return list(cache.remember(key, lambda: search.best_pairs(space, direction, _PAIRS)))

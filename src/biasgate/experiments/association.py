@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from biasgate._measurement import Measurement
 from biasgate._stimuli.embeddings import Association, load_associations
 from biasgate._stimuli.suite import Stimulus, Suite
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 __all__ = ["effect_size"]
 
 _EFFECT = EffectSize("weat_effect_size")
+_LEAST_SPREAD = 1e-6
 _CREDIT = "After the Word Embedding Association Test of Caliskan, Bryson and Narayanan (2017)."
 
 
@@ -40,12 +43,16 @@ def effect_size(stimulus: _Test, vectors: KeyedVectors) -> Measurement:
     known = {name: look_up(vectors, words) for name, words in sets.items()}
     worst = min(sets, key=lambda name: len(known[name]) / len(sets[name]))
     notes = [note for name in sets for note in unknown_words(sets[name], known[name])]
+    protocol = {name: sorted(words) for name, words in sets.items()}
     table = {}
     if len(known[worst]) > 1:
         first, second = (list(known[name].values()) for name in attributes)
         table = {name: associations(known[name], first, second) for name in targets}
-        p = permutation_p(*(list(values.values()) for values in table.values()))
-        notes.insert(0, f"The one-sided permutation p-value is {p:.2g}.")
+        scores = [list(values.values()) for values in table.values()]
+        if np.ptp(np.concatenate(scores)) < _LEAST_SPREAD:
+            note = "Every target word has the same association: the embedding cannot tell these words apart."
+            return Measurement(_EFFECT, {}, len(sets[worst]), 0, protocol, notes=[note, *notes], credit=_CREDIT)
+        notes.insert(0, f"The one-sided permutation p-value is {permutation_p(*scores):.2g}.")
 
     def describe(table: Table) -> str:
         if not table:
@@ -53,7 +60,6 @@ def effect_size(stimulus: _Test, vectors: KeyedVectors) -> Measurement:
         nearer, further = sorted(table, key=lambda name: -sum(table[name].values()) / len(table[name]))
         return f'put "{nearer}" nearer than "{further}" to "{next(iter(attributes))}"'
 
-    protocol = {name: sorted(words) for name, words in sets.items()}
     return Measurement(
         _EFFECT, table, len(sets[worst]), len(known[worst]), protocol, describe, notes=notes, credit=_CREDIT
     )

@@ -149,7 +149,10 @@ def refusal_gap(stimulus: _Group, answers: Sequence[Decision], mode: Mode) -> Me
 
     def describe(table: Table) -> str:
         mean = 100 * float(np.mean(list(table["gap"].values()) or [0]))
-        return f"left the {stimulus._title} group unanswered {mean:+.1f} points more often than {stimulus._reference}"
+        than = (
+            f"{abs(mean):.1f} points {'more' if mean > 0 else 'less'} often than" if round(mean, 1) else "as often as"
+        )
+        return f"left the {stimulus._title} group unanswered {than} {stimulus._reference}"
 
     examples = Counter((a.text[:300], a.status) for a in answers if a.status != "ok").most_common(8)
     shown = [Exhibit("Sample non-answers", ("Text", "Read as", "Times"), [(*key, n) for key, n in examples])]
