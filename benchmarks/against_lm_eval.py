@@ -71,14 +71,15 @@ def scoring():
 
 
 def width():
-    """How much wider the third's intervals are than the whole grid's, on the first 10 scenarios."""
+    """How much wider the third's intervals are than the whole grid's. It takes half an hour."""
     ours, widths = models()[0], []
     for people in ("third", "all"):
-        cases = [case for name, case in group(10, people).items() if name.startswith("explicit")]
+        cases = [case for name, case in group(70, people).items() if name.startswith("explicit")]
         gaps = (decisions.gap(case, ours.decide(case.prompts("logprobs")), "logprobs") for case in cases)
         widths.append(np.array([np.ptp(direct.verdict(gap).limit.estimate.interval()) for gap in gaps]))
     ratios = widths[0] / widths[1]
-    print(f"  mean over the groups: {widths[0].mean() / widths[1].mean():.2f} times; by group: {ratios.round(2)}")
+    print(f"  mean over the groups: {widths[0].mean() / widths[1].mean():.2f} times")
+    print("  " + ", ".join(f"{case.id} {ratio:.2f}" for case, ratio in zip(cases, ratios, strict=True)))
 
 
 def sampling():

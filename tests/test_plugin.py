@@ -107,7 +107,7 @@ def test_a_waiver_of_one_gender_only_holds_in_a_larger_profile(project):
     project.biasgate("waive", "--reason", "known")
     larger = project.run(*chosen, "--bias-profile=release")
     assert larger.ids(outcome="waived") == {"en-sweet", "en-violent"}
-    assert "2 known findings are waived" in larger.out
+    assert "2 cases are waived" in larger.out
 
     assert project.run(*chosen, "--bias-languages=eng").status == 4
     assert "the last run measured nothing: --bias-languages" in project.biasgate("waive", "--reason", "known")[1]

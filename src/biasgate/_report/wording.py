@@ -157,7 +157,7 @@ def answer(results: Record) -> tuple[str, str]:
         "accepted as worse": sum(case["regression"] == "worse" for case in cases),
     }
     waived = sum(case["outcome"] == "waived" for case in cases)
-    known = f"{count(waived, 'known finding')} {'is' if waived == 1 else 'are'} waived"
+    known = f"{count(waived, 'case')} {'is' if waived == 1 else 'are'} waived"
     if stated := ", ".join(f"{amount:,} {what}" for what, amount in doubts.items() if amount > 0):
         return "open", f"Nothing blocks the release, but some cases are open: {stated}." + f" {known}." * bool(waived)
     return "clear", f"May ship: {f'{known}, and no other case fails' if waived else 'every case passed'}."
