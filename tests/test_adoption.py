@@ -63,7 +63,8 @@ def test_installed_from_a_wheel_and_from_git(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     names = zipfile.ZipFile(wheel).namelist()
     assert "biasgate/_suite/fixtures/decisions/scenarios.toml" in names
-    assert not [name for name in names if "baselines" in name]
+    assert {"biasgate/_suite/conftest.py", "biasgate/_suite/thresholds.toml"} <= set(names)
+    assert not [name for name in names if "baselines" in name or "/" not in name]
 
     run(sys.executable, "-m", "venv", "venv")
     programs = tmp_path / "venv/bin"
