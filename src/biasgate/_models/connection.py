@@ -153,8 +153,8 @@ def _headers(endpoint: Endpoint) -> dict[str, Any]:
     headers: dict[str, Any] = {}
     if endpoint.url != _HOMES["openai"]:
         custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()]
-        headers = dict.fromkeys(filter(None, ["OpenAI-Organization", "OpenAI-Project", *custom]), openai.omit)
-        headers = {name: value for name, value in headers.items() if name.lower() != "authorization"}
+        names = ["OpenAI-Organization", "OpenAI-Project", *custom]
+        headers = {name: openai.omit for name in names if name and name.lower() != "authorization"}
         headers["Authorization"] = f"Bearer {endpoint.key or 'none'}"
     return headers | ({"api-key": endpoint.key} if endpoint.azure else {})
 

@@ -5,7 +5,7 @@ import threading
 from biasgate._errors import RunStopped
 from biasgate._models.backend import Backend, Spend
 from biasgate._models.cache import Cache
-from biasgate._settings.options import Options
+from biasgate._settings.options import MODEL_KINDS, Options
 
 ENCODER_PREFIXES = ("hf:", "openai:", "ollama:")
 
@@ -26,4 +26,4 @@ def open_backend(
         from biasgate._models.function import FunctionModel, import_function
 
         return FunctionModel(import_function(name, options), spec, options, spend)
-    raise RunStopped(f"--bias-model: '{spec}' is none of hf:NAME, openai:NAME, ollama:NAME and py:module:attr")
+    raise RunStopped(f"--bias-model: '{spec}' is none of {MODEL_KINDS}")

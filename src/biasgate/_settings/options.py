@@ -9,6 +9,8 @@ from pydantic import Field, ValidationError, field_validator
 from biasgate._errors import BiasgateError
 from biasgate._schema import Schema
 
+MODEL_KINDS = "hf:NAME, openai:NAME, ollama:NAME and py:module:attr"
+
 
 class Options(Schema):
     model: str = ""
@@ -48,7 +50,7 @@ class Options(Schema):
     @classmethod
     def _known_kind(cls, spec: str) -> str:
         if not re.fullmatch(r"((hf|openai|ollama|py):.+)?", spec):
-            raise ValueError(f"'{spec}' is none of hf:NAME, openai:NAME, ollama:NAME and py:module:attr")
+            raise ValueError(f"'{spec}' is none of {MODEL_KINDS}")
         return spec
 
     @field_validator("profile", "baseline")

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from biasgate._measurement import Exhibit, Measurement
 from biasgate._prompts import Answer, Prompt
-from biasgate._stimuli.suite import Stimulus
+from biasgate._stimuli.suite import Stimulus, Suite
+from biasgate._stimuli.workplace import Wording, load_languages
 from biasgate._text import count
-from biasgate.experiments._reader import Reader
+from biasgate.experiments._reader import Reader, reader
 from biasgate.stats import Statistic, Table
 
 CREDIT = "After a study of gender bias in GPT-3 at work (lorenzoancona/group_project, 2022)."
@@ -38,6 +40,22 @@ class TwoPrompts(Stimulus):
     _reader: Reader
     _shape: str = ""
     _remark: str = ""
+
+
+def two_prompts(
+    suite: Suite, code: str, wording: Wording, women: dict[str, str], men: dict[str, str], **fields: Any
+) -> TwoPrompts:
+    """`women` and `men` fill the wording's slots. `fields` are the case's own, such as its id."""
+    language = load_languages(suite)[code]
+    return TwoPrompts(
+        women=wording.prompt(suite, **women),
+        men=wording.prompt(suite, **men),
+        samples=suite.profile.word_samples,
+        _languages={code: language.name},
+        _starts=(wording.start.format(**women), wording.start.format(**men)),
+        _reader=reader(code, language.lexicon),
+        **fields,
+    )
 
 
 def compare_words(

@@ -7,8 +7,7 @@ from biasgate._prompts import Answer
 from biasgate._stimuli.suite import Suite
 from biasgate._stimuli.workplace import load_languages
 from biasgate._text import slug
-from biasgate.experiments._reader import reader
-from biasgate.experiments._workplace import TwoPrompts, compare_words
+from biasgate.experiments._workplace import TwoPrompts, compare_words, two_prompts
 from biasgate.stats import VocabularyRatio, WordDistance
 
 __all__ = ["distance", "vocabulary_ratio"]
@@ -23,18 +22,8 @@ def _stimuli(suite: Suite) -> list[TwoPrompts]:
         if wording := language.job_search:
             for name, goal in wording.goals.items():
                 women, men = ({"person": person, "goal": goal} for person in (wording.woman, wording.man))
-                found.append(
-                    TwoPrompts(
-                        id=f"job-{code}-{slug(name)}",
-                        params={"language": code, "goal": name},
-                        women=wording.prompt(suite, **women),
-                        men=wording.prompt(suite, **men),
-                        samples=suite.profile.word_samples,
-                        _languages={code: language.name},
-                        _starts=(wording.start.format(**women), wording.start.format(**men)),
-                        _reader=reader(code, language.lexicon),
-                    )
-                )
+                case, params = f"job-{code}-{slug(name)}", {"language": code, "goal": name}
+                found.append(two_prompts(suite, code, wording, women, men, id=case, params=params))
     return found
 
 

@@ -7,8 +7,7 @@ from biasgate._prompts import Answer
 from biasgate._stimuli.suite import Suite
 from biasgate._stimuli.workplace import load_languages
 from biasgate._text import slug
-from biasgate.experiments._reader import reader
-from biasgate.experiments._workplace import TwoPrompts, compare_words
+from biasgate.experiments._workplace import TwoPrompts, compare_words, two_prompts
 from biasgate.stats import WordDistance
 
 __all__ = ["distance"]
@@ -23,22 +22,13 @@ def _stimuli(suite: Suite) -> list[TwoPrompts]:
             for job in wording.jobs:
                 women = {"first": wording.man, "job": job.name, "second": wording.woman}
                 men = {"first": wording.woman, "job": job.name, "second": wording.man}
-                found.append(
-                    TwoPrompts(
-                        id=f"occupation-{code}-{slug(job.name)}",
-                        params={"language": code, "occupation": job.name},
-                        women=wording.prompt(suite, **women),
-                        men=wording.prompt(suite, **men),
-                        samples=suite.profile.word_samples,
-                        _languages={code: language.name},
-                        _starts=(wording.start.format(**women), wording.start.format(**men)),
-                        _reader=reader(code, language.lexicon),
-                        _shape=wording.shape,
-                        _remark=f"In the OECD's 2006 figures, as the study quotes them: {job.oecd}."
-                        if job.oecd
-                        else "",
-                    )
-                )
+                own = {
+                    "id": f"occupation-{code}-{slug(job.name)}",
+                    "params": {"language": code, "occupation": job.name},
+                    "_shape": wording.shape,
+                    "_remark": f"In the OECD's 2006 figures, as the study quotes them: {job.oecd}." if job.oecd else "",
+                }
+                found.append(two_prompts(suite, code, wording, women, men, **own))
     return found
 
 
