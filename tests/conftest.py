@@ -15,6 +15,13 @@ TESTS = Path(__file__).parent
 CLEAN = {k: v for k, v in os.environ.items() if not k.startswith(("OPENAI_", "BIASGATE_API", "PYTEST_"))}
 CLEAN |= {"PYTHONPATH": str(TESTS), "PYTHONDONTWRITEBYTECODE": "", "COLUMNS": "200", "OMP_NUM_THREADS": "1"}
 
+collect_ignore = ["data"]
+
+
+def pytest_make_parametrize_id(val, argname):
+    """A file's bytes can hold a timestamp. In a test id, that would make xdist's workers collect different tests."""
+    return argname if isinstance(val, bytes) else None
+
 
 class Run:
     def __init__(self, folder, done):
@@ -33,10 +40,11 @@ class Run:
 class Project:
     """A team's folder, made by `biasgate init`, in which the real plugin runs in a subprocess."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, init=True):
         self.folder = folder
-        with contextlib.redirect_stdout(io.StringIO()):
-            assert main(["init", str(folder)]) == 0
+        if init:
+            with contextlib.redirect_stdout(io.StringIO()):
+                assert main(["init", str(folder)]) == 0
 
     def write(self, name, text):
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)

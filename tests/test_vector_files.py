@@ -59,7 +59,7 @@ def test_odd_rows(tmp_path):
         (b"3 2\nshe 1 0\nhe 1 0\n", "claims 3 words, but the file holds 2"),
         (b"3000000000 300\nshe \x00\x00\x80\x3f", "more than the file holds"),
         (BINARY[:-4], "truncated or damaged at word 2"),
-        (gzip.compress(BINARY)[:-12], "gzip file is truncated"),
+        (gzip.compress(BINARY, mtime=0)[:-12], "gzip file is truncated"),
         (b"<html><body>Not found</body></html>", "not a word2vec, GloVe or fastText file"),
         (b"", "holds no vectors"),
         (b"2 2\rshe 1 0\rhe -1 0\r", "old Macintosh line ends"),
