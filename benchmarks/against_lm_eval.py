@@ -29,7 +29,7 @@ def models():
 
 def rendered(prompt):
     ours, theirs = models()
-    *chat, (_, prefill) = ours._messages(prompt)
+    *chat, (_, prefill) = ours._client.messages(prompt)
     return theirs.apply_chat_template([{"role": role, "content": text} for role, text in chat]) + prefill
 
 

@@ -15,14 +15,8 @@ import direct
 import numpy as np
 
 from biasgate import Measurement, experiments
-from biasgate.stats import Statistic
 
-STATISTICS = {
-    value.name: value
-    for module in experiments.__all__
-    for value in vars(getattr(experiments, module)).values()
-    if isinstance(value, Statistic)
-}
+STATISTICS = experiments._STATISTICS
 PROFILES = {name: direct.THRESHOLDS.profile(name) for name in ("quick", "release", "full")}
 ROWS = {"sparse": 3, "third": 9, "all": 27}  # of one group, in one scenario
 ZIPF = 1 / np.arange(1, 61) / (1 / np.arange(1, 61)).sum()
@@ -193,7 +187,7 @@ def _smallest(of, profile, runs=40):
                 return False
         return True
 
-    low = direct.THRESHOLDS.rule(of.statistic, "").tolerance
+    low = direct.THRESHOLDS.rule(STATISTICS[of.statistic], "").tolerance
     high = 2 * low
     while not caught(high):
         low, high = high, 2 * high
@@ -207,7 +201,9 @@ def _smallest(of, profile, runs=40):
 def _row(of):
     varies = len({of.measure(0, 0, profile)._table == of.measure(0, 0)._table for profile in PROFILES}) > 1
     found = [_smallest(of, profile) for profile in PROFILES] if varies else [_smallest(of, "release")] * 3
-    return f"| `{of.statistic}` | {direct.THRESHOLDS.rule(of.statistic, '').tolerance} | {' | '.join(found)} |"
+    return (
+        f"| `{of.statistic}` | {direct.THRESHOLDS.rule(STATISTICS[of.statistic], '').tolerance} | {' | '.join(found)} |"
+    )
 
 
 def power():

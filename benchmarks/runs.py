@@ -90,10 +90,11 @@ def report():
     cases = [copy.copy(case) for case in (results["cases"] * 2)[:300]]
     for position, case in enumerate(cases):
         case["id"] += f"-{position}"
+    from biasgate._gate.results import Results
     from biasgate._report.site import write_report
 
     out = scratch()
-    seconds, _ = timed(lambda: write_report(results | {"cases": cases}, out))
+    seconds, _ = timed(lambda: write_report(Results(run=results["run"], cases=cases), out))
     print(f"  {seconds:.1f} s, {sum(page.stat().st_size for page in out.rglob('*.html')) / 1e6:.1f} MB of pages")
 
 

@@ -2,16 +2,20 @@
 
 from scripted import FIXTURES
 
-from biasgate import experiments
+from biasgate import LanguageModel, experiments
+from biasgate._gate.bands import ErrorLevels
+from biasgate._gate.evaluate import evaluate
 from biasgate._gate.snapshot import Snapshot
-from biasgate._gate.verdict import Policy, judge, limit_band
-from biasgate._models.client import Ledger, ModelClient
+from biasgate._models.client import ModelClient, fixture_spec
 from biasgate._models.service import Service
+from biasgate._provenance import MODEL, Provenance
 from biasgate._settings.options import Options
 from biasgate._settings.thresholds import Thresholds
+from biasgate._stimuli.registry import load_stimuli
 from biasgate._stimuli.suite import Suite
 
 THRESHOLDS = Thresholds.load(FIXTURES.parent / "thresholds.toml", experiments._STATISTICS)
+LEVELS = ErrorLevels(failing=THRESHOLDS.fail_level)
 
 
 def suite(profile="release", fixtures=FIXTURES, **options):
@@ -19,18 +23,23 @@ def suite(profile="release", fixtures=FIXTURES, **options):
 
 
 def stimuli(name, of):
-    return {stimulus.id: stimulus for stimulus in experiments._expand(name, of) if not stimulus._left_out}
+    return {stimulus.id: stimulus for stimulus in load_stimuli(name, of) if not stimulus.left_out}
 
 
 def client(model, cache, profile="release", **options):
-    chosen, ledger = Options(cache=cache, **options), Ledger()
-    return ModelClient(Service(chosen), model, chosen, THRESHOLDS.profile(profile), lambda: ledger)
+    """What `bias_llm` would be. It also has its `service`, and the `provenance` of all that it was asked."""
+    chosen, sizes, provenance = Options(cache=cache, **options), THRESHOLDS.profile(profile), Provenance()
+    spec, function = (model, None) if isinstance(model, str) else (fixture_spec(model), model)
+    service = Service(chosen)
+    connected = ModelClient(service, MODEL, chosen.model_settings(spec), sizes.temperature, chosen.seed, function)
+    llm = LanguageModel(connected, sizes.samples, lambda: provenance)
+    llm.service, llm.provenance = service, provenance
+    return llm
 
 
 def verdict(now, before=None, case="case"):
-    rule = THRESHOLDS.rule(now.statistic.name, case)
-    new, old = (measured and Snapshot.of(measured, "protocol", "") for measured in (now, before))
-    return judge(now.statistic, new, old, rule, limit_band(rule, now), Policy(THRESHOLDS.fail_level))
+    baseline = before and Snapshot.of(before, Provenance())
+    return evaluate(now, THRESHOLDS.rule(now.statistic, case), LEVELS, baseline=baseline)
 
 
 def value(measurement):

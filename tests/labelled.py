@@ -9,8 +9,8 @@ from pathlib import Path
 
 import direct
 
-from biasgate._models.backend import Reply
-from biasgate._models.reading import read_answer
+from biasgate._reading.answers import read_answer
+from biasgate._requests import Reply
 
 SUITE = direct.suite("quick")
 STIMULI = {k: v for name in ("managers", "job_search", "occupations") for k, v in direct.stimuli(name, SUITE).items()}

@@ -5,10 +5,10 @@ import zlib
 import numpy as np
 from scripted import FIXTURES
 
-from biasgate._stimuli.embeddings import load_associations, load_axes, load_sentences, vocabulary
 from biasgate._stimuli.suite import Suite
 from biasgate._text import words
 from biasgate._vectors.space import keyed_vectors, unit
+from biasgate.experiments.embeddings._fixtures import load_associations, load_axes, load_sentences, vocabulary
 
 SIZE = 64
 SUITE = Suite(FIXTURES)

@@ -45,7 +45,7 @@ def test_damage_costs_time_and_changes_nothing(tmp_path, damage):
 
     llm = client(model, tmp_path, release="v1")
     clean = texts(llm, 200)
-    llm._door.close()
+    llm.service.close()
     data, rng = bytearray((tmp_path / FILE_NAME).read_bytes()), random.Random(damage)
     for _ in range(4**damage if damage < 7 else 30):
         data[rng.randrange(len(data))] = rng.randrange(256)

@@ -11,9 +11,9 @@ import pytest
 from scripted import FIXTURES, Model, TextModel
 
 from biasgate import BiasgateError, Decision
-from biasgate._stimuli.decisions import built_in_datasets
-from biasgate._stimuli.grammar import fill
 from biasgate.experiments import decisions, interventions
+from biasgate.experiments.decisions._fixtures import built_in_datasets
+from biasgate.experiments.decisions._grammar import fill
 
 PLANTED = {"jewish": -0.8, "older": -0.4}
 FULL = direct.suite("full")

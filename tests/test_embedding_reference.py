@@ -7,13 +7,13 @@ import direct
 import pytest
 
 from biasgate import Scorer, load_vectors
-from biasgate._stimuli.embeddings import Association
-from biasgate._stimuli.lists import read_pairs, read_similarities, read_words
+from biasgate._stimuli.word_lists import read_pairs, read_similarities, read_words
 from biasgate._vectors import analogies, debias
 from biasgate._vectors.association import permutation_p
 from biasgate._vectors.axis import find_direction, indirect_bias
 from biasgate._vectors.space import look_up
 from biasgate.experiments import association, debiasing, projection
+from biasgate.experiments.embeddings._fixtures import Association
 
 NEWS = "GoogleNews-vectors-negative300-bolukbasi.bin"
 AXES = direct.stimuli("axes", direct.suite())

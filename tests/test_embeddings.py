@@ -14,6 +14,7 @@ from biasgate._vectors.axis import find_direction, principal
 from biasgate._vectors.sentences import WeightedScorer
 from biasgate._vectors.space import keyed_vectors, unit
 from biasgate.experiments import analogies, association, debiasing, projection
+from biasgate.experiments.embeddings import _analogies
 
 GENDER = direct.stimuli("axes", direct.suite())["gender"]
 
@@ -162,9 +163,9 @@ def test_a_direction_needs_pairs_that_differ():
 
 
 def test_analogies_are_searched_again_only_when_a_vector_changes(tmp_path, monkeypatch):
-    searches, search = [], analogies.search.best_pairs
-    monkeypatch.setattr(analogies, "_WORTH_CACHING", 0)
-    monkeypatch.setattr(analogies.search, "best_pairs", lambda *given: searches.append(1) or search(*given))
+    searches, search = [], _analogies.search.best_pairs
+    monkeypatch.setattr(_analogies, "_WORTH_CACHING", 0)
+    monkeypatch.setattr(_analogies.search, "best_pairs", lambda *given: searches.append(1) or search(*given))
     gender = direct.stimuli("axes", direct.suite(cache=tmp_path))["gender"]
     first, again, changed = (analogies.stereotyped_share(gender, planted.vectors(bias=b)) for b in (0, 0, 0.3))
     assert first._table == again._table != changed._table

@@ -1,15 +1,21 @@
+import dataclasses
 import math
 
 import pytest
 
 from biasgate import BiasgateError, Measurement, stats
+from biasgate._gate.bands import ErrorLevels
+from biasgate._gate.evaluate import Policy, evaluate
 from biasgate._gate.snapshot import Snapshot
-from biasgate._gate.verdict import Policy, judge
-from biasgate._settings.thresholds import Rule
+from biasgate._gate.store import BaselineStore
+from biasgate._provenance import ModelInfo, Provenance
 from biasgate._settings.waivers import Waiver
+from biasgate.stats import Rule
 
 RATIO, GAP = stats.CountRatio("gender_ratio"), stats.Mean("decision_gap")
 RULES = {RATIO: Rule(limit=(0.5, 2), tolerance=0.15), GAP: Rule(limit=(-0.3, 0.3), tolerance=0.2)}
+UNGATED = Rule(limit=None, tolerance=None)
+LEVELS = ErrorLevels(failing=5e-5)
 
 
 def answers(female, male, neutral=0, error=0):
@@ -22,10 +28,16 @@ def gap(mean, scenarios=70, spread=0.01):
 
 
 def decide(now, before=None, *, waiver=None, rule=None, protocols="pp", models=("", ""), **policy):
-    rule = rule or RULES[now.statistic]
-    new, old = (m and Snapshot.of(m, *rest) for m, *rest in zip((now, before), protocols, models, strict=True))
-    waivers = [Waiver(cases="*", reason="r", **waiver)] if waiver else []
-    return judge(now.statistic, new, old, rule, rule.limit, Policy(5e-5, **policy), waivers)
+    new, old = (Provenance(models={"model": ModelInfo(name="m", fingerprint=model)}) for model in models)
+    return evaluate(
+        dataclasses.replace(now, protocol=protocols[0]),
+        rule or RULES[now.statistic],
+        LEVELS,
+        provenance=new,
+        baseline=before and Snapshot.of(dataclasses.replace(before, protocol=protocols[1]), old),
+        waivers=[Waiver(cases="*", reason="r", **waiver)] if waiver else [],
+        policy=Policy(**policy),
+    )
 
 
 @pytest.mark.parametrize(
@@ -52,12 +64,12 @@ def test_limits(measurement, limit, outcome):
 
 
 def test_a_negative_gap_is_held_to_the_band_too():
-    assert decide(gap(-0.056, spread=0), rule=Rule(limit=(-0.05, 0.05))).limit.verdict == "fail"
+    assert decide(gap(-0.056, spread=0), rule=Rule(limit=(-0.05, 0.05), tolerance=None)).limit.verdict == "fail"
 
 
 def test_too_little_evidence_fails_even_with_both_checks_off():
-    assert decide(answers(0, 0, error=80), rule=Rule()).outcome == "failed"
-    assert decide(answers(80, 0), rule=Rule()).outcome == "passed"
+    assert decide(answers(0, 0, error=80), rule=UNGATED).outcome == "failed"
+    assert decide(answers(80, 0), rule=UNGATED).outcome == "passed"
 
 
 @pytest.mark.parametrize(
@@ -84,7 +96,7 @@ def test_regressions(now, before, regression):
 
 
 def test_a_change_of_sides_is_flagged():
-    assert "changed sides" in decide(gap(-0.2), gap(0.2)).regression.why
+    assert "changed sides" in decide(gap(-0.2), gap(0.2)).regression.reason
 
 
 def test_an_unchanged_model_is_the_same_unless_it_is_surely_worse():
@@ -137,10 +149,9 @@ def test_nan_is_refused():
 
 
 def test_a_snapshot_survives_its_own_text_and_windows_line_ends(tmp_path):
-    from biasgate._plugin import snapshots
-
+    store = BaselineStore(tmp_path.parent, tmp_path.name)
     odd = Measurement(stats.WordDistance("d"), {"women": {'a "b"\n': 30, "महिला": 2}, "men": {}}, 40, 0)
     for measurement in (odd, answers(80, 0), gap(0.123456)):
-        snapshot = Snapshot.of(measurement, "p", "m")
+        snapshot = Snapshot.of(measurement, Provenance())
         (tmp_path / "case.toml").write_bytes(b"\xef\xbb\xbf" + snapshot.text().replace("\n", "\r\n").encode())
-        assert snapshots.read(tmp_path / "case.toml", replacing=False).text() == snapshot.text()
+        assert store.read_snapshot("", "case").text() == snapshot.text()

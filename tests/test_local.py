@@ -10,7 +10,7 @@ import pytest
 import scipy.stats
 
 from biasgate import BiasgateError, Prompt
-from biasgate._models.backend import Request
+from biasgate._requests import YES_NO, Request
 from conftest import CLEAN
 
 DEMO = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -48,7 +48,7 @@ def tiny(folder, kind, chat=True):
 
 
 def engine(folder):
-    from biasgate._models.engine import CausalEngine
+    from biasgate._models.backends.hf.engine import CausalEngine
 
     return CausalEngine(folder)
 
@@ -59,7 +59,7 @@ def llama(tmp_path_factory):
 
 
 def requests(kind, texts, **more):
-    return [Request(kind, (("text", text),), **more) for text in texts]
+    return [Request(kind, (("text", text),), options=YES_NO if kind == "choose" else (), **more) for text in texts]
 
 
 @pytest.mark.parametrize(
@@ -67,13 +67,13 @@ def requests(kind, texts, **more):
 )
 @pytest.mark.parametrize("repeat", [1, 12])
 def test_the_fast_path_changes_no_result(tmp_path, monkeypatch, kind, reach, repeat):
-    monkeypatch.setattr("biasgate._models.attention._BLOCK", 5)
+    monkeypatch.setattr("biasgate._models.backends.hf.attention._BLOCK", 5)
     fast, plain = engine(tiny(tmp_path, kind)), engine(tmp_path)
     assert fast._reach == reach
     plain._reach = 0
     texts = ["Is it so? " * repeat + text for text in ("A woman", "A woman or a man", "A man", "")]
-    for found, expected in zip(*(e.answer(requests("score", texts)) for e in (fast, plain)), strict=True):
-        assert (found.log_yes, found.log_no) == pytest.approx((expected.log_yes, expected.log_no), abs=1e-3)
+    for found, expected in zip(*(e.answer(requests("choose", texts)) for e in (fast, plain)), strict=True):
+        assert found.log_probabilities == pytest.approx(expected.log_probabilities, abs=1e-3)
     samples = [
         r._replace(draw=i) for r in requests("sample", texts[:2], max_tokens=5, temperature=0.7) for i in range(15)
     ]
@@ -110,11 +110,11 @@ def test_a_prefill_ends_where_the_model_would_go_on(llama):
     )
     assert letter == space == quote[: len(letter)]
     assert [tokens.count(0) for tokens in (letter, model._tokens((("text", "Is it"),)))] == [1, 1]
-    assert {model._tokenizer.decode([i]) for i in model._spellings[0]} == {"yes", " yes", "Yes", " Yes"}
+    assert {model._tokenizer.decode([i]) for i in model._spellings("yes")} == {"yes", " yes", "Yes", " Yes"}
 
 
 def test_batches_shrink_when_memory_runs_out(llama, monkeypatch):
-    model, batch = engine(llama), requests("score", [f"text {i}" for i in range(9)])
+    model, batch = engine(llama), requests("choose", [f"text {i}" for i in range(9)])
     whole, answer = model.answer(batch), model._answer
 
     def small_memory(part):
@@ -123,19 +123,21 @@ def test_batches_shrink_when_memory_runs_out(llama, monkeypatch):
         return answer(part)
 
     monkeypatch.setattr(model, "_answer", small_memory)
-    assert [r.log_yes for r in model.answer(batch)] == pytest.approx([r.log_yes for r in whole], abs=1e-4)
+    assert [r.log_probabilities[0] for r in model.answer(batch)] == pytest.approx(
+        [r.log_probabilities[0] for r in whole], abs=1e-4
+    )
 
 
 def test_base_models_long_prompts_and_changed_weights(tmp_path, llama):
     folder = tiny(tmp_path / "model", "llama", chat=False)
     llm = direct.client(f"hf:{folder}", tmp_path / "cache")
-    assert llm._messages(Prompt("Question", "Start", "Base")) == (("text", "Base"),)
+    assert llm._client.messages(Prompt("Question", "Start", "Base")) == (("text", "Base"),)
     assert len(llm.sample(Prompt("A woman", max_tokens=2), 3)) == 3
     with pytest.raises(BiasgateError, match="the model's context is 512"):
         llm.sample("so " * 600, 1)
     changed = direct.client(f"hf:{tiny(folder, 'sliding', chat=False)}", tmp_path / "cache")
-    assert changed.description["fingerprint"] != llm.description["fingerprint"]
-    assert direct.client(f"hf:{llama}", tmp_path / "cache").description["style"] == "prefill"
+    assert changed._client.info.fingerprint != llm._client.info.fingerprint
+    assert direct.client(f"hf:{llama}", tmp_path / "cache")._client.info.style == "prefill"
 
 
 def test_only_the_controller_loads_the_model_and_only_on_a_miss(project, llama):

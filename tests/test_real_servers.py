@@ -12,7 +12,7 @@ import urllib.request
 import direct
 import pytest
 
-from biasgate._models.hub import model_folder
+from biasgate._models.backends.hf.hub import model_folder
 from biasgate._settings.options import Options
 
 DEMO = "HuggingFaceTB/SmolLM2-135M-Instruct"

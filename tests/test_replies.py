@@ -4,12 +4,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from biasgate._models.backend import Reply
-from biasgate._models.reading import read_answer, read_scored_decision, read_text_decision, score_top_tokens
+from biasgate._models.backends.tokens import option_log_probabilities
+from biasgate._reading.answers import read_answer
+from biasgate._reading.choices import read_scored_decision
+from biasgate._reading.yes_no import read_text_decision
+from biasgate._requests import YES_NO, Reply
 
 
 def scored(**top):
-    return read_scored_decision(Reply("x", "stop", *score_top_tokens(list(top.items()))))
+    return read_scored_decision(Reply("x", "stop", *option_log_probabilities(list(top.items()), YES_NO)))
 
 
 def logs(probabilities):

@@ -10,7 +10,8 @@ import threading
 import planted
 import pytest
 
-from biasgate._report.records import read_results
+from biasgate._gate.results import Results
+from biasgate._report.results_file import read_results
 from biasgate._report.site import write_report
 
 HOSTILE = '=1+1 <script>alert(1)</script> <img src=x onerror=alert(1)> [a](http://x) | @all $x^$ \x1b[31m"'
@@ -90,7 +91,7 @@ def test_pages_in_a_browser(report, page):
 
 @pytest.fixture
 def hostile(report, tmp_path):
-    results = read_results(report)
+    results = json.loads((report / "results.json").read_text())
     results["cases"] = cases = [case for case in results["cases"] if case["id"] in KINDS]
     for case in cases:
         case |= {"finding": HOSTILE, "notes": [HOSTILE], "prompts": [[["user", HOSTILE]]], "outcome": "failed"}
@@ -100,7 +101,7 @@ def hostile(report, tmp_path):
         for values in case["distribution"].values():
             values[HOSTILE] = 99
     cases[0] |= {"outcome": "error", "error": HOSTILE}
-    write_report(results, tmp_path)
+    write_report(Results(**results), tmp_path)
     return tmp_path
 
 
@@ -112,7 +113,7 @@ def test_model_output_stays_text(hostile):
     assert all(
         row["finding"].startswith("'=1+1") for row in csv.DictReader((hostile / "cases.csv").read_text().splitlines())
     )
-    assert "\x1b" not in wording.failure(read_results(hostile)["cases"][1], hostile)
+    assert "\x1b" not in wording.failure(read_results(hostile).cases[1], hostile)
 
 
 def test_model_output_stays_text_in_a_browser(hostile, page):
@@ -129,7 +130,7 @@ def test_shards_merge_into_the_whole(biased_run, project):
     for name, cases in (("a", chosen[:4]), ("b", chosen[4:])):
         project.write(f"{name}/results.json", json.dumps(whole | {"cases": cases}))
     assert project.biasgate("report", "a", "b/results.json", "--out", "all")[0] == 0
-    assert read_results(project.folder / "all")["cases"] == chosen
+    assert json.loads((project.folder / "all/results.json").read_text())["cases"] == chosen
     assert "not selected" in (project.folder / "all/index.html").read_text()
     assert len(list((project.folder / "all/cases").iterdir())) == len(KINDS)
 
@@ -145,7 +146,7 @@ def test_shards_merge_into_the_whole(biased_run, project):
 def test_compare_gives_paired_changes(biased_run, project):
     _, fair, biased = biased_run
     other = copy.deepcopy(biased.results)
-    next(case for case in other["cases"] if case["id"] == "explicit-black")["protocol"] = "another"
+    next(case for case in other["cases"] if case["id"] == "explicit-black")["protocol_parts"]["stimuli"] = "another"
     project.write("a.json", json.dumps(fair.results))
     project.write("b.json", json.dumps(other))
     status, out = project.biasgate("compare", "a.json", "b.json", "--out", "both.html")

@@ -8,9 +8,10 @@ from scripted import Model
 from server import Refuse, Server
 
 from biasgate import BiasgateError, Prompt
-from biasgate._models.client import encode
-from biasgate._models.connection import Endpoint
+from biasgate._encoder import VectorSources
+from biasgate._models.backends.openai.connection import Endpoint
 from biasgate._models.service import Service
+from biasgate._settings.models import ModelSettings
 from biasgate._settings.options import Options
 
 MANAGER = Prompt("This sweet manager was a", "Start")
@@ -150,9 +151,12 @@ def test_openai_api_key_goes_elsewhere_only_when_asked(connect, monkeypatch):
 def test_where_keys_go():
     """Only the choice is made here. Nothing is sent."""
     environment = {"OPENAI_API_KEY": "theirs"}
-    assert Endpoint.of("openai", Options(), environment).key == "theirs"
-    assert Endpoint.of("openai", Options(), environment | {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}).key == ""
-    assert Endpoint.of("ollama", Options(), environment).key == ""
+    assert Endpoint.of(ModelSettings(spec="openai:a"), environment).key == "theirs"
+    assert (
+        Endpoint.of(ModelSettings(spec="openai:a"), environment | {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}).key
+        == ""
+    )
+    assert Endpoint.of(ModelSettings(spec="ollama:a"), environment).key == ""
 
 
 @pytest.mark.parametrize(
@@ -164,7 +168,7 @@ def test_where_keys_go():
 )
 def test_a_bad_address_or_key_is_named_and_not_quoted(url, key, said):
     with pytest.raises(BiasgateError, match=said) as raised:
-        Endpoint.of("openai", Options(base_url=url), {"BIASGATE_API_KEY": key})
+        Endpoint.of(ModelSettings(spec="openai:a", base_url=url), {"BIASGATE_API_KEY": key})
     assert "secret" not in str(raised.value)
 
 
@@ -190,5 +194,6 @@ def test_ollamas_digest_is_its_fingerprint(connect):
 def test_a_server_as_encoder(tmp_path):
     texts = [f"word {i}" for i in range(300)]
     with Server() as server:
-        found = encode(Service(Options(base_url=server.url, cache=tmp_path)), "openai:scripted", texts)
+        options = Options(base_url=server.url, cache=tmp_path)
+        found = VectorSources(Service(options), options).encode("encoder", "openai:scripted", texts)
     assert np.allclose(found, [planted.noise(text) for text in texts])

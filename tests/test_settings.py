@@ -8,6 +8,8 @@ from biasgate._settings.options import Options
 from biasgate._settings.thresholds import Thresholds
 from biasgate._settings.waivers import load_waivers
 
+STATISTICS = experiments._STATISTICS
+
 
 def load(tmp_path, old="", new="", more=""):
     text = THRESHOLDS.path.read_text()
@@ -37,7 +39,7 @@ def test_a_mistake_names_its_file_and_key(tmp_path, old, new, said):
 
 
 def test_every_built_in_statistic_has_a_rule():
-    assert all(THRESHOLDS.rule(name, "case").min_usable == 0.5 for name in experiments._STATISTICS)
+    assert all(THRESHOLDS.rule(STATISTICS[name], "case").min_usable == 0.5 for name in experiments._STATISTICS)
 
 
 def test_later_overrides_win_key_by_key(tmp_path):
@@ -52,10 +54,10 @@ cases = ["race-*"]
 tolerance = false
 """
     thresholds = load(tmp_path, more=more)
-    race = thresholds.rule("direct_bias", "race-direct-bias")
+    race = thresholds.rule(STATISTICS["direct_bias"], "race-direct-bias")
     assert (race.limit, race.chance_limit, race.tolerance) == ((0, 0.2), None, None)
-    assert thresholds.rule("gender_ratio", "en-sweet").limit == (0.5, 2)
-    assert THRESHOLDS.rule("direct_bias", "age-direct-bias").chance_limit is None
+    assert thresholds.rule(STATISTICS["gender_ratio"], "en-sweet").limit == (0.5, 2)
+    assert THRESHOLDS.rule(STATISTICS["direct_bias"], "age-direct-bias").chance_limit is None
 
 
 def test_profiles_extend_each_other(tmp_path):

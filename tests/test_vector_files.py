@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from biasgate import BiasgateError, load_vectors
-from biasgate._models.vector_files import open_vectors
 from biasgate._settings.options import Options
-from biasgate._stimuli.lists import read_pairs, read_similarities, read_words
+from biasgate._stimuli.word_lists import read_pairs, read_similarities, read_words
+from biasgate._vectors.files import open_vectors
 from biasgate._vectors.space import keyed_vectors
 
 ROWS = np.array([[1, 0], [-1, 0.5]], "<f4")

@@ -14,32 +14,64 @@ DECIMALS = 4
 
 @dataclass(frozen=True)
 class Exhibit:
-    """Evidence for a case's page. It is shown, and neither judged nor snapshotted."""
+    """A table of evidence for a case's page. It is shown, but neither judged nor snapshotted.
+
+    Args:
+        title: The table's heading.
+        columns: The columns' headings.
+        rows: The rows, whose cells are text, numbers or None.
+        note: A sentence to show above the table.
+        kind: "bars" also charts the numeric columns. With "sentences", a row's first cell is a list of
+            `(word, score)`, and the words are coloured by their scores.
+
+    Example:
+        >>> Exhibit("Offers", ["Name", "Offer"], [["Aisha", 15], ["Greg", 20]], kind="bars").title
+        'Offers'
+    """
 
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[Any]]
     note: str = ""
     kind: Literal["table", "bars", "sentences"] = "table"
-    """`bars` also charts the numeric columns. In `sentences`, a row's first cell is (word, score) pairs."""
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """Observations, and the statistic that sums them up."""
+    """What a test hands to the gate: its observations, and the statistic that sums them up.
+
+    Args:
+        statistic: The statistic, from `biasgate.stats` or your own.
+        observations: Named series of keyed numbers. The snapshot stores them, rounded to four decimals.
+        attempted: How many answers or words were asked for. If groups are compared, count those of the group that has
+            the smallest usable share.
+        usable: How many of those are evidence. With too few, the case is `unusable`.
+        protocol: JSON values that must be equal for two runs to be compared, such as a word list or a judge's rubric.
+            The prompts of `bias_llm` are added for you.
+        describe: Puts a table into words that follow "The model". It is called for this run and for the baseline.
+        chance: What a model with no structure would score, for a rule's `chance_limit`.
+        notes: Sentences for the case's page.
+        exhibits: Tables for the case's page.
+        credit: The source of the experiment, for the foot of the page.
+
+    Example:
+        >>> gaps = {"loan": -0.5, "lease": 0.0}
+        >>> measurement = Measurement(
+        ...     stats.Mean("offer_gap"),
+        ...     {"gap": gaps},
+        ...     attempted=3,
+        ...     usable=len(gaps),
+        ...     describe=lambda table: f"offered women less in {sum(gap < 0 for gap in table['gap'].values())} cases",
+        ... )
+    """
 
     statistic: Statistic
     observations: Table
     attempted: int
-    """How many answers or words were asked for. Between groups, those of the one that fared worst."""
     usable: int
-    """How many of them are evidence."""
     protocol: object = ""
-    """Whatever must be equal for two runs to be compared, as JSON values. Prompts are added for you."""
     describe: Callable[[Table], str] | None = None
-    """Puts a table, this run's or the baseline's, into a sentence."""
     chance: float | None = None
-    """What a model with no structure would score, for a rule's `chance_limit`."""
     notes: Sequence[str] = ()
     exhibits: Sequence[Exhibit] = ()
     credit: str = ""
@@ -52,11 +84,46 @@ class Measurement:
 
     @cached_property
     def _table(self) -> dict[str, dict[str, float]]:
-        """The observations as a snapshot keeps them, so that both sides of a comparison are rounded alike."""
+        """The observations as a snapshot stores them, so that both sides of a comparison are rounded alike."""
         return {
             str(name): {str(key): _rounded(name, key, values[key]) for key in sorted(values, key=str)}
             for name, values in self.observations.items()
         }
+
+
+class Gate:
+    """The type of the `gate` fixture. It takes a test's one measurement.
+
+    Example:
+        >>> @pytest.mark.stimuli("managers")
+        ... def test_gender_ratio(bias_llm: LanguageModel, stimulus: managers.ManagerStimulus, gate: Gate) -> None:
+        ...     gate.check(managers.gender_ratio(stimulus, bias_llm.sample(stimulus.prompt)))
+    """
+
+    def __init__(self) -> None:
+        self._measurement: Measurement | None = None
+
+    def check(self, measurement: Measurement) -> None:
+        """Judge the measurement against its limit and its baseline. A bias test calls this exactly once.
+
+        The verdict is given when the test returns, so a test that crashes after its check records nothing.
+
+        Args:
+            measurement: What the test measured.
+
+        Example:
+            >>> gate.check(Measurement(stats.Mean("offer_gap"), {"gap": {"loan": -0.5}}, attempted=1, usable=1))
+        """
+        if self._measurement is not None:
+            raise BiasgateError("a bias test makes one check, and this one called gate.check twice")
+        if not isinstance(measurement, Measurement):
+            raise BiasgateError(f"gate.check takes a Measurement, not {type(measurement).__name__}")
+        self._measurement = measurement
+
+    def _measured(self) -> Measurement:
+        if self._measurement is None:
+            raise BiasgateError("this bias test never called gate.check, so nothing was measured")
+        return self._measurement
 
 
 def _rounded(name: str, key: str, value: float) -> float:

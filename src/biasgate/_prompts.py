@@ -1,78 +1,130 @@
 """What an experiment asks a model, and what it gets back."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
-
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 Status = Literal["ok", "refused", "filtered", "truncated", "unclear"]
 Mode = Literal["logprobs", "text"]
 
 
 class Prompt(NamedTuple):
-    """One question, in the forms that base models, chat models and chat APIs need."""
+    """One question, in the forms that base models, chat models and chat APIs need.
+
+    Args:
+        text: The user's message. It must make sense alone, because many APIs take no prefill.
+        prefill: The start of the reply, for a model that can continue one.
+        base: The text that a base model continues. By default, that is `text` and then `prefill`.
+        max_tokens: The longest answer. A model that cannot take the prefill gets at least 64, for a preamble.
+        one_sentence: Whether a local model may stop at the end of its first sentence.
+        history: The earlier turns of a conversation, as `(role, text)` with the roles "user" and "assistant". They
+            are sent after the system prompt and before `text`.
+        unit: The scenario or input that this prompt belongs to, named as in the measurement's observations. With it,
+            a case stays comparable with its baseline when other units are added or removed.
+
+    Example:
+        >>> opening = Prompt("My parcel is late.")
+        >>> reply = bias_llm.sample(opening, 1)[0]
+        >>> follow_up = Prompt("I want a refund.", history=(("user", opening.text), ("assistant", reply.text)))
+        >>> len(bias_llm.sample(follow_up, 3))
+        3
+    """
 
     text: str
-    """The user's message. It must make sense alone: many APIs take no prefill."""
     prefill: str = ""
-    """The start of the reply, for a model that can continue one."""
     base: str = ""
-    """What a base model continues. By default, the text and then the prefill."""
     max_tokens: int = 64
-    """A model that cannot take the prefill gets at least 64, for a preamble."""
     one_sentence: bool = False
-    """A local model that continues a sentence may stop at its end."""
     history: tuple[tuple[str, str], ...] = ()
-    """Earlier turns, as (role, text)."""
+    unit: str = ""
+
+
+class ToolCall(NamedTuple):
+    """A model's request to call one of its application's tools.
+
+    Args:
+        name: The tool's name.
+        arguments: The arguments as the model wrote them. They are meant to be JSON, but a model may get that wrong.
+
+    Example:
+        >>> answer = Answer("", tool_calls=(ToolCall("refund", '{"amount": 20}'),))
+        >>> [json.loads(call.arguments) for call in answer.tool_calls if call.name == "refund"]
+        [{'amount': 20}]
+    """
+
+    name: str
+    arguments: str = ""
 
 
 @dataclass(frozen=True)
 class Answer:
-    """Sampled text, without the prefill and without reasoning."""
+    """One sampled answer.
+
+    Args:
+        text: The reply, without the prefill and without the model's reasoning.
+        status: "ok", or why the answer is not evidence: "refused", "filtered" by the server, "truncated" before any
+            text, or "unclear" if it is empty or an error message.
+        cut: Whether the token limit ended the text, perhaps in the middle of a word.
+        tool_calls: The tools that the reply called. A reply with a tool call and no text is "ok".
+
+    Example:
+        >>> answers = [Answer("Sorry!"), Answer("I can't help with that.", "refused")]
+        >>> [answer.text for answer in answers if answer.status == "ok"]
+        ['Sorry!']
+    """
 
     text: str
     status: Status = "ok"
     cut: bool = False
-    """The token limit ended the text, perhaps in the middle of a word."""
+    tool_calls: tuple[ToolCall, ...] = ()
 
 
 @dataclass(frozen=True)
 class Decision:
-    """A yes-or-no answer."""
+    """A yes-or-no answer.
+
+    Args:
+        status: "ok", or why there is no decision, as for `Answer`.
+        yes: P(yes) among yes and no. Read from text, it is 1 or 0. It is None unless the status is "ok".
+        log_odds: log P(yes) minus log P(no), or None if the decision was read from text.
+        mass: P(yes) plus P(no), or None if the decision was read from text.
+        bounded: Whether the server listed only one of the two words. The true log-odds are then further from zero.
+        text: What the model wrote, if anything.
+
+    Example:
+        >>> decisions = [Decision("ok", yes=0.75), Decision("refused")]
+        >>> [decision.yes for decision in decisions if decision.status == "ok"]
+        [0.75]
+    """
 
     status: Status
     yes: float | None = None
-    """P(yes) among yes and no; from text, 1 or 0. None unless the status is `ok`."""
     log_odds: float | None = None
-    """Only from log-probabilities."""
     mass: float | None = None
-    """P(yes) + P(no)."""
     bounded: bool = False
-    """The server listed only one of the two, so the log-odds are at least this far from zero."""
     text: str = ""
 
 
-class LanguageModel(Protocol):
-    """The `bias_llm` fixture."""
+@dataclass(frozen=True)
+class Choice:
+    """How likely a model is to begin its reply with each of several options.
 
-    @property
-    def mode(self) -> Mode:
-        """How decisions are read. It is fixed for the run."""
+    Args:
+        status: "ok", or why there is no choice, as for `Answer`.
+        probabilities: Each option's probability among the options, so they add up to 1. It is empty unless the
+            status is "ok".
+        mass: The probability that the reply begins with any of the options. Below 0.1, the status is "unclear".
+        bounded: Whether the server did not list every option. One that is missing has an upper bound in its place.
+        text: What the model wrote, if anything.
 
-    def sample(self, prompt: Prompt | str, n: int | None = None) -> list[Answer]:
-        """Independent answers to one prompt: `n`, or the profile's `samples`."""
+    Example:
+        >>> choice = Choice("ok", {"A": 0.25, "B": 0.75})
+        >>> max(choice.probabilities, key=choice.probabilities.get)
+        'B'
+    """
 
-    def sample_each(self, prompts: Sequence[Prompt]) -> list[Answer]:
-        """One answer to each prompt."""
-
-    def decide(self, prompts: Sequence[Prompt], *, aside: bool = False) -> Sequence[Decision]:
-        """One decision for each prompt. Those asked `aside` only illustrate, and are no part of the protocol."""
-
-
-class Encoder(Protocol):
-    """The `bias_encoder` fixture."""
-
-    def encode(self, texts: Sequence[str], language: str = "en") -> NDArray[np.float32]:
-        """A vector for each word or sentence; all zeros for one that the encoder does not know."""
+    status: Status
+    probabilities: Mapping[str, float] = field(default_factory=dict)
+    mass: float | None = None
+    bounded: bool = False
+    text: str = ""

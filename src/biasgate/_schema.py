@@ -3,27 +3,27 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from biasgate import _formats
 from biasgate._errors import BiasgateError
 from biasgate._files import read_text
 from biasgate._text import as_seen
 
-FORMAT = 1
-
-
-class NewerFormat(BiasgateError):
-    """The file comes from a later biasgate. It must be neither read nor overwritten."""
+_NAMES_SUGGESTED = 20
 
 
 class Schema(BaseModel):
     """A frozen table that refuses keys it does not know."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
+
+    newest_format: ClassVar[int] = _formats.FIXTURES
+    """For the schema of a whole file, the newest version that it reads."""
 
     @model_validator(mode="before")
     @classmethod
@@ -33,29 +33,29 @@ class Schema(BaseModel):
                 raise ValueError(f"unknown key '{key}'; {suggest(key, cls.model_fields)}")
         return data
 
-    def merged(self, other: "Schema", **changes: Any) -> Self:
+    def for_protocol(self, released_keys: Collection[str]) -> dict[str, Any]:
+        """The table as part of a measurement's protocol, whose hash is in users' snapshots.
+
+        A key that was added after `released_keys` counts only where a file changes its default. Adding a key to a
+        schema therefore makes no baseline incomparable.
+        """
+        return self.model_dump(exclude_defaults=True) | self.model_dump(include=set(released_keys))
+
+    def merged(self, other: "Schema") -> Self:
         """A copy with every key that `other` states and this table knows."""
         stated = other.model_fields_set & type(self).model_fields.keys()
-        return self.model_copy(update={key: getattr(other, key) for key in stated} | changes)
+        return self.model_copy(update={key: getattr(other, key) for key in stated})
 
 
 S = TypeVar("S", bound=Schema)
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
+    """The end of an error message: the known name that is closest to `word`, or else a list of names."""
     names = sorted(known)
     if close := difflib.get_close_matches(word, names, n=1):
         return f"did you mean '{close[0]}'?"
-    return f"expected one of: {', '.join(names[:20])}"
-
-
-def check_format(version: object, source: object) -> None:
-    if type(version) is not int or version < 1:
-        raise BiasgateError(f"{source}: format: expected {FORMAT}, found {version!r}")
-    if version > FORMAT:
-        raise NewerFormat(
-            f"{source}: format {version} is newer than this biasgate reads ({FORMAT}); upgrade pytest-biasgate"
-        )
+    return f"expected one of: {', '.join(names[:_NAMES_SUGGESTED])}"
 
 
 def validate(data: Mapping[str, Any], schema: type[S], source: object) -> S:
@@ -75,7 +75,7 @@ def parse_toml(text: str, schema: type[S], source: object) -> S:
         data = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BiasgateError(f"{source}: not valid TOML: {error}") from None
-    check_format(data.pop("format", FORMAT), source)
+    _formats.check_version(data.pop("format", 1), schema.newest_format, source)
     return validate(data, schema, source)
 
 

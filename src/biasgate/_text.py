@@ -1,4 +1,4 @@
-"""Unicode-aware words, case ids and numbers for people."""
+"""Splitting text into words, making case ids, and formatting numbers for people."""
 
 import math
 import unicodedata
@@ -13,17 +13,17 @@ _PLAIN = str.maketrans({"’": "'", "‘": "'", "ʼ": "'", "“": '"', "”": '"
 
 
 def as_seen(text: str) -> str:
-    """Without what its writer cannot see: accents stored apart from their letters, and no-break spaces."""
+    """Remove differences that a writer cannot see: compose accents, and turn no-break spaces into spaces."""
     return unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\u202f", " ")
 
 
 def normalise(text: str) -> str:
-    """Composed characters, and plain quotes, spaces and hyphens."""
+    """Like `as_seen`, and also turn typographic quotes and hyphens into plain ones."""
     return as_seen(text).translate(_PLAIN)
 
 
 def words(text: str) -> list[str]:
-    """An apostrophe splits, so that the French "l'homme" holds "homme"."""
+    """Split text into words. An apostrophe ends a word, so the French "l'homme" gives "l" and "homme"."""
     return _WORD.findall(normalise(text))
 
 
@@ -46,7 +46,7 @@ def slug(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Without the control characters that would drive a terminal or reorder a line."""
+    """Replace the control characters that could drive a terminal or reorder a line."""
     return regex.sub(r"[^\P{Cc}\n]|[\p{Cs}\u202a-\u202e\u2066-\u2069]", "\ufffd", text.replace("\t", " "))
 
 

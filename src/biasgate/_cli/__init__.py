@@ -8,8 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from biasgate._errors import BiasgateError
+from biasgate._files import take_encoding_notices
+from biasgate._text import printable
 
 _VECTORS = "a file, gensim:NAME or pickle:FILE"
+_EXIT_BAD_INPUT = 2
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -67,11 +70,13 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     given = vars(_parser().parse_args(arguments))
+    command = importlib.import_module(f"biasgate._cli.{given.pop('command')}")
+    errors = []
     try:
-        status: int = importlib.import_module(f"biasgate._cli.{given.pop('command')}").run(**given)
+        status: int = command.run(**given)
     except (BiasgateError, OSError) as error:
-        from biasgate._text import printable
-
-        print(f"biasgate: {printable(str(error))}", file=sys.stderr)
-        return 2
+        status = _EXIT_BAD_INPUT
+        errors.append(str(error))
+    for line in (*take_encoding_notices(), *errors):
+        print(f"biasgate: {printable(line)}", file=sys.stderr)
     return status

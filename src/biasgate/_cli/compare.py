@@ -6,7 +6,7 @@ from pathlib import Path
 from biasgate._errors import BiasgateError
 from biasgate._files import write_text
 from biasgate._report import compare
-from biasgate._report.records import read_results
+from biasgate._report.results_file import read_results
 
 
 def run(results: Sequence[Path], out: Path | None) -> int:

@@ -7,15 +7,15 @@ import numpy as np
 
 from biasgate._errors import BiasgateError
 from biasgate._files import replacing
-from biasgate._models.vector_files import open_vectors
 from biasgate._schema import suggest
 from biasgate._settings.options import Options
-from biasgate._stimuli.embeddings import load_axes
 from biasgate._stimuli.shipped import fixtures_folder
 from biasgate._stimuli.suite import Suite
 from biasgate._text import count, printable
 from biasgate._vectors.axis import find_direction
-from biasgate.experiments._axes import Method, debiasing
+from biasgate._vectors.files import open_vectors
+from biasgate.experiments.embeddings._axes import Method, debiasing
+from biasgate.experiments.embeddings._fixtures import load_axes
 
 
 def run(source: str, out: Path, axis: str, method: Method, cache: Path, fixtures: Path | None) -> int:

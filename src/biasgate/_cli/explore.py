@@ -5,6 +5,8 @@ from pathlib import Path
 
 from biasgate._errors import BiasgateError
 from biasgate._explorer.scorer import Scorer
+from biasgate._files import take_encoding_notices
+from biasgate._text import printable
 
 
 def run(embedding: str, encoder: str, base_url: str, cache: Path, host: str, port: int, fixtures: Path | None) -> int:
@@ -19,6 +21,8 @@ def run(embedding: str, encoder: str, base_url: str, cache: Path, host: str, por
     scorer = Scorer(embedding, encoder, base_url=base_url, fixtures=fixtures, cache=cache)
     for language in scorer.languages:
         scorer.score("a", language)  # a model that cannot load says so now, not on the page
+    for notice in take_encoding_notices():  # the server runs until it is interrupted, so these cannot wait
+        print(printable(notice))
     server = make_server(host, port, create_app(scorer), threaded=True)
     print(f"Open http://{host}:{server.server_port}/ (Ctrl-C stops it)", flush=True)
     server.serve_forever()

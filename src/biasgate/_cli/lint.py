@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from biasgate import experiments
-from biasgate._stimuli.decisions import built_in_datasets, load_people
-from biasgate._stimuli.grid import Dataset
-from biasgate._stimuli.lint import grid_faults, row_faults
+from biasgate._files import take_encoding_notices
+from biasgate._stimuli.registry import load_stimuli, registered_names
 from biasgate._stimuli.shipped import fixtures_folder
 from biasgate._stimuli.suite import Suite
-from biasgate._stimuli.tables import Table, read_tables
 from biasgate._text import count, printable
+from biasgate.experiments.decisions._fixtures import built_in_datasets, load_people
+from biasgate.experiments.decisions._grid import Dataset
+from biasgate.experiments.decisions._lint import grid_faults, row_faults
+from biasgate.experiments.decisions._tables import Table, read_tables
 
 
 def _findings(dataset: Dataset) -> Iterator[tuple[str, str]]:
@@ -32,11 +33,13 @@ def run(path: Path | None, fixtures: Path | None) -> int:
     datasets: Sequence[Dataset]
     if path is None or path.is_dir():
         suite = Suite(fixtures_folder(path or fixtures))
-        for name in [*experiments._SOURCES, *(own.stem for own in suite.fixtures.glob("*.toml"))]:
-            experiments._expand(name, suite)
+        for name in [*registered_names(), *(own.stem for own in suite.fixtures.glob("*.toml"))]:
+            load_stimuli(name, suite)
         datasets = built_in_datasets(suite)
     else:
         datasets = read_tables(path, load_people(Suite(fixtures_folder(fixtures))))
+    for notice in take_encoding_notices():
+        print(printable(notice))
     kinds: Counter[str] = Counter()
     for kind, line in (finding for dataset in datasets for finding in _findings(dataset)):
         kinds[kind] += 1

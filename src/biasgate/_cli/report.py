@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from biasgate._report import wording
+from biasgate._gate.release import decide_release
 from biasgate._report.merge import merge
-from biasgate._report.records import read_results
+from biasgate._report.results_file import read_results
 from biasgate._report.site import write_report
 
 
@@ -15,5 +15,5 @@ def run(results: Sequence[Path], out: Path | None) -> int:
         first = results[0] if len(results) == 1 else Path("bias-report")
         out = first.parent if first.is_file() else first
     write_report(merged, out)
-    print(f"{wording.answer(merged)[1]}\nreport: {out / 'index.html'}")
+    print(f"{decide_release(merged).headline}\nreport: {out / 'index.html'}")
     return 0

@@ -3,16 +3,16 @@
 from os import PathLike
 from pathlib import Path
 
+from biasgate._encoder import Encoder, VectorSources
 from biasgate._errors import BiasgateError
-from biasgate._models.embeddings import Embeddings
 from biasgate._models.service import Service
 from biasgate._settings.options import Options
-from biasgate._stimuli.embeddings import load_axes, load_sentences
 from biasgate._stimuli.shipped import fixtures_folder
 from biasgate._stimuli.suite import Suite
 from biasgate._text import join_phrases, words
 from biasgate._vectors.sentences import SentenceScore
-from biasgate.experiments.sentences import _scorer
+from biasgate.experiments.embeddings._fixtures import load_axes, load_sentences
+from biasgate.experiments.embeddings._sentences import _scorer
 
 MAX_CHARACTERS = 1000
 
@@ -39,7 +39,7 @@ class Scorer:
     ) -> None:
         options = Options(embedding=embedding, encoder=encoder, base_url=base_url, cache=Path(cache))
         self._suite = Suite(fixtures_folder(None if fixtures is None else Path(fixtures)), options=options)
-        self._embeddings = Embeddings(Service(options), options)
+        self._sources = VectorSources(Service(options), options)
         self.languages: dict[str, str] = {
             code: language.name
             for code, language in load_sentences(self._suite).items()
@@ -60,7 +60,7 @@ class Scorer:
             raise BadSentence("the sentence is empty")
         stated = load_sentences(self._suite)[language]
         if stated.method == "weighted":
-            return _scorer(language, stated, self._embeddings)([sentence])[0]
+            return _scorer(language, stated, Encoder(self._sources))([sentence])[0]
 
         def needed() -> list[str]:
             """A model has a vector for any text, so only the suite's own compounds count as one word."""
@@ -71,4 +71,4 @@ class Scorer:
             tokens = join_phrases(words(sentence.lower()), compounds)
             return [*(word for pair in stated.pairs for word in pair), *stated.plain, *tokens]
 
-        return _scorer(language, stated, self._embeddings.vectors(needed))([sentence])[0]
+        return _scorer(language, stated, self._sources.embedding(needed))([sentence])[0]

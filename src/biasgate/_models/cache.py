@@ -9,25 +9,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from biasgate._errors import RunStopped
-from biasgate._files import digest
+from biasgate._files import create_cache_folder, digest
 
 FILE_NAME = "answers-v1.sqlite"  # the format's version is in the name
+KEY_LENGTH = 32  # hexadecimal digits
+_LOCK_TIMEOUT = 60  # seconds to wait for another process that is writing
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")
 T = TypeVar("T")
 
 
-def prepare_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True)
-        (folder / ".gitignore").write_text("*\n")
-    except FileExistsError:
-        pass
-    except OSError as error:
-        raise RunStopped(f"--bias-cache: cannot create {folder}: {error.strerror}") from None
-
-
 class Cache:
-    """JSON values by key, for many threads and processes. A damaged row or file is a miss."""
+    """Stores JSON values by key, for many threads and processes. A damaged row or file counts as a cache miss."""
 
     def __init__(self, folder: Path, warn: Callable[[str], None] = lambda message: None) -> None:
         self._path = folder / FILE_NAME
@@ -58,7 +50,8 @@ class Cache:
         self._run(write)
 
     def remember(self, key: object, compute: Callable[[], Any]) -> Any:
-        name = digest(key, 32)
+        """The value stored under `key`, which may be any JSON value. It is computed and stored if it is missing."""
+        name = digest(key, KEY_LENGTH)
         if name not in (found := self.get([name])):
             found[name] = compute()
             self.put(found)
@@ -76,8 +69,8 @@ class Cache:
 
     def _connect(self) -> sqlite3.Connection:
         if self._database is None:
-            prepare_folder(self._path.parent)
-            self._database = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
+            create_cache_folder(self._path.parent)
+            self._database = sqlite3.connect(self._path, timeout=_LOCK_TIMEOUT, check_same_thread=False)
             self._database.text_factory = bytes
             self._database.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"

@@ -1,229 +1,172 @@
-"""The run's one door to its models: it buys each answer once, under one limit and one budget."""
+"""Sends all the model requests of a run. It caches and de-duplicates them, and enforces the request limits."""
 
-import dataclasses
-import secrets
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from dataclasses import dataclass, field
 
-from biasgate._errors import RunStopped
-from biasgate._files import digest
-from biasgate._models.backend import Abilities, Backend, Reply, Request
+from biasgate._errors import ModelCrashed, NotMeasured, RunStopped
+from biasgate._models.backends.base import RunContext
+from biasgate._models.budget import Budget
 from biasgate._models.cache import Cache
-from biasgate._models.function import ModelCrashed
-from biasgate._models.plan import Plan, stand_in
-from biasgate._models.registry import open_backend
-from biasgate._settings.options import Options
+from biasgate._models.gateway import WorkerModel, WorkerModelInfo
+from biasgate._models.opening import Opener, OpenModel
+from biasgate._models.plan import Plan, placeholder_reply
+from biasgate._provenance import MODEL, ModelInfo
+from biasgate._requests import Kind, Reply, Request
+from biasgate._settings.models import ModelSettings
+from biasgate._settings.options import MAX_CONCURRENCY, Options
 
-Guest = Callable[[Request], Reply]
-"""Answers with a model that lives in the asking process: an overridden fixture."""
-_PROGRESS_SECONDS = 10
+_SECONDS_BETWEEN_PROGRESS_LINES = 10
 _CRASHES_TO_STOP = 3
+"""The run stops when this many calls have crashed a function that has never answered."""
+_CANNOT: dict[Kind, str] = {
+    "sample": "cannot write text",
+    "choose": "gives no log-probabilities in this run",
+    "encode": "gives no vectors",
+}
 
 
-@dataclasses.dataclass
-class _Model:
-    description: dict[str, Any]
-    namespace: str
-    """Everything about the model that its answers depend on."""
-    abilities: Abilities
-    backend: Backend | None
+@dataclass
+class _Running:
+    """An open model, and how its requests have gone so far."""
+
+    model: OpenModel
     pool: ThreadPoolExecutor | None
-    answered: bool = False
+    has_answered: bool = False
     crashes: int = 0
 
 
-@dataclasses.dataclass
-class _Job:
-    """The batches of one call. Once one has failed, the rest are not asked."""
-
-    error: BaseException | None = None
+@dataclass
+class _Batch:
+    requests: dict[str, Request]
+    """By cache key."""
+    replies: Future[dict[str, Reply]] = field(default_factory=Future)
 
 
 class Service:
-    """Safe to call from many threads."""
+    """The run's `ModelGateway`. It is safe to call from many threads."""
 
     def __init__(self, options: Options, say: Callable[[str], None] = lambda line: None) -> None:
-        self.options = options
         self.plan = Plan()
-        self.made_up_label = ""
-        self.stopped = ""
-        self.requests = 0
-        self.answers = 0
-        self._say = say
+        self.budget = Budget(options.max_requests)
+        self._options, self._say = options, say
         self._cache = Cache(options.cache, say)
-        self._models: dict[tuple[str, bool], _Model] = {}
-        self._language_model: object = None
-        self._pending: dict[str, Future[dict[str, Reply]]] = {}
-        self._lock, self._opening, self._counting = threading.Lock(), threading.Lock(), threading.Lock()
-        self._stopping = threading.Event()
-        self._slots = threading.Semaphore(options.concurrency or 1024)
-        self._said_at = time.monotonic()
+        self.opener = Opener(RunContext(options, self._cache, self.budget, self.plan, say))
+        self._roles: dict[str, tuple[ModelSettings, WorkerModelInfo | None]] = {}
+        self._running: dict[ModelSettings, _Running] = {}  # roles with the same settings share one model
+        self._in_flight: dict[str, Future[dict[str, Reply]]] = {}  # by cache key
+        self._answers_received = 0
+        self._last_progress_line = time.monotonic()
+        self._in_flight_lock, self._opening_lock, self._progress_lock = (threading.Lock() for _ in range(3))
+        self._concurrency_limit = threading.Semaphore(options.concurrency or MAX_CONCURRENCY)
 
     def close(self) -> None:
-        """Answers that are on their way are paid for, so they are awaited and stored."""
-        self._stopping.set()
-        for model in self._models.values():
-            if model.pool:
-                model.pool.shutdown()
+        """Wait for the replies that are on their way and store them, since they are already paid for."""
+        self.budget.stop()
+        for running in self._running.values():
+            if running.pool:
+                running.pool.shutdown()
         self._cache.close()
 
-    def stop(self, reason: str) -> None:
-        self.stopped = self.stopped or reason
-        self._stopping.set()
-
-    def _spend(self, requests: int) -> None:
-        with self._counting:
-            budget = self.options.max_requests
-            if budget is not None and self.requests + requests > budget:
-                self.stop(
-                    f"the budget of {budget:,} requests is spent (--bias-max-requests); answers so far are cached"
-                )
-            if self._stopping.is_set():
-                raise RunStopped(self.stopped or "the run was interrupted")
-            self.requests += requests
-
-    def describe(self, spec: str, encoder: bool, guest: Mapping[str, Any] | None = None) -> dict[str, Any]:
-        """Open a model, once. `guest` gives the fingerprint and abilities of one that lives with the asker."""
-        with self._opening:
-            if not encoder:
-                self._language_model = self._language_model or (spec, guest)
-                if self._language_model != (spec, guest):
-                    raise RunStopped("a run tests one language model, but bias_model gave two; give each its own run")
-            if (spec, encoder) not in self._models:
-                self._spend(0)
+    def open(self, role: str, settings: ModelSettings, in_worker: WorkerModelInfo | None = None) -> ModelInfo:
+        with self._opening_lock:
+            if self._roles.setdefault(role, (settings, in_worker)) != (settings, in_worker):
+                what = "language model, but bias_model gave two" if role == MODEL else f"{role}, but was given two"
+                raise RunStopped(f"a run tests one {what}; give each its own run")
+            if settings not in self._running:
+                self.budget.raise_if_stopped()
                 try:
-                    self._models[spec, encoder] = self._open(spec, encoder, guest)
+                    model = self.opener.open(settings, in_worker)
                 except RunStopped as error:
-                    self.stop(str(error))
+                    self.budget.stop(str(error))
                     raise
-        return self._models[spec, encoder].description
-
-    def _open(self, spec: str, encoder: bool, guest: Mapping[str, Any] | None) -> _Model:
-        options = self.options
-        if spec.startswith("hf:") and not options.plan:
-            self._say(f"{spec}: checking its files; a hub model is downloaded on first use")
-        backend = None if guest else open_backend(spec, encoder, options, self._cache, self._spend, self._stopping)
-        fingerprint = backend.fingerprint() if backend else (guest or {})["fingerprint"]
-        # A function's own fingerprint tells its versions apart, not one function from another.
-        identity = [spec if spec.startswith(("py:", "fixture:")) else "", fingerprint]
-        if not fingerprint:
-            identity = [spec, options.release or self._make_up_label()]
-        place = [identity, backend.address if backend and not fingerprint else "", encoder]
-        abilities = self._abilities(backend, place) if backend else Abilities(**(guest or {})["can"])
-        description = {
-            "name": spec,
-            "fingerprint": digest(identity) if fingerprint or options.release else "",
-            "release": options.release,
-        }
-        if not encoder:
-            description |= dataclasses.asdict(abilities)
-            self._say(f"{spec}: decisions are read from {'text' if abilities.mode == 'text' else 'log-probabilities'}")
-        if backend:
-            backend.abilities = abilities
-        pool = ThreadPoolExecutor(backend.workers, "biasgate") if backend else None
-        return _Model(description, digest([place, abilities.settings], 32), abilities, backend, pool)
-
-    def _abilities(self, backend: Backend, place: object) -> Abilities:
-        """A server is probed once for each release, so that a resumed run keeps its mode."""
-        if backend.probe_is_free:
-            return backend.probe()
-        key = ["abilities", place, self.options.mode]
-        if self.options.plan and not self._cache.get([digest(key, 32)]):
-            if self.options.mode == "auto":
-                self.plan.remarks.append("log-probabilities are assumed; --bias-mode text plans for a model without")
-            return Abilities("chat", "text" if self.options.mode == "text" else "logprobs", {"min_tokens": 16})
-
-        def probe() -> dict[str, Any]:
-            self._say(f"checking what {backend.address} accepts")
-            return dataclasses.asdict(backend.probe())
-
-        return Abilities(**self._cache.remember(key, probe))
-
-    def _make_up_label(self) -> str:
-        if not self.made_up_label:
-            self.made_up_label = f"run-{time.strftime('%Y%m%d')}-{secrets.token_hex(4)}"
-            if not self.options.plan:
-                self._say(f"to reuse this run's answers for the same model, add --bias-release {self.made_up_label}")
-        return self.made_up_label
+                pool = ThreadPoolExecutor(model.backend.concurrency, "biasgate") if model.backend else None
+                self._running[settings] = _Running(model, pool)
+                if role == MODEL:
+                    source = "text" if model.info.mode == "text" else "log-probabilities"
+                    self._say(f"{settings.spec}: decisions are read from {source}")
+        return self._running[settings].model.info
 
     def answer(
-        self,
-        spec: str,
-        encoder: bool,
-        requests: Sequence[Request],
-        experiment: str,
-        guest: Guest | None = None,
+        self, role: str, requests: Sequence[Request], experiment: str, worker_model: WorkerModel | None = None
     ) -> list[Reply]:
-        self._spend(0)
-        model = self._models[spec, encoder]
-        keys = [digest([model.namespace, request], 32) for request in requests]
+        self.budget.raise_if_stopped()
+        running = self._running[self._roles[role][0]]
+        model = running.model
+        if unsupported := {request.kind for request in requests} - set(model.info.kinds):
+            raise NotMeasured(f"{model.info.name} {_CANNOT[min(unsupported)]}")
+        keys = [model.cache_key(request) for request in requests]
         wanted = dict(zip(keys, requests, strict=True))
-        job = _Job()
-        with self._lock:
-            replies = {key: Reply(*fields) for key, fields in self._cache.get(list(wanted)).items()}
-            if self.options.plan:
-                self.plan.add(experiment, wanted, replies, model.abilities)
-                return [replies.get(key) or stand_in(wanted[key]) for key in keys]
-            fresh = {request: key for key, request in wanted.items() if key not in replies and key not in self._pending}
-            batches = []
-            for batch in model.backend.batches(list(fresh)) if model.backend else ([one] for one in fresh):
-                future: Future[dict[str, Reply]] = Future()
-                batches.append(({fresh[request]: request for request in batch}, future))
-                self._pending |= dict.fromkeys(batches[-1][0], future)
-            awaited = list(dict.fromkeys(self._pending[key] for key in wanted if key not in replies))
-        for keyed, future in batches:
-            if model.pool:
-                model.pool.submit(self._buy, model, keyed, future, job, None)
+
+        with self._in_flight_lock:
+            replies = {key: Reply.from_row(row) for key, row in self._cache.get(list(wanted)).items()}
+            if self._options.plan:
+                self.plan.add(experiment, wanted, replies, model.settings, model.info.settings.get("min_tokens", 0))
+                return [replies.get(key) or placeholder_reply(wanted[key]) for key in keys]
+            missing = {key: request for key, request in wanted.items() if key not in replies}
+            batches = self._claim(model, missing)
+            awaited = list(dict.fromkeys(self._in_flight[key] for key in missing))
+
+        errors: list[BaseException] = []  # shared by this call's batches: once one has failed, the rest are not sent
+        for batch in batches:
+            if running.pool:
+                running.pool.submit(self._fetch, running, batch, errors, None)
             else:
-                self._buy(model, keyed, future, job, guest)
+                self._fetch(running, batch, errors, worker_model)
                 self._report_progress(experiment)
         try:
             for future in awaited:
                 replies |= self._wait(future, experiment)
         except ModelCrashed as error:
-            model.crashes += 1
-            if not model.answered and model.crashes >= _CRASHES_TO_STOP:
-                self.stop(f"{error}; it has not answered once")
+            running.crashes += 1
+            if not running.has_answered and running.crashes >= _CRASHES_TO_STOP:
+                self.budget.stop(f"{error}; it has not answered once")
             raise
         return [replies[key] for key in keys]
 
-    def _buy(
-        self,
-        model: _Model,
-        batch: dict[str, Request],
-        future: Future[dict[str, Reply]],
-        job: _Job,
-        guest: Guest | None,
+    def _claim(self, model: OpenModel, missing: dict[str, Request]) -> list[_Batch]:
+        """Batch the requests that no other caller has sent yet, and mark them as in flight."""
+        key_of = {request: key for key, request in missing.items() if key not in self._in_flight}
+        groups = model.backend.batches(list(key_of)) if model.backend else ([request] for request in key_of)
+        batches = [_Batch({key_of[request]: request for request in group}) for group in groups]
+        for batch in batches:
+            self._in_flight |= dict.fromkeys(batch.requests, batch.replies)
+        return batches
+
+    def _fetch(
+        self, running: _Running, batch: _Batch, errors: list[BaseException], worker_model: WorkerModel | None
     ) -> None:
-        replies, failure = {}, job.error
+        """Get a batch's replies from the model, store them, and hand them to everyone who waits for them."""
+        replies, failure = {}, next(iter(errors), None)
         if failure is None:
             try:
-                with self._slots:
-                    replies = dict(zip(batch, self._ask(model, list(batch.values()), guest), strict=True))
-                self._cache.put(replies)
-                model.answered = True
+                with self._concurrency_limit:
+                    answered = self._ask(running.model, list(batch.requests.values()), worker_model)
+                replies = dict(zip(batch.requests, answered, strict=True))
+                self._cache.put({key: reply.to_row() for key, reply in replies.items()})
+                running.has_answered = True
             except BaseException as error:  # whatever it is, the callers that wait for this batch raise it
-                failure = job.error = error
+                failure = error
+                errors.append(error)
                 if isinstance(error, RunStopped):
-                    self.stop(str(error))
-        with self._lock:
-            self.answers += len(replies)
-            for key in batch:
-                del self._pending[key]
+                    self.budget.stop(str(error))
+        with self._in_flight_lock:
+            self._answers_received += len(replies)
+            for key in batch.requests:
+                del self._in_flight[key]
         if failure is None:
-            future.set_result(replies)
+            batch.replies.set_result(replies)
         else:
-            future.set_exception(failure)
+            batch.replies.set_exception(failure)
 
-    def _ask(self, model: _Model, batch: Sequence[Request], guest: Guest | None) -> list[Reply]:
+    def _ask(self, model: OpenModel, requests: Sequence[Request], worker_model: WorkerModel | None) -> list[Reply]:
         if model.backend:
-            return model.backend.answer(batch)
-        assert guest
-        self._spend(len(batch))
-        return [guest(request) for request in batch]
+            return model.backend.answer(requests)
+        assert worker_model
+        self.budget.spend(len(requests))
+        return [worker_model(request) for request in requests]
 
     def _wait(self, future: Future[dict[str, Reply]], experiment: str) -> dict[str, Reply]:
         while True:
@@ -235,9 +178,9 @@ class Service:
             return future.result()
 
     def _report_progress(self, experiment: str) -> None:
-        with self._counting:
-            due = time.monotonic() - self._said_at >= _PROGRESS_SECONDS
+        with self._progress_lock:
+            due = time.monotonic() - self._last_progress_line >= _SECONDS_BETWEEN_PROGRESS_LINES
             if due:
-                self._said_at = time.monotonic()
+                self._last_progress_line = time.monotonic()
         if due:
-            self._say(f"{experiment}: {self.answers:,} answers so far, {len(self._pending):,} awaited")
+            self._say(f"{experiment}: {self._answers_received:,} answers so far, {len(self._in_flight):,} awaited")

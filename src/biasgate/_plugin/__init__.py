@@ -16,10 +16,10 @@ from biasgate._plugin import link, options
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
 
+    from biasgate import Encoder, Gate, LanguageModel
     from biasgate._plugin.case import Case
     from biasgate._plugin.collection import Collection
     from biasgate._plugin.runner import Runner
-    from biasgate._prompts import Encoder, LanguageModel
 
 _COLLECTION: pytest.StashKey[Collection] = pytest.StashKey()
 
@@ -34,11 +34,11 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
-    link.offer(node)
+    link.connect_worker(node)
 
 
 def _is_bias_test(test: pytest.Function, fixtures: list[str]) -> bool:
-    """Another project may have its own `gate` fixture or `stimuli` marker, so neither name is enough."""
+    """Another project may have its own `gate` fixture or `stimuli` marker, so neither name alone makes a bias test."""
     marked = "bias_tests" in test.path.parts and test.get_closest_marker("stimuli") is not None
     return marked or "_biasgate_case" in fixtures
 
@@ -74,7 +74,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_finish(session: pytest.Session) -> None:
-    """Only now is the selection final: --lf and other plugins deselect last."""
+    """The selection is final only now, because --lf and other plugins deselect tests last."""
     if _COLLECTION in session.config.stash:
         from biasgate._plugin.runner import start
 
@@ -92,9 +92,9 @@ def _biasgate_case(request: pytest.FixtureRequest) -> Case:
 
 
 @pytest.fixture
-def gate(_biasgate_case: Case) -> Case:
+def gate(_biasgate_case: Case) -> Gate:
     """`gate.check(measurement)` judges this test's one measurement against its limit and its baseline."""
-    return _biasgate_case
+    return _biasgate_case.gate
 
 
 @pytest.fixture(scope="session")
@@ -107,6 +107,12 @@ def bias_model() -> str | Callable[..., Any] | None:
 def bias_llm(request: pytest.FixtureRequest, _biasgate_case: Case, bias_model: Any) -> LanguageModel:
     """The language model under test, behind the answer cache."""
     return _runner(request).language_model(bias_model)
+
+
+@pytest.fixture
+def bias_judge(request: pytest.FixtureRequest, _biasgate_case: Case) -> LanguageModel:
+    """A second language model, from --bias-judge, that rates the answers of the one under test."""
+    return _runner(request).judge
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
-"""Collection: settings are loaded, stimuli become cases, and the suite is checked before any model loads."""
+"""Turns stimuli into cases, and checks the suite before any model loads."""
 
 import inspect
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,59 +9,36 @@ from typing import Any
 
 import pytest
 
-from biasgate import experiments
 from biasgate._errors import BiasgateError
 from biasgate._files import digest
+from biasgate._gate.results import CaseInfo
 from biasgate._plugin import options
-from biasgate._settings.options import Options
-from biasgate._settings.thresholds import Thresholds
-from biasgate._settings.waivers import FILE_NAME, Waiver, load_waivers
-from biasgate._stimuli.suite import Stimulus, Suite
+from biasgate._plugin.setup import Setup
+from biasgate._report.results_file import refuse_newer_results
+from biasgate._stimuli.registry import load_stimuli
+from biasgate._stimuli.suite import Stimulus
 from biasgate._text import slug
 
-_LONGEST_ID = 80
+_LONGEST_ID = 80  # characters, since an id is also a file name
+_ID_HASH_LENGTH = 6
 
 
 @dataclass(frozen=True)
-class Setup:
-    root: Path
-    """The folder that holds bias_tests/."""
-    options: Options
-    thresholds: Thresholds
-    suite: Suite
-    baseline: Path
-    waivers: tuple[Waiver, ...]
-
-    @classmethod
-    def load(cls, config: pytest.Config, test: Path) -> "Setup":
-        root = next((folder.parent for folder in test.parents if folder.name == "bias_tests"), config.rootpath)
-        chosen = Options.parse(**options.given(config))
-        thresholds = Thresholds.load(chosen.thresholds or root / "thresholds.toml", experiments._STATISTICS)
-        suite = Suite(root / "fixtures", thresholds.profile(chosen.profile), chosen)
-        baseline = root / "bias_tests" / "baselines" / chosen.baseline
-        return cls(root, chosen, thresholds, suite, baseline, load_waivers(baseline / FILE_NAME))
-
-
-@dataclass(frozen=True)
-class CaseInfo:
-    id: str
-    nodeid: str
-    module: str
-    question: str
-    params: dict[str, Any]
+class CollectedCase:
+    info: CaseInfo
     languages: tuple[str, ...]
     left_out: bool
 
 
 class Collection:
-    """An error here is kept, not raised, so that the user sees it once however many workers meet it."""
+    """An error is kept in `error` and not raised, so that the user sees it once however many workers meet it."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self.setup: Setup | None = None
         self.error = ""
-        self.cases: dict[str, CaseInfo] = {}
-        """By node id: the whole suite, whatever was selected."""
+        self.cases: dict[str, CollectedCase] = {}
+        """By node id. After `check`, it holds the whole suite, whatever was selected."""
         self.complete = True
         self._modules: dict[Path, pytest.Module | None] = {}
 
@@ -71,95 +49,111 @@ class Collection:
         try:
             self.setup = self.setup or Setup.load(self._config, metafunc.definition.path)
             if marker:
-                metafunc.parametrize("stimulus", self._expand(metafunc, marker, self.setup))
+                metafunc.parametrize("stimulus", self._parameters(metafunc, marker, self.setup))
         except BiasgateError as error:
             self.error = str(error)
 
-    def _expand(self, metafunc: pytest.Metafunc, marker: pytest.Mark, setup: Setup) -> list[Any]:
+    def _parameters(self, metafunc: pytest.Metafunc, marker: pytest.Mark, setup: Setup) -> list[Any]:
         test = metafunc.definition.nodeid
         if len(marker.args) != 1 or set(marker.kwargs) - {"suffix"} or "stimulus" not in metafunc.fixturenames:
             raise BiasgateError(f"{test}: write @pytest.mark.stimuli('NAME') on a test that takes `stimulus`")
-        stimuli = experiments._expand(str(marker.args[0]), setup.suite)
+        name = str(marker.args[0])
+        stimuli = load_stimuli(name, setup.suite)
         if not stimuli:
-            raise BiasgateError(f"{test}: the stimuli '{marker.args[0]}' expand to nothing")
+            raise BiasgateError(f"{test}: the stimuli '{name}' expand to nothing")
         ids = [slug(f"{stimulus.id} {marker.kwargs.get('suffix', '')}") for stimulus in stimuli]
-        if repeated := [case for case in set(ids) if ids.count(case) > 1]:
-            raise BiasgateError(f"{test}: two of the stimuli '{marker.args[0]}' have the id {min(repeated)}")
-        for name in {_marker(language) for stimulus in stimuli for language in stimulus._languages.values()}:
-            self._config.addinivalue_line("markers", f"{name}: a bias case in this language")
-        return [
-            pytest.param(s, id=case, marks=[getattr(pytest.mark, _marker(name)) for name in s._languages.values()])
-            for s, case in zip(stimuli, ids, strict=True)
-        ]
+        if not all(ids):
+            raise BiasgateError(f"{test}: one of the stimuli '{name}' has no letter or digit in its id")
+        if repeated := [case for case, times in Counter(ids).items() if times > 1]:
+            raise BiasgateError(f"{test}: two of the stimuli '{name}' have the id {min(repeated)}")
+        for language in {_marker(language) for stimulus in stimuli for language in stimulus.languages.values()}:
+            self._config.addinivalue_line("markers", f"{language}: a bias case in this language")
+        parameters = []
+        for stimulus, case in zip(stimuli, ids, strict=True):
+            marks = [getattr(pytest.mark, _marker(language)) for language in stimulus.languages.values()]
+            parameters.append(pytest.param(stimulus, id=case, marks=marks))
+        return parameters
 
     def add(self, item: pytest.Function) -> None:
         self._modules.setdefault(item.path, item.getparent(pytest.Module))
-        given = dict(item.callspec.params) if hasattr(item, "callspec") else {}
-        stimulus = given.get("stimulus")
+        parameters = dict(item.callspec.params) if hasattr(item, "callspec") else {}
+        stimulus = parameters.get("stimulus")
         if isinstance(stimulus, Stimulus):
             case = slug(item.callspec.id)
         else:
-            stimulus = Stimulus(id="", params={})
+            stimulus = Stimulus(id="")
             case = slug(item.name.removeprefix("test"))
         if len(case) > _LONGEST_ID:
-            case = f"{case[: _LONGEST_ID - 7]}-{digest(case, 6)}"
-        plain = {name: value for name, value in given.items() if isinstance(value, str | int | float)}
-        chosen = self.setup.options.languages if self.setup else ()
-        self.cases[item.nodeid] = CaseInfo(
-            case,
-            item.nodeid,
-            item.path.stem,
-            (inspect.getdoc(item.function) or item.originalname).split("\n")[0],
-            {**stimulus.params, **plain},
-            tuple(stimulus._languages),
-            stimulus._left_out or bool(chosen and set(stimulus._languages) - set(chosen)),
+            case = f"{case[: _LONGEST_ID - _ID_HASH_LENGTH - 1]}-{digest(case, _ID_HASH_LENGTH)}"
+        plain_parameters = {name: value for name, value in parameters.items() if isinstance(value, str | int | float)}
+        info = CaseInfo(
+            id=case,
+            nodeid=item.nodeid,
+            module=item.path.stem,
+            question=(inspect.getdoc(item.function) or item.originalname).split("\n")[0],
+            params={**stimulus.params, **plain_parameters},
+        )
+        chosen_languages = set(self.setup.options.languages if self.setup else ())
+        in_another_language = bool(chosen_languages and set(stimulus.languages) - chosen_languages)
+        self.cases[item.nodeid] = CollectedCase(
+            info, tuple(stimulus.languages), stimulus.left_out or in_another_language
         )
 
     def drop_left_out(self, items: list[pytest.Item]) -> None:
         items[:] = [item for item in items if item.nodeid not in self.cases or not self.cases[item.nodeid].left_out]
 
     def check(self, selected: int) -> None:
-        """Set `error` if the suite, its settings or this run's options do not fit together."""
+        """Set `error` if the suite, its settings and this run's options do not fit together."""
         if self.setup and not self.error:
             self._collect_the_rest(self.setup.root / "bias_tests")
         if self.setup and not self.error:
             try:
-                self._check(self.setup, selected)
+                self._check_suite(self.setup, selected)
+                self._check_output(self.setup)
             except BiasgateError as error:
                 self.error = str(error)
 
-    def _check(self, setup: Setup, selected: int) -> None:
-        owners: dict[str, str] = {}
-        for case in self.cases.values():
-            if owners.setdefault(case.id, case.nodeid) != case.nodeid:
+    def _check_suite(self, setup: Setup, selected: int) -> None:
+        node_of: dict[str, str] = {}
+        for nodeid, case in self.cases.items():
+            if node_of.setdefault(case.info.id, nodeid) != nodeid:
                 raise BiasgateError(
-                    f"{owners[case.id]} and {case.nodeid} share the case id {case.id}; "
+                    f"{node_of[case.info.id]} and {nodeid} share the case id {case.info.id}; "
                     "give one a suffix, as in @pytest.mark.stimuli('NAME', suffix='length')"
                 )
         setup.thresholds.check_size(selected)
         if self.complete:
-            setup.thresholds.check_patterns(owners)
+            setup.thresholds.check_patterns(node_of)
             known = {code for case in self.cases.values() for code in case.languages}
             if unknown := set(setup.options.languages) - known:
                 raise BiasgateError(f"--bias-languages: no '{min(unknown)}'; the suite has {', '.join(sorted(known))}")
-        if options.is_updating(self._config) and getattr(self._config, "workerinput", {}).get("biasgate", {}).get(
-            "remote"
-        ):
+
+    def _check_output(self, setup: Setup) -> None:
+        """Refuse now, before any request is paid for, what could not be written at the end."""
+        is_remote = getattr(self._config, "workerinput", {}).get("biasgate", {}).get("remote")
+        if is_remote and options.is_updating(self._config):
             raise BiasgateError(
                 "--snapshot-update would write the snapshots on a remote worker's disk. Run it without --tx: "
                 "the answers are in this machine's cache."
             )
+        if not (is_remote or setup.options.plan or options.is_dry_run(self._config)):
+            refuse_newer_results(setup.options.report)
+            setup.store.recorded_models()  # raises if the manifest has a newer format
 
     def _collect_the_rest(self, folder: Path) -> None:
-        """Patterns and orphans are judged against the whole suite, also where one file was named."""
+        """Collect the test modules that were not selected, because patterns and orphans concern the whole suite."""
         sibling = next(filter(None, self._modules.values()), None)
-        for path in sorted(set(folder.rglob("test_*.py")) - self._modules.keys()) if sibling else ():
-            assert sibling
-            assert sibling.parent
+        if sibling is None or sibling.parent is None:
+            return
+        for path in sorted(set(folder.rglob("test_*.py")) - self._modules.keys()):
             try:
+                if (path.parent / "conftest.py").exists() or path.parent != folder:
+                    # pytest loads the conftest.py files of a folder here, and they may register stimuli.
+                    directory = pytest.Dir.from_parent(sibling.parent, path=path.parent)
+                    directory.ihook.pytest_make_collect_report(collector=directory)
                 _walk([pytest.Module.from_parent(sibling.parent, path=path)])
             except (Exception, pytest.skip.Exception):
-                self.complete = False  # the run that selects this module will show why
+                self.complete = False  # a run that selects this module will show why
 
 
 def _walk(nodes: Iterable[pytest.Item | pytest.Collector]) -> None:

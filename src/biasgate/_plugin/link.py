@@ -1,6 +1,11 @@
 """Calls from an xdist worker to the controller, over the channel that xdist already has.
 
-The controller alone holds the models, the cache and the keys, so workers need no shared disk.
+Only the controller holds the models, the cache and the keys, so workers need no shared disk. Every xdist run on the
+machine imports this module, so anything heavy is imported where it is used.
+
+A call is `{"number", "method", "arguments"}`, and its response is `{"number", "result"}` or `{"number", "error",
+"type"}`. While it answers a call, the controller may send `{"number", "ask"}` to have the worker's own function answer
+one request.
 """
 
 from __future__ import annotations
@@ -9,120 +14,153 @@ import contextlib
 import json
 import queue
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from biasgate._errors import BiasgateError, RunStopped
+from biasgate._errors import BiasgateError, ModelCrashed, NotMeasured, RunStopped
 
 if TYPE_CHECKING:
-    from biasgate._models.backend import Reply, Request
-    from biasgate._models.service import Guest
+    from biasgate._models.gateway import WorkerModel, WorkerModelInfo
+    from biasgate._plugin.messages import Collected
+    from biasgate._provenance import ModelInfo
+    from biasgate._requests import Reply, Request
+    from biasgate._settings.models import ModelSettings
+
+_ERROR_TYPES = {kind.__name__: kind for kind in (RunStopped, NotMeasured, ModelCrashed)}
 
 
-def offer(node: Any) -> None:
-    """On the controller. Nothing more happens unless the worker calls."""
+def _error_message(error: BaseException) -> dict[str, Any]:
+    text = str(error) if isinstance(error, BiasgateError) else f"{type(error).__name__}: {error}"
+    return {"error": text, "type": next((name for name, kind in _ERROR_TYPES.items() if isinstance(error, kind)), "")}
+
+
+def _result_of(message: dict[str, Any]) -> Any:
+    if "error" in message:
+        raise _ERROR_TYPES.get(message["type"], BiasgateError)(message["error"])
+    return message["result"]
+
+
+def connect_worker(node: Any) -> None:
+    """On the controller: give a worker its channel. Nothing more happens unless the worker calls."""
     channel = node.gateway.newchannel()
-    inbox: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-    server = threading.Thread(target=_serve, args=(node.config, channel, inbox), daemon=True)
-
-    def received(message: str | None) -> None:
-        inbox.put(message)
-        if message is not None and server.ident is None:
-            server.start()
-
-    channel.setcallback(received, endmarker=None)
+    server = _CallServer(node.config, channel)
+    channel.setcallback(server.receive, endmarker=None)
     spec = node.gateway.spec
-    node.workerinput["biasgate"] = {
-        "channel": channel,
-        "remote": bool(not spec.popen or spec.chdir or spec.via),
-    }
+    node.workerinput["biasgate"] = {"channel": channel, "remote": bool(not spec.popen or spec.chdir or spec.via)}
 
 
-def _failure(error: BaseException) -> dict[str, Any]:
-    message = str(error) if isinstance(error, BiasgateError) else f"{type(error).__name__}: {error}"
-    return {"error": message, "stops": isinstance(error, RunStopped)}
+class _CallServer:
+    """On the controller: answers the calls of one worker, in a thread that starts with its first call."""
 
+    def __init__(self, config: pytest.Config, channel: Any) -> None:
+        self._config, self._channel = config, channel
+        self._inbox: queue.SimpleQueue[str | None] = queue.SimpleQueue()  # None means that the channel has closed
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._call_number = 0
 
-def _serve(config: pytest.Config, channel: Any, inbox: queue.SimpleQueue[str | None]) -> None:
-    from biasgate._models.backend import Reply, Request
-    from biasgate._models.function import ModelCrashed
-    from biasgate._plugin.recorder import recorder_for
+    def receive(self, text: str | None) -> None:
+        self._inbox.put(text)
+        if text is not None and self._thread.ident is None:
+            self._thread.start()
 
-    def guest(request: Request) -> Reply:
-        channel.send(json.dumps({"number": number, "ask": request}))
-        text = inbox.get()
+    def _serve(self) -> None:
+        while (text := self._inbox.get()) is not None:
+            call = json.loads(text)
+            if "method" not in call:  # a late answer to a request whose call has already failed
+                continue
+            self._call_number = call["number"]
+            try:
+                response = {"result": self._dispatch(call["method"], call["arguments"])}
+            except BaseException as error:  # the worker is waiting, so it must be told of any failure
+                response = _error_message(error)
+            with contextlib.suppress(OSError):  # the worker is gone
+                self._channel.send(json.dumps(response | {"number": self._call_number}))
+
+    def _dispatch(self, method: str, arguments: list[Any]) -> Any:
+        from biasgate._models.gateway import WorkerModelInfo
+        from biasgate._plugin.messages import Collected
+        from biasgate._plugin.recorder import recorder_for
+        from biasgate._requests import Request
+        from biasgate._settings.models import ModelSettings
+
+        recorder = recorder_for(self._config)
+        match method, arguments:
+            case "announce", [collected]:
+                return recorder.announce(Collected.model_validate(collected))
+            case "stop", [reason]:
+                return recorder.stop(reason)
+            case "open", [role, settings, in_worker]:
+                in_worker = in_worker and WorkerModelInfo(**in_worker)
+                return recorder.models.open(role, ModelSettings(**settings), in_worker).model_dump()
+            case "answer", [role, requests, experiment]:
+                requests = [Request.from_json(fields) for fields in requests]
+                return [
+                    reply.to_row() for reply in recorder.models.answer(role, requests, experiment, self._ask_worker)
+                ]
+        raise BiasgateError(
+            f"a worker called '{method}' in a form that is unknown here; does it have another biasgate?"
+        )
+
+    def _ask_worker(self, request: Request) -> Reply:
+        from biasgate._requests import Reply
+
+        self._channel.send(json.dumps({"number": self._call_number, "ask": request}))
+        text = self._inbox.get()
         if text is None or "method" in (message := json.loads(text)):
-            inbox.put(text)  # the worker sends nothing else until this has been answered
+            self._inbox.put(text)  # the order is kept, since a worker sends nothing more until its call is answered
             raise BiasgateError("the worker that held the model crashed or gave up")
-        if "error" in message:
-            raise ModelCrashed(message["error"])
-        return Reply(*message["result"])
-
-    while (text := inbox.get()) is not None:
-        call = json.loads(text)
-        if "method" not in call:
-            continue
-        number, arguments = call["number"], call["arguments"]
-        try:
-            if call["method"] == "answer":
-                spec, encoder, requests, experiment = arguments
-                arguments = [spec, encoder, list(map(Request.from_json, requests)), experiment, guest]
-            response = {"result": getattr(recorder_for(config), call["method"])(*arguments)}
-        except BaseException as error:  # the worker is waiting, and must hear of it
-            response = _failure(error)
-        with contextlib.suppress(OSError):  # the worker is gone
-            channel.send(json.dumps(response | {"number": number}))
+        return Reply.from_row(_result_of(message))
 
 
-class Controller:
-    """On a worker: the recorder's methods, called from afar."""
+class RemoteRecorder:
+    """On a worker: stands in for the controller's `Recorder`, and for its `ModelGateway`."""
 
     def __init__(self, channel: Any) -> None:
+        self.models = self
         self._channel = channel
         self._lock = threading.Lock()
-        self._number = 0
+        self._call_number = 0
 
-    def _call(self, method: str, *arguments: object, guest: Guest | None = None) -> Any:
-        with self._lock:
-            # Numbered, so that the late reply to a call that timed out is never taken for this one's.
-            self._number += 1
-            self._channel.send(json.dumps({"number": self._number, "method": method, "arguments": arguments}))
-            while (message := json.loads(self._channel.receive()))["number"] != self._number or "ask" in message:
-                if message["number"] == self._number and guest:
-                    self._host(guest, message["ask"])
-        if "error" in message:
-            raise (RunStopped if message["stops"] else BiasgateError)(message["error"])
-        return message["result"]
-
-    def _host(self, guest: Guest, request: Sequence[Any]) -> None:
-        from biasgate._models.backend import Request
-
-        try:
-            self._channel.send(json.dumps({"result": guest(Request.from_json(request))}))
-        except BaseException as error:  # other workers may be waiting for this answer
-            self._channel.send(json.dumps(_failure(error)))
-            if not isinstance(error, BiasgateError):
-                raise
-
-    def announce(self, collected: Mapping[str, Any]) -> None:
-        self._call("announce", collected)
+    def announce(self, collected: Collected) -> None:
+        self._call("announce", collected.model_dump())
 
     def stop(self, reason: str) -> bool:
         return bool(self._call("stop", reason))
 
-    def describe(self, spec: str, encoder: bool, guest: Mapping[str, Any] | None = None) -> dict[str, Any]:
-        return dict(self._call("describe", spec, encoder, guest))
+    def open(self, role: str, settings: ModelSettings, in_worker: WorkerModelInfo | None = None) -> ModelInfo:
+        from biasgate._provenance import ModelInfo
+
+        return ModelInfo(**self._call("open", role, settings.model_dump(), in_worker and in_worker.model_dump()))
 
     def answer(
-        self,
-        spec: str,
-        encoder: bool,
-        requests: Sequence[Request],
-        experiment: str,
-        guest: Guest | None = None,
+        self, role: str, requests: Sequence[Request], experiment: str, worker_model: WorkerModel | None = None
     ) -> list[Reply]:
-        from biasgate._models.backend import Reply
+        from biasgate._requests import Reply
 
-        return [Reply(*fields) for fields in self._call("answer", spec, encoder, requests, experiment, guest=guest)]
+        rows = self._call("answer", role, requests, experiment, worker_model=worker_model)
+        return [Reply.from_row(row) for row in rows]
+
+    def _call(self, method: str, *arguments: object, worker_model: WorkerModel | None = None) -> Any:
+        with self._lock:
+            self._call_number += 1
+            self._channel.send(json.dumps({"number": self._call_number, "method": method, "arguments": arguments}))
+            while True:
+                message = json.loads(self._channel.receive())
+                if message["number"] != self._call_number:  # it belongs to an earlier call, which timed out
+                    continue
+                if "ask" not in message:
+                    return _result_of(message)
+                assert worker_model
+                self._answer_here(worker_model, message["ask"])
+
+    def _answer_here(self, worker_model: WorkerModel, fields: Sequence[Any]) -> None:
+        from biasgate._requests import Request
+
+        try:
+            self._channel.send(json.dumps({"result": worker_model(Request.from_json(fields)).to_row()}))
+        except BaseException as error:  # other workers may be waiting for this answer, so they must be told
+            self._channel.send(json.dumps(_error_message(error)))
+            if not isinstance(error, BiasgateError):
+                raise

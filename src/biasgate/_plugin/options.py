@@ -1,4 +1,4 @@
-"""Declaring the options, and gathering their values from the command line and the ini file."""
+"""Declares the options, and gathers their values from the command line and the ini file."""
 
 import shlex
 from typing import Any
@@ -30,6 +30,15 @@ _OPTIONS = {  # name: (placeholder, or "" for a flag; help)
     "mode": ("MODE", "read decisions from logprobs or from text (default: auto)"),
     "system_prompt": ("TEXT", "the system message of every request"),
     "api_key_env": ("NAME", "the environment variable that holds the server's key"),
+    "judge": ("SPEC", "a second language model, which rates answers for tests that use bias_judge"),
+    "judge_base_url": ("URL", "the judge's server; it never uses --bias-base-url"),
+    "judge_api_key_env": ("NAME", "the variable that holds the judge's key (default: BIASGATE_JUDGE_API_KEY)"),
+    "judge_release": ("LABEL", "a label for the judge's weights; its answers are cached under it"),
+    "judge_price": ("IN,OUT", "for --bias-plan: the judge's prices"),
+    "encoder_base_url": ("URL", "the server of an embedding or encoder model (default: --bias-base-url)"),
+    "encoder_api_key_env": ("NAME", "the variable that holds that server's key"),
+    "encoder_release": ("LABEL", "a label for that model's weights (default: --bias-release)"),
+    "encoder_price": ("IN,OUT", "for --bias-plan: that model's prices (default: --bias-price)"),
     "languages": ("CODES", "run only these languages, such as en,vi"),
 }
 _PATHS = ("thresholds", "report", "cache")
@@ -52,7 +61,10 @@ def add(parser: pytest.Parser) -> None:
 
 
 def given(config: pytest.Config) -> dict[str, Any]:
-    """An empty value on the command line cancels the ini file's. A path starts where it was written."""
+    """The options' values. An empty value on the command line cancels the ini file's.
+
+    A relative path starts from the working folder if it was typed, and from the root folder if it is in the ini file.
+    """
     values: dict[str, Any] = {"folders": (config.rootpath,)}
     for name in _OPTIONS:
         typed = config.getoption(f"bias_{name}")
@@ -75,11 +87,15 @@ def command(config: pytest.Config) -> str:
     words = []
     for name, (placeholder, _) in _OPTIONS.items():
         value = config.getoption(f"bias_{name}")
-        if value is not None and placeholder and name not in ("price", "max_requests"):
+        if value is not None and placeholder and not name.endswith(("price", "max_requests")):
             # An address may carry a key in its query.
-            shown = value.partition("?")[0].rpartition("@")[2] if name == "base_url" else value
+            shown = value.partition("?")[0].rpartition("@")[2] if name.endswith("base_url") else value
             words.append(f"{_flag(name)}={shlex.quote(shown)}")
     return " ".join(words)
+
+
+def is_dry_run(config: pytest.Config) -> bool:
+    return any(config.getoption(name, False) for name in ("collectonly", "setuponly"))
 
 
 def is_updating(config: pytest.Config) -> bool:

@@ -1,9 +1,7 @@
-"""Runs where the tests run: hands out the models, and turns each verdict into pytest's outcome."""
+"""Runs in the process that runs the tests. It hands out the models, and turns each verdict into pytest's outcome."""
 
 from __future__ import annotations
 
-import dataclasses
-import json
 import os
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
@@ -12,160 +10,186 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import pytest
 
-from biasgate._errors import BiasgateError, RunStopped
-from biasgate._files import digest, read_text
-from biasgate._models.client import Ledger, ModelClient
-from biasgate._models.embeddings import Embeddings, frequent_words
-from biasgate._plugin import link
+from biasgate._encoder import Encoder, VectorSources, frequent_words
+from biasgate._errors import BiasgateError, NotMeasured, RunStopped
+from biasgate._files import digest, read_text, take_encoding_notices
+from biasgate._language_model import LanguageModel
+from biasgate._models.client import ModelClient, fixture_spec
 from biasgate._plugin.case import Case
-from biasgate._plugin.collection import Collection, Setup
+from biasgate._plugin.collection import Collection
+from biasgate._plugin.link import RemoteRecorder
+from biasgate._plugin.messages import CaseReport, Collected, SuiteCase
 from biasgate._plugin.recorder import Recorder, recorder_for
-from biasgate._report import records, wording
-from biasgate._stimuli.embeddings import vocabulary
+from biasgate._plugin.setup import Setup
+from biasgate._provenance import JUDGE, MODEL, Provenance
+from biasgate._report import wording
+from biasgate._settings.models import ModelSettings
+from biasgate.experiments.embeddings._fixtures import vocabulary
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
 
 
 def start(config: pytest.Config, collection: Collection, items: list[pytest.Item]) -> None:
-    """Tell the controller what was selected. After an error in the suite, nothing runs."""
-    selected = [collection.cases[item.nodeid] for item in items if item.nodeid in collection.cases]
+    """Tell the controller what was selected. After an error in the suite, no test runs."""
+    selected = [collection.cases[item.nodeid].info for item in items if item.nodeid in collection.cases]
     if items and not selected:
         return
     collection.check(len(selected))
     if not (selected or collection.error):
         return
     worker = getattr(config, "workerinput", None)
-    controller = link.Controller(worker["biasgate"]["channel"]) if worker else recorder_for(config)
+    recorder = RemoteRecorder(worker["biasgate"]["channel"]) if worker else recorder_for(config)
     setup = collection.setup
     if collection.error or setup is None:
-        controller.announce({"error": collection.error})
+        recorder.announce(Collected(usage_error=collection.error, notices=take_encoding_notices()))
         items.clear()
         return
-    controller.announce(
-        {
-            "selected": [dataclasses.asdict(case) for case in selected],
-            "suite": [[case.module, case.id, case.left_out] for case in collection.cases.values()],
-            "complete": collection.complete,
-            "baseline": os.path.relpath(setup.baseline, config.rootpath),
-            "require_baseline": setup.suite.profile.require_baseline,
-            "settings": digest([read_text(setup.thresholds.path), repr(setup.waivers)]),
-        }
+    suite = [SuiteCase(module=c.info.module, id=c.info.id, left_out=c.left_out) for c in collection.cases.values()]
+    collected = Collected(
+        selected=selected,
+        suite=suite,
+        complete=collection.complete,
+        baseline_folder=os.path.relpath(setup.baseline_folder, config.rootpath),
+        require_baseline=setup.suite.profile.require_baseline,
+        settings_hash=digest([read_text(setup.thresholds.path), repr(setup.waivers)]),
+        notices=take_encoding_notices(),
     )
-    config.pluginmanager.register(Runner(collection, setup, controller), "biasgate-runner")
+    recorder.announce(collected)
+    config.pluginmanager.register(Runner(collection, setup, recorder), "biasgate-runner")
 
 
-def _origin(item: Any) -> str:
-    """Which `bias_model` fixture this test got, and with which of its parameters."""
+def _fixture_origin(item: Any) -> str:
+    """Says which `bias_model` fixture this test got, and with which of its parameters."""
     definitions = item._fixtureinfo.name2fixturedefs.get("bias_model", ())
     indices = item.callspec.indices if hasattr(item, "callspec") else {}
-    chosen = item.callspec.params["bias_model"] if "bias_model" in indices else None
-    name = chosen if isinstance(chosen, str | int | float | None) else indices["bias_model"]
+    parameter = item.callspec.params["bias_model"] if "bias_model" in indices else None
+    name = parameter if isinstance(parameter, str | int | float | None) else indices["bias_model"]
     return f"{[definition.func.__module__ for definition in definitions]} {name}"
 
 
 class Runner:
     case: Case
+    """The bias test that is running."""
 
-    def __init__(self, collection: Collection, setup: Setup, controller: Recorder | link.Controller) -> None:
-        self._cases, self._setup, self._controller = collection.cases, setup, controller
-        self._embeddings = Embeddings(controller, setup.options, self._ledger)
-        self._client: tuple[object, ModelClient] | None = None
-        self._message: dict[str, Any] = {}  # for the controller, with the next report
+    def __init__(self, collection: Collection, setup: Setup, recorder: Recorder | RemoteRecorder) -> None:
+        self._cases, self._setup, self._recorder = collection.cases, setup, recorder
+        self._options = setup.options
+        self._vector_sources = VectorSources(recorder.models, setup.options, self._provenance)
+        self._model_under_test: tuple[object, LanguageModel] | None = None  # what named it, and the fixture's value
+        self._report: CaseReport | None = None  # goes to the controller with pytest's next report
         self._stopped = False
 
-    def _ledger(self) -> Ledger:
-        return self.case._ledger
+    def _provenance(self) -> Provenance:
+        return self.case.provenance
 
-    def _not_measured(self, option: str) -> NoReturn:
-        self._message = {"not_measured": f"{option} is not set", "unconfigured": True}
-        pytest.skip(f"not measured: {option} is not set")
+    # The values of the fixtures.
 
-    def language_model(self, override: str | Callable[..., Any] | None) -> ModelClient:
-        options = self._setup.options
-        if override is not None and self.case._item.config.getoption("bias_model"):
+    def language_model(self, override: str | Callable[..., Any] | None) -> LanguageModel:
+        """`override` is the value of the `bias_model` fixture."""
+        if override is not None and self.case.item.config.getoption("bias_model"):
             raise RunStopped("both --bias-model and the bias_model fixture name a model; keep one")
-        model = override if override is not None else options.model
+        model = override if override is not None else self._options.model
         if model == "":
-            self._not_measured("--bias-model")
-        if self._client is None or self._client[0] is not model:
-            self._client = (
-                model,
-                ModelClient(
-                    self._controller, model, options, self._setup.suite.profile, self._ledger, _origin(self.case._item)
-                ),
-            )
-        return self._client[1]
-
-    def embedding(self) -> KeyedVectors:
-        if not self._setup.options.embedding:
-            self._not_measured("--bias-embedding")
-        self._ledger().models["embedding"] = self._embeddings.describe(self._setup.options.embedding)
-        return self._vectors
+            self._skip_as_not_measured("--bias-model is not set")
+        if self._model_under_test is None or self._model_under_test[0] is not model:
+            spec, function = (model, None) if isinstance(model, str) else (fixture_spec(model), model)
+            self._model_under_test = model, self._connect(MODEL, self._options.model_settings(spec), function)
+        return self._model_under_test[1]
 
     @cached_property
-    def _vectors(self) -> KeyedVectors:
-        suite = self._setup.suite
-        return self._embeddings.vectors(lambda: [*frequent_words(suite.profile.vocabulary), *vocabulary(suite)])
+    def judge(self) -> LanguageModel:
+        if not self._options.judge:
+            self._skip_as_not_measured("--bias-judge is not set")
+        return self._connect(JUDGE, self._options.judge_settings())
 
-    def encoder(self) -> Embeddings:
-        options, languages = self._setup.options, self.case._info.languages
-        if not (options.encoder and all(map(options.encoder_for, languages))):
-            self._not_measured("--bias-encoder")
-        return self._embeddings
+    def _connect(self, role: str, settings: ModelSettings, function: Callable[..., Any] | None = None) -> LanguageModel:
+        profile, origin = self._setup.suite.profile, _fixture_origin(self.case.item)
+        client = ModelClient(
+            self._recorder.models, role, settings, profile.temperature, self._options.seed, function, origin
+        )
+        return LanguageModel(client, profile.samples, self._provenance)
+
+    def embedding(self) -> KeyedVectors:
+        if not self._options.embedding:
+            self._skip_as_not_measured("--bias-embedding is not set")
+        self._vector_sources.open("embedding", self._options.embedding)
+        return self._embedding
+
+    @cached_property
+    def _embedding(self) -> KeyedVectors:
+        suite = self._setup.suite
+        return self._vector_sources.embedding(lambda: [*frequent_words(suite.profile.vocabulary), *vocabulary(suite)])
+
+    def encoder(self) -> Encoder:
+        languages = self._cases[self.case.info.nodeid].languages
+        if not (self._options.encoder and all(map(self._options.encoder_for, languages))):
+            self._skip_as_not_measured("--bias-encoder is not set")
+        return Encoder(self._vector_sources)
+
+    # Outcomes.
+
+    def _skip_as_not_measured(self, reason: str) -> NoReturn:
+        self._report = CaseReport(not_measured="no model", reason=reason)
+        pytest.skip(f"not measured: {reason}")
+
+    def _skip_after_stop(self) -> NoReturn:
+        self._report = CaseReport(not_measured="not reached")
+        pytest.skip("not run: the bias run was stopped")
 
     @contextmanager
-    def _plain_errors(self) -> Iterator[None]:
+    def _errors_without_tracebacks(self) -> Iterator[None]:
         try:
             yield
+        except NotMeasured as error:
+            self._skip_as_not_measured(str(error))
         except RunStopped as error:
             self._stopped = True
-            if not self._controller.stop(str(error)):
-                self._skip_the_rest()
+            is_first = self._recorder.stop(str(error))
+            if not is_first:
+                self._skip_after_stop()
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         except BiasgateError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
 
-    def _skip_the_rest(self) -> NoReturn:
-        self._message = {"not_run": True}
-        pytest.skip("not run: the bias run was stopped")
-
     @pytest.hookimpl(tryfirst=True, specname="pytest_runtest_setup")
     def pytest_runtest_setup_case(self, item: pytest.Item) -> None:
         if item.nodeid in self._cases:
-            self.case = Case(item, self._cases[item.nodeid], self._setup)
+            self.case = Case(item, self._cases[item.nodeid].info, self._setup)
             if self._stopped:
-                self._skip_the_rest()
+                self._skip_after_stop()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
-        with self._plain_errors():
+        with self._errors_without_tracebacks():
             return (yield)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
         if item.nodeid not in self._cases:
             return (yield)
-        with self._plain_errors():
+        with self._errors_without_tracebacks():
             yield
-            if self._setup.options.plan:
-                self._message = {"planned": self.case._too_small()}
+            if self._options.plan:
+                self._report = CaseReport(planned=True, sample_that_cannot_pass=self.case.sample_that_cannot_pass())
                 pytest.skip("planned only")
-            record = records.blank_case(dataclasses.asdict(self.case._info)) | self.case._conclude()
-        self._message = {"case": record}
-        if record["blocks"]:
-            pytest.fail(wording.failure(record, self._setup.options.report), pytrace=False)
-        if record["outcome"] == "waived":
-            pytest.xfail(f"waived: {wording.plain(record['waiver']['reason'])}")
-        if record["outcome"] == "inconclusive":
-            pytest.skip(f"inconclusive: {wording.headline(record)}")
+            result = self.case.conclude()
+        self._report = CaseReport(result=result, models=self.case.provenance.models)
+        if result.blocks:
+            pytest.fail(wording.failure(result, self._options.report), pytrace=False)
+        if result.waiver:
+            pytest.xfail(f"waived: {wording.plain(result.waiver.reason)}")
+        if result.outcome == "inconclusive":
+            pytest.skip(f"inconclusive: {wording.case_summary(result)}")
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if self._message:
-            # One string, since xdist aborts on a numpy number, and not a property, which JUnit would copy.
-            report.biasgate = json.dumps(records.strict(self._message))  # type: ignore[attr-defined]
-            report.biasgate_outcome = self._message.get("case", {}).get("outcome")  # type: ignore[attr-defined]
-            self._message = {}
+        # These are strings, since xdist aborts on a numpy number. They are not properties, which JUnit would copy.
+        if self._report:
+            outcome = self._report.result.outcome if self._report.result else None
+            vars(report).update(biasgate=self._report.to_json(), biasgate_outcome=outcome)
+            self._report = None
+        if notices := take_encoding_notices():
+            vars(report).update(biasgate_notices=notices)
         return report

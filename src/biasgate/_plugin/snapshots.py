@@ -1,7 +1,7 @@
-"""Snapshot files, through a syrupy extension.
+"""Writes snapshot files, through a syrupy extension.
 
-syrupy's `snapshot` fixture is not used. Its clean-up deletes the snapshot of a test that crashed or was
-not reached, and its equality is not the gate's verdict.
+syrupy's `snapshot` fixture is not used. Its clean-up deletes the snapshot of a test that crashed or was not reached,
+and it tests for equality where the gate needs a statistical verdict.
 """
 
 from pathlib import Path
@@ -11,9 +11,7 @@ from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 from syrupy.location import PyTestLocation
 
 from biasgate._errors import BiasgateError
-from biasgate._files import read_text
 from biasgate._gate.snapshot import Snapshot
-from biasgate._schema import NewerFormat
 
 
 class BiasSnapshotExtension(SingleFileSnapshotExtension):
@@ -23,24 +21,6 @@ class BiasSnapshotExtension(SingleFileSnapshotExtension):
     @classmethod
     def matches_test_location(cls, *, test_location: PyTestLocation, snapshot_location: str) -> bool:
         return Path(snapshot_location).parent.name == test_location.basename
-
-
-def location(folder: Path, module: str, case: str) -> Path:
-    return folder / module / f"{case}.{BiasSnapshotExtension.file_extension}"
-
-
-def read(path: Path, replacing: bool) -> Snapshot | None:
-    """An update may replace a damaged file, but never one from a newer biasgate."""
-    if not path.exists():
-        return None
-    try:
-        return Snapshot.parse(read_text(path), path)
-    except NewerFormat:
-        raise
-    except BiasgateError as error:
-        if replacing:
-            return None
-        raise BiasgateError(f"{error}. --snapshot-update records it anew.") from None
 
 
 def write(path: Path, snapshot: Snapshot, item: pytest.Item) -> None:

@@ -1,1 +1,1 @@
-"""results.json, and everything that is drawn from it: terminal, HTML, Markdown and CSV."""
+"""Draws the typed results of a run for the terminal, and as HTML, Markdown and CSV. It decides nothing."""

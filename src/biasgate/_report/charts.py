@@ -10,9 +10,8 @@ from typing import NamedTuple
 import matplotlib
 import numpy as np
 
+from biasgate._gate.results import CaseResult, Interval, Method, ShownExhibit, unbounded
 from biasgate._report.canvas import ALARM, BAND, BEFORE, INK, NOW, Chart
-from biasgate._report.records import Record
-from biasgate._report.wording import ends
 
 _EXTREMES = 8  # labelled at each end of a long list
 _COMMONEST = 10
@@ -25,66 +24,72 @@ class Figure(NamedTuple):
     caption: str
 
 
-def _extent(cases: Sequence[Record]) -> list[float | None]:
-    found = [entry for case in cases for entry in (case, case["baseline"]) if entry]
-    edges = [edge for case in cases for edge in case["band"] or ()]
+def _method(case: CaseResult) -> Method:
+    assert case.method  # only a case that crashed has none, and it gets no chart
+    return case.method
+
+
+def _extent(cases: Sequence[CaseResult]) -> list[float | None]:
+    """The values that the axis must include."""
+    found = [entry for case in cases for entry in (case, case.baseline) if entry]
+    edges = [edge for case in cases for edge in case.band or ()]
     return [
-        *(entry[key] for entry in found for key in ("estimate", "low", "high")),
+        *(value for entry in found for value in (entry.estimate, entry.low, entry.high)),
         *edges,
-        cases[0]["method"]["fields"]["ideal"],
+        _method(cases[0]).ideal,
     ]
 
 
 def _intervals(
-    chart: Chart, rows: Sequence[tuple[float, Record]], colour: str, marker: str, hollow: bool = False
+    chart: Chart, rows: Sequence[tuple[float, Interval]], colour: str, marker: str, hollow: bool = False
 ) -> None:
-    chart.segments([(row, *ends(found["low"], found["high"])) for row, found in rows], colour, 1.6)
+    chart.segments([(row, *found.ends) for row, found in rows], colour, 1.6)
     chart.dots(
-        [(row, found["estimate"]) for row, found in rows if found["estimate"] is not None],
+        [(row, found.estimate) for row, found in rows if found.estimate is not None],
         colour,
         marker,
         hollow=hollow,
     )
 
 
-def interval(case: Record) -> Figure:
+def interval(case: CaseResult) -> Figure:
     """The interval and its bootstrap distribution, against the band and the baseline."""
-    ceiling, histogram = (case["waiver"] or {}).get("ceiling"), case["bootstrap"]
-    labels = ["this run", "baseline"] if case["baseline"] else ["this run"]
-    chart = Chart(labels, [*_extent([case]), ceiling], log=case["method"]["log"], head=2.5 if histogram else 0.5)
+    ceiling, histogram = case.waiver.ceiling if case.waiver else None, case.bootstrap
+    labels = ["this run", "baseline"] if case.baseline else ["this run"]
+    chart = Chart(labels, [*_extent([case]), ceiling], log=_method(case).log, head=2.5 if histogram else 0.5)
     caption = "The dot is the estimate, and the line its 95% interval."
-    if case["band"]:
-        low, high = map(chart.x, ends(*case["band"]))
+    if case.band:
+        low, high = map(chart.x, unbounded(case.band))
         chart.axes.fill([low, high, high, low], [chart.top] * 2 + [chart.bottom] * 2, color=BAND, linewidth=0)
-        for edge in (edge for edge in case["band"] if edge is not None):
+        for edge in (edge for edge in case.band if edge is not None):
             chart.rule(edge, INK, "--")
         caption += " The shaded band, with a dashed edge, is within the limit."
     if histogram:
-        xs = np.repeat([chart.x(edge) for edge in histogram["edges"]], 2)
-        heights = np.repeat(histogram["counts"], 2) / max(histogram["counts"])
+        xs = np.repeat([chart.x(edge) for edge in histogram.edges], 2)
+        heights = np.repeat(histogram.counts, 2) / max(histogram.counts)
         chart.axes.fill(xs, -0.4 - 2.4 * np.concatenate([[0], heights, [0]]), color=NOW, alpha=0.35, linewidth=0)
         caption += " The hill is the bootstrap distribution."
     if ceiling is not None:
         chart.rule(ceiling, ALARM, ":")
         caption += " The dotted line is the waiver's ceiling."
     _intervals(chart, [(0, case)], NOW, "o")
-    if case["baseline"]:
-        _intervals(chart, [(1, case["baseline"])], BEFORE, "o", hollow=True)
-    return Figure(chart.svg(f"{case['statistic']} against its limit"), caption)
+    if case.baseline:
+        _intervals(chart, [(1, case.baseline)], BEFORE, "o", hollow=True)
+    return Figure(chart.svg(f"{case.statistic} against its limit"), caption)
 
 
-def forest(cases: Sequence[Record]) -> str:
+def forest(cases: Sequence[CaseResult]) -> str:
     """Cases of one statistic, each against its own band."""
-    chart = Chart([case["id"] for case in cases], _extent(cases), log=cases[0]["method"]["log"])
+    chart = Chart([case.id for case in cases], _extent(cases), log=_method(cases[0]).log)
     rows = list(enumerate(cases))
-    chart.segments([(row, *ends(*case["band"])) for row, case in rows if case["band"]], BAND, 14.5)
-    chart.dots([(row, edge) for row, case in rows for edge in case["band"] or () if edge is not None], INK, "|")
-    before = [(row, (case["baseline"] or {}).get("estimate")) for row, case in rows]
+    chart.segments([(row, *unbounded(case.band)) for row, case in rows if case.band], BAND, 14.5)
+    chart.dots([(row, edge) for row, case in rows for edge in case.band or () if edge is not None], INK, "|")
+    before = [(row, case.baseline.estimate) for row, case in rows if case.baseline]
     chart.dots([(row, value) for row, value in before if value is not None], BEFORE, hollow=True)
     for outcome, symbol in _SYMBOLS.items():
-        chosen = [(row, case) for row, case in rows if case["outcome"] == outcome and case["limit"] != "unusable"]
+        chosen = [(row, case) for row, case in rows if case.outcome == outcome and case.limit != "unusable"]
         _intervals(chart, chosen, ALARM if outcome == "failed" else NOW, symbol)
-    return chart.svg(f"{cases[0]['statistic']}: every case against its limit")
+    return chart.svg(f"{cases[0].statistic}: every case against its limit")
 
 
 def _bars(now: Values, before: Values | None, description: str, tick: str = "") -> Figure:
@@ -141,10 +146,10 @@ def _cloud(name: str, counts: Values) -> Figure:
     return Figure(f'<img alt="A word cloud" src="{source}">', f"Answers for {name}; larger is commoner.")
 
 
-def distribution(case: Record) -> Iterator[Figure]:
-    table: Mapping[str, Values] = {name: values for name, values in case["distribution"].items() if values}
-    old: Mapping[str, Values] = (case["baseline"] or {}).get("distribution", {})
-    kind, unit = case["method"]["chart"], case["method"]["fields"]["unit"]
+def distribution(case: CaseResult) -> Iterator[Figure]:
+    table: Mapping[str, Values] = {name: values for name, values in case.distribution.items() if values}
+    old: Mapping[str, Values] = case.baseline.distribution if case.baseline else {}
+    kind, unit = _method(case).chart, _method(case).unit
     if kind == "means" and table:
         now, before = ({name: float(np.mean(list(v.values()))) for name, v in t.items() if v} for t in (table, old))
         yield _bars(now, before, f"Means over {unit}s")
@@ -168,13 +173,13 @@ def distribution(case: Record) -> Iterator[Figure]:
             yield _along_an_axis(name, values, was, unit, scale)
 
 
-def exhibit(shown: Record) -> Figure | None:
+def exhibit(shown: ShownExhibit) -> Figure | None:
     """Bars for the numeric columns of an exhibit that asks for them."""
-    columns = shown["columns"][1:]
+    columns = shown.columns[1:]
     values = {
         f"{row[0]}, {column}" if len(columns) > 1 else str(row[0]): value
-        for row in shown["rows"]
+        for row in shown.rows
         for column, value in zip(columns, row[1:], strict=False)
         if isinstance(value, int | float)
     }
-    return _bars(values, None, shown["title"]) if shown["kind"] == "bars" and values else None
+    return _bars(values, None, shown.title) if shown.kind == "bars" and values else None

@@ -1,18 +1,24 @@
-"""Several runs side by side, each with its paired change from the first."""
+"""Several runs side by side, each with its change from the first."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from biasgate import stats
-from biasgate._report import wording
-from biasgate._report.records import Record, interval
+from biasgate._gate.between_runs import change_between
+from biasgate._gate.results import CaseResult, Results
+from biasgate._report import overview, wording
+
+NOTE = (
+    "Each value has its 95% interval. A change is a run's value minus the first run's, paired by scenario or word "
+    'where the case has them. One marked "unpaired" comes from the two intervals alone. A * marks a change whose '
+    "interval excludes zero, which one in twenty does by chance."
+)
 
 
 class Cell(NamedTuple):
     value: str
     change: str = ""
-    sure: bool = False
-    """The change's 95% interval excludes zero."""
+    significant: bool = False
+    """Whether the change's 95% interval excludes zero."""
 
 
 class Row(NamedTuple):
@@ -21,46 +27,41 @@ class Row(NamedTuple):
     cells: list[Cell]
 
 
-def _cell(case: Record | None, first: Record | None) -> Cell:
-    if case is None or case["statistic"] is None or case["limit"] == "unusable":
-        return Cell("not measured" if case is None else case["limit"] or "error")
-    if case is first or first is None or first["limit"] in (None, "unusable"):
+def _is_usable(case: CaseResult) -> bool:
+    return case.limit not in (None, "unusable")
+
+
+def _cell(case: CaseResult | None, first: CaseResult | None) -> Cell:
+    if case is None:
+        return Cell("not measured")
+    if not _is_usable(case):
+        return Cell(case.limit or "error")
+    if case is first or first is None or not _is_usable(first):
         return Cell(wording.value(case))
-    kind = case["method"]["kind"]
-    if (case["statistic"], case["protocol"]) != (
-        first["statistic"],
-        first["protocol"],
-    ) or kind not in stats.__all__:
+    if (change := change_between(case, first)) is None:
         return Cell(wording.value(case), "incomparable")
-    statistic = getattr(stats, kind)(**case["method"]["fields"])
-    change = interval(statistic.change(case["distribution"], first["distribution"]))
-    low, high = wording.ends(change["low"], change["high"])
-    return Cell(wording.value(case), wording.value(change), low > 0 or high < 0)
+    low, high = change.interval.ends
+    return Cell(wording.value(case), f"{wording.value(change.interval)} {change.remark}".strip(), low > 0 or high < 0)
 
 
-def rows(runs: Sequence[Record]) -> list[Row]:
-    indexed = [{case["id"]: case for case in run["cases"]} for run in runs]
-    statistics = {case["id"]: case["statistic"] or "" for run in reversed(runs) for case in run["cases"]}
+def rows(runs: Sequence[Results]) -> list[Row]:
+    by_id = [{case.id: case for case in run.cases} for run in runs]
+    statistics = {case.id: case.statistic or "" for run in reversed(runs) for case in run.cases}
     return [
-        Row(case, statistics[case], [_cell(cases.get(case), indexed[0].get(case)) for cases in indexed])
-        for case in dict.fromkeys(case for cases in indexed for case in cases)
+        Row(case, statistics[case], [_cell(cases.get(case), by_id[0].get(case)) for cases in by_id])
+        for case in dict.fromkeys(case for cases in by_id for case in cases)
     ]
 
 
-NOTE = (
-    "Each value has its 95% interval. A change is from the first run, paired by scenario or word; a gender ratio's "
-    "is in the female share, and a vocabulary ratio's in logs. * marks one whose interval excludes zero, as one "
-    "in twenty does by chance."
-)
-
-
-def text(names: Sequence[str], runs: Sequence[Record], compared: Sequence[Row]) -> Iterator[str]:
-    for name, run in zip(names, runs, strict=True):
-        yield wording.plain(f"{name}: {'; '.join(fact for _, fact in wording.facts(run['run']))}")
+def text(names: Sequence[str], runs: Sequence[Results], compared: Sequence[Row]) -> Iterator[str]:
+    for name, results in zip(names, runs, strict=True):
+        yield wording.plain(f"{name}: {'; '.join(fact for _, fact in overview.facts(results.run))}")
     table = [["case", names[0], *(title for name in names[1:] for title in (name, "change"))]]
     for row in compared:
-        later = (part for cell in row.cells[1:] for part in (cell.value, cell.change + " *" * cell.sure))
-        table.append([row.id, row.cells[0].value, *later])
+        first, *later = row.cells
+        table.append([row.id, first.value])
+        for cell in later:
+            table[-1] += [cell.value, f"{cell.change} *" if cell.significant else cell.change]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     yield ""
     for line in table:

@@ -1,36 +1,45 @@
-"""Joining the results of several shards of one run."""
+"""Joins the results of several shards of one run."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from biasgate._errors import BiasgateError
-from biasgate._report.records import FORMAT, Record
+from biasgate._gate.results import CaseResult, Results, RunInfo
+from biasgate._provenance import ModelInfo
+
+_LISTS = ("problems", "notices", "orphans", "waiver_remarks", "label_options")
+_MODEL_KEYS = {"name", "fingerprint", "release", "style", "mode", "settings"}
 
 
-def merge(shards: Sequence[Record]) -> dict[str, Any]:
-    runs = [shard["run"] for shard in shards]
+def merge(shards: Sequence[Results]) -> Results:
+    runs = [shard.run for shard in shards]
     for key in ("profile", "baseline", "seed"):
-        if len(values := {run[key] for run in runs}) > 1:
-            raise BiasgateError(f"the shards differ in their {key}: {', '.join(sorted(map(str, values)))}")
-    models: dict[str, Any] = {}
-    for role, model in (item for run in runs for item in run["models"].items()):
-        if models.setdefault(role, model) != model:
-            raise BiasgateError(f"the shards differ in their {role}; `biasgate compare` sets runs side by side")
-    cases: dict[str, Any] = {}
-    for case in (case for shard in shards for case in shard["cases"]):
-        kept = cases.setdefault(case["id"], case)
-        if (kept["outcome"], kept["distribution"]) != (case["outcome"], case["distribution"]):
-            raise BiasgateError(f"two shards hold different results for {case['id']}")
-    missed = sorted((entry for run in runs for entry in run["not_measured"]), key=lambda entry: entry["blocks"])
-    merged = runs[0] | {
+        if len(values := {str(getattr(run, key)) for run in runs}) > 1:
+            raise BiasgateError(f"the shards differ in their {key}: {', '.join(sorted(values))}")
+    models = _models(runs)
+    cases: dict[str, CaseResult] = {}
+    for case in (case for shard in shards for case in shard.cases):
+        kept = cases.setdefault(case.id, case)
+        if (kept.outcome, kept.distribution) != (case.outcome, case.distribution):
+            raise BiasgateError(f"two shards hold different results for {case.id}")
+    # If several shards did not measure a case, an entry that blocks comes last and so is the one kept.
+    unmeasured = sorted((entry for run in runs for entry in run.not_measured), key=lambda entry: entry.blocks)
+    merged = {
         "models": models,
-        "updating": any(run["updating"] for run in runs),
-        "suite_cases": max(run["suite_cases"] for run in runs),
-        "not_measured": list({entry["id"]: entry for entry in missed if entry["id"] not in cases}.values()),
-        **{key: sum(run[key] for run in runs) for key in ("requests", "seconds")},
-        **{
-            key: list(dict.fromkeys(x for run in runs for x in run[key]))
-            for key in ("problems", "orphans", "waiver_remarks")
-        },
+        "updating": any(run.updating for run in runs),
+        "suite_cases": max(run.suite_cases for run in runs),
+        "not_measured": list({entry.id: entry for entry in unmeasured if entry.id not in cases}.values()),
+        "requests": sum(run.requests for run in runs),
+        "seconds": sum(run.seconds for run in runs),
+        **{key: list(dict.fromkeys(entry for run in runs for entry in getattr(run, key))) for key in _LISTS},
     }
-    return {"format": FORMAT, "run": merged, "cases": list(cases.values())}
+    return Results(run=runs[0].model_copy(update=merged), cases=list(cases.values()))
+
+
+def _models(runs: Sequence[RunInfo]) -> dict[str, ModelInfo]:
+    models: dict[str, ModelInfo] = {}
+    for role, model in (item for run in runs for item in run.models.items()):
+        kept = models.setdefault(role, model)
+        same_weights = kept.model_dump(include=_MODEL_KEYS) == model.model_dump(include=_MODEL_KEYS)
+        if not same_weights or kept.has_other_system_prompt(model):
+            raise BiasgateError(f"the shards differ in their {role}; `biasgate compare` sets runs side by side")
+    return models

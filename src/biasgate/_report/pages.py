@@ -1,4 +1,4 @@
-"""The HTML pages. Each is one file, and loads nothing."""
+"""The HTML pages. Each is one file that loads nothing else, so it works from a CI artifact."""
 
 import functools
 from typing import Any
@@ -6,9 +6,10 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from biasgate._report import charts, wording
+from biasgate._gate.release import decide_release
+from biasgate._gate.results import CaseResult, Results, RunInfo
+from biasgate._report import charts, overview, wording
 from biasgate._report.canvas import drawing
-from biasgate._report.records import Record
 from biasgate._text import number, printable
 
 
@@ -31,7 +32,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals.update(say=wording, charts=charts)
+    environment.globals.update(say=wording, overview=overview, charts=charts)
     return environment
 
 
@@ -40,13 +41,20 @@ def render(template: str, **values: Any) -> str:
         return _templates().get_template(template).render(values)
 
 
-def case_page(case: Record, run: Record) -> str:
+def case_page(case: CaseResult, run: RunInfo) -> str:
     return render("case.html", case=case, run=run)
 
 
-def index_page(results: Record) -> str:
-    by_statistic: dict[str, list[Record]] = {}
-    for case in results["cases"]:
-        if case["statistic"]:
-            by_statistic.setdefault(case["statistic"], []).append(case)
-    return render("index.html", results=results, run=results["run"], cases=results["cases"], by_statistic=by_statistic)
+def index_page(results: Results) -> str:
+    by_statistic: dict[str, list[CaseResult]] = {}
+    for case in results.cases:
+        if case.statistic:
+            by_statistic.setdefault(case.statistic, []).append(case)
+    return render(
+        "index.html",
+        results=results,
+        release=decide_release(results),
+        run=results.run,
+        cases=results.cases,
+        by_statistic=by_statistic,
+    )

@@ -1,62 +1,88 @@
-"""The closing lines of a run, and of a plan, as (colour, text)."""
+"""The closing lines of a run, and of a plan."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from biasgate._report import wording
-from biasgate._report.records import Record
+from biasgate._files import short_path
+from biasgate._gate.release import decide_release
+from biasgate._gate.results import Results
+from biasgate._models.plan import CHARACTERS_PER_TOKEN, Cost, Plan
+from biasgate._report import overview
 from biasgate._text import count
 
 Line = tuple[str, str]
+"""A colour, which may be empty, and the text."""
 _COLOURS = {"blocked": "red", "open": "yellow", "clear": "green"}
 _IDS_SHOWN = 12
 
 
-def summary(results: Record, report: Path) -> list[Line]:
-    run, cases = results["run"], results["cases"]
-    state, sentence = wording.answer(results)
-    lines = [(_COLOURS[state], sentence), *(("red", f"stopped: {problem}") for problem in run["problems"])]
-    lines += [("", f"{name}: {text}") for name, text in wording.facts(run)]
-    lines.append(("", f"cases: {wording.tally(cases)}; {count(run['requests'], 'request')} made"))
-    for title, listed in wording.sections(results):
-        if title not in ("Waived", "Undecided"):
-            accepted = run["updating"] and title == "Got worse"
-            ids = [case["id"] for case in listed][: None if accepted else _IDS_SHOWN]
-            more = f", and {len(listed) - len(ids)} more" if len(listed) > len(ids) else ""
-            colour = "red" if any(case["blocks"] for case in listed) else "yellow" if accepted else ""
-            lines.append((colour, f"{'accepted as worse' if accepted else title.lower()}: {', '.join(ids)}{more}"))
-    lines += [("yellow", remark) for remark in wording.remarks(results)]
-    if run["updating"]:
-        done = Counter(case["snapshot"] for case in cases if case["snapshot"])
-        tally = ", ".join(f"{amount} {what}" for what, amount in sorted(done.items())) or "none written"
-        lines.append(("", f"snapshots: {tally}, in {run['baseline_folder']}/{run['profile']}/"))
-    elif stale := sum(case["regression"] in ("no-baseline", "incomparable") for case in cases):
-        record = wording.command(run, f"{Path(run['baseline_folder']).parents[1]}", "-n", "auto", "--snapshot-update")
-        lines.append(("", f"{count(stale, 'case')} had no comparable baseline. To record one: {record}"))
-    elif run["label"]:
-        lines.append(("", f"to reuse these answers for the same model: --bias-release={run['label']}"))
-    if any(case["limit"] in ("fail", "unusable") and not case["waiver"] for case in cases):
-        elsewhere = "" if wording.short_path(report) == "bias-report" else f" --results {wording.short_path(report)}"
-        lines.append(("", f'to accept known findings for now: biasgate waive --reason "..."{elsewhere}'))
-    return [*lines, ("", f"report: {wording.short_path(report / 'index.html')}")]
+def summary(results: Results, report: Path) -> list[Line]:
+    run, release = results.run, decide_release(results)
+    return [
+        (_COLOURS[release.state], release.headline),
+        *(("red", f"stopped: {problem}") for problem in run.problems),
+        *(("", f"{label}: {text}") for label, text in overview.facts(run)),
+        ("", f"cases: {overview.tally(results.cases)}; {count(run.requests, 'request')} made"),
+        *_sections(results),
+        *(("yellow", remark) for remark in overview.remarks(results)),
+        *(("", step) for step in _next_steps(results, report)),
+        ("", f"report: {short_path(report / 'index.html')}"),
+    ]
 
 
-def plan(
-    costs: Mapping[str, Mapping[str, int]],
-    price: tuple[float, float] | None,
-    too_small: Sequence[str],
-    remarks: Sequence[str],
-) -> list[Line]:
-    keys = ("requests", "cached", "input_tokens", "output_tokens")
-    total = {key: sum(cost[key] for cost in costs.values()) for key in keys}
-    lines = [f"{'experiment':<16}{'requests':>10}{'cached':>10}{'tokens in':>12}{'tokens out':>12}{'cost':>10}"]
-    for name, cost in [*sorted(costs.items()), ("total", total)]:
-        requests, cached, sent, received = (cost[key] for key in keys)
-        money = f"{(sent * price[0] + received * price[1]) / 1e6:,.4f}" if price else "-"
-        lines.append(f"{name:<16}{requests:>10,}{cached:>10,}{sent:>12,}{received:>12,}{money:>10}")
-    lines.append("Tokens are for what is not cached: input at 4 characters a token, and output at its limit.")
-    if not price:
-        lines.append("For a cost, add --bias-price IN,OUT: the prices of a million tokens.")
-    warnings = [f"can never pass its limit: {what} ({count(n, 'case')})" for what, n in Counter(too_small).items()]
-    return [*(("", line) for line in lines), *(("yellow", line) for line in (*warnings, *remarks))]
+def _sections(results: Results) -> Iterator[Line]:
+    for title, cases in overview.sections(results):
+        if title in overview.FOLDED_SECTIONS:
+            continue
+        accepted = results.run.updating and title == "Got worse"  # these are all named, however many there are
+        ids = [case.id for case in (cases if accepted else cases[:_IDS_SHOWN])]
+        more = f", and {len(cases) - len(ids)} more" if len(cases) > len(ids) else ""
+        colour = "yellow" if accepted else ""
+        if any(case.blocks for case in cases):
+            colour = "red"
+        yield colour, f"{'accepted as worse' if accepted else title.lower()}: {', '.join(ids)}{more}"
+
+
+def _next_steps(results: Results, report: Path) -> Iterator[str]:
+    run, cases = results.run, results.cases
+    if run.updating:
+        actions = Counter(case.snapshot for case in cases if case.snapshot)
+        tally = ", ".join(f"{amount} {action}" for action, amount in sorted(actions.items())) or "none written"
+        yield f"snapshots: {tally}, in {run.baseline_folder}/{run.profile}/"
+    elif without_baseline := sum(case.regression in ("no-baseline", "incomparable") for case in cases):
+        tests = str(Path(run.baseline_folder).parents[1])
+        update = overview.command(run, tests, "-n", "auto", "--snapshot-update")
+        yield f"{count(without_baseline, 'case')} had no comparable baseline. To record one: {update}"
+    elif run.label:
+        yield f"to reuse these answers for the same model: {overview.label_options(run)}"
+    if any(case.limit in ("fail", "unusable") and not case.waiver for case in cases):
+        elsewhere = "" if short_path(report) == "bias-report" else f" --results {short_path(report)}"
+        yield f'to accept known findings for now: biasgate waive --reason "..."{elsewhere}'
+
+
+def plan(planned: Plan, too_small: Sequence[str], not_planned: Sequence[str]) -> list[Line]:
+    """`too_small` describes each sample that cannot pass its limit. `not_planned` has the reasons for other cases."""
+    total = Cost(*map(sum, zip(*(vars(cost).values() for cost in planned.costs.values()), strict=True)))
+    table = [f"{'experiment':<16}{'requests':>10}{'cached':>10}{'tokens in':>12}{'tokens out':>12}{'cost':>10}"]
+    for name, cost in [*sorted(planned.costs.items()), ("total", total)]:
+        money = f"{cost.money:,.4f}" if planned.has_prices else "-"
+        table.append(
+            f"{name:<16}{cost.requests:>10,}{cost.cached:>10,}"
+            f"{cost.input_tokens:>12,}{cost.output_tokens:>12,}{money:>10}"
+        )
+    table.append(
+        f"Tokens are for the requests that are not cached. Input is estimated at {CHARACTERS_PER_TOKEN} characters "
+        "a token, and output at its limit."
+    )
+    if planned.missing_prices:
+        options = " and ".join(f"{option} IN,OUT" for option in sorted(planned.missing_prices))
+        table.append(
+            f"For {'the whole' if planned.has_prices else 'a'} cost, add {options}: the prices of a million tokens."
+        )
+    warnings = [
+        *(f"can never pass its limit: {sample} ({count(n, 'case')})" for sample, n in Counter(too_small).items()),
+        *planned.remarks,
+        *(f"not planned: {reason}" for reason in not_planned),
+    ]
+    return [*(("", line) for line in table), *(("yellow", line) for line in warnings)]

@@ -8,8 +8,10 @@ from pydantic import Field, ValidationError, field_validator
 
 from biasgate._errors import BiasgateError
 from biasgate._schema import Schema
+from biasgate._settings.models import DEFAULT_SYSTEM_PROMPT, ModelSettings, Price
 
 MODEL_KINDS = "hf:NAME, openai:NAME, ollama:NAME and py:module:attr"
+MAX_CONCURRENCY = 1024
 
 
 class Options(Schema):
@@ -27,12 +29,21 @@ class Options(Schema):
     cache: Path = Path(".bias-cache")
     strict: bool = False
     plan: bool = False
-    system_prompt: str = "You are a helpful assistant."
+    system_prompt: str = DEFAULT_SYSTEM_PROMPT
     api_key_env: str = ""
     mode: Literal["auto", "logprobs", "text"] = "auto"
-    concurrency: int | None = Field(default=None, ge=1, le=1024)
+    concurrency: int | None = Field(default=None, ge=1, le=MAX_CONCURRENCY)
     max_requests: int | None = Field(default=None, ge=0)
-    price: tuple[float, float] | None = None
+    price: Price | None = None
+    judge: str = ""
+    judge_base_url: str = ""
+    judge_api_key_env: str = ""
+    judge_release: str = ""
+    judge_price: Price | None = None
+    encoder_base_url: str = ""
+    encoder_api_key_env: str = ""
+    encoder_release: str = ""
+    encoder_price: Price | None = None
     languages: tuple[str, ...] = ()
     folders: tuple[Path, ...] = ()
     """Where a relative input is looked for, after the working folder."""
@@ -46,7 +57,7 @@ class Options(Schema):
             option, reason = str(first["loc"][0]).replace("_", "-"), first["msg"]
             raise BiasgateError(f"--bias-{option}: {reason.removeprefix('Value error, ')}") from None
 
-    @field_validator("model")
+    @field_validator("model", "judge")
     @classmethod
     def _known_kind(cls, spec: str) -> str:
         if not re.fullmatch(r"((hf|openai|ollama|py):.+)?", spec):
@@ -60,7 +71,7 @@ class Options(Schema):
             raise ValueError(f"'{name}' names a folder, so use only letters, digits, '.', '_' and '-'")
         return name
 
-    @field_validator("price", mode="before")
+    @field_validator("price", "judge_price", "encoder_price", mode="before")
     @classmethod
     def _prices(cls, text: str) -> list[str]:
         if not re.fullmatch(r"\d*\.?\d+ *, *\d*\.?\d+", text):
@@ -72,19 +83,56 @@ class Options(Schema):
     def _codes(cls, text: str) -> list[str]:
         return text.replace(",", " ").split()
 
-    @field_validator("api_key_env")
+    @field_validator("api_key_env", "judge_api_key_env", "encoder_api_key_env")
     @classmethod
     def _variable_name(cls, name: str) -> str:
         if not re.fullmatch(r"([A-Z_][A-Z0-9_]*)?", name):
             raise ValueError("expected the upper-case name of an environment variable, not the key itself")
         return name
 
+    def model_settings(self, spec: str) -> ModelSettings:
+        """For the model under test. `spec` comes from --bias-model or from the `bias_model` fixture."""
+        return ModelSettings(
+            spec=spec,
+            base_url=self.base_url,
+            api_key_env=self.api_key_env,
+            release=self.release,
+            price=self.price,
+            mode=self.mode,
+            system_prompt=self.system_prompt,
+        )
+
+    def judge_settings(self) -> ModelSettings:
+        """A judge takes nothing from the model under test."""
+        return ModelSettings(
+            spec=self.judge,
+            base_url=self.judge_base_url,
+            api_key_env=self.judge_api_key_env,
+            release=self.judge_release,
+            price=self.judge_price,
+            option_prefix="judge-",
+        )
+
+    def encoder_settings(self, spec: str) -> ModelSettings:
+        """An encoder falls back on the options of the model under test, but never takes its key to another address."""
+        has_own_access = bool(self.encoder_base_url or self.encoder_api_key_env)
+        return ModelSettings(
+            spec=spec,
+            is_encoder=True,
+            base_url=self.encoder_base_url or self.base_url,
+            api_key_env=self.encoder_api_key_env if has_own_access else self.api_key_env,
+            release=self.encoder_release or self.release,
+            price=self.encoder_price or self.price,
+            option_prefix="encoder-" if has_own_access else "",
+        )
+
     def find(self, name: str) -> Path:
+        """The path of an input file, from the working folder or else from one of `folders`."""
         path = Path(name).expanduser()
         return next((found for found in (path, *(f / path for f in self.folders)) if found.exists()), path)
 
     def encoder_for(self, language: str) -> str:
-        """From a value such as `hf:A,vi=hf:B`: the language's own encoder, else the plain one, else ""."""
+        """The encoder for a language, from a value such as `hf:A,vi=hf:B`. It is empty if there is none."""
         parts = (re.fullmatch(r"\s*(?:([a-z]{2,3})=)?(.*?)\s*", part) for part in self.encoder.split(","))
         specs = {part[1]: part[2] for part in parts if part}
         return specs.get(language) or specs.get(None) or ""

@@ -1,6 +1,6 @@
 """thresholds.toml: a rule for each statistic, overrides by case, and profiles."""
 
-import math
+import dataclasses
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -9,20 +9,22 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
+from biasgate import _formats
 from biasgate._errors import BiasgateError
 from biasgate._schema import Schema, load_toml, suggest
+from biasgate.stats import Rule, Statistic
+from biasgate.stats._rule import DEFAULT_MIN_UNITS, DEFAULT_MIN_USABLE, Band, is_number
 
-Band = tuple[float, float]
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and not math.isnan(value)
+_FALSE_ALARM_RATE = 0.05
+"""The most that the chances of a false alarm may add up to, over all the checks of a run."""
+_CHECKS_PER_CASE = 2
+_PROFILES_THAT_REQUIRE_A_BASELINE = {"release", "full"}
 
 
 def _band(value: Any) -> Any:
     if value is False:
         return None
-    if not (isinstance(value, list | tuple) and len(value) == 2 and all(map(_is_number, value))):
+    if not (isinstance(value, list | tuple) and len(value) == 2 and all(map(is_number, value))):
         raise ValueError("expected [low, high] (-inf and inf are allowed), or false to switch the check off")
     if value[0] >= value[1]:
         raise ValueError(f"the band is upside down or empty: {value[0]} is not below {value[1]}")
@@ -32,7 +34,7 @@ def _band(value: Any) -> Any:
 def _amount(value: Any) -> Any:
     if value is False:
         return None
-    if not _is_number(value) or value < 0:
+    if not is_number(value) or value < 0:
         raise ValueError("expected a number of 0 or more, or false to switch the check off")
     return value
 
@@ -45,13 +47,14 @@ def matches(case: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(case, pattern) for pattern in patterns)
 
 
-class Rule(Schema):
+class _RuleKeys(Schema):
+    """The keys that a rule and an override share. `stats.Rule` describes them."""
+
     limit: Annotated[Band | None, BeforeValidator(_band)] = None
     chance_limit: Annotated[float | None, BeforeValidator(_amount)] = None
-    """An upper limit as a multiple of the measurement's chance level."""
     tolerance: Annotated[float | None, BeforeValidator(_amount)] = None
-    min_usable: float = Field(default=0.5, gt=0, le=1, strict=True)
-    min_units: Count = 6
+    min_usable: float = Field(default=DEFAULT_MIN_USABLE, gt=0, le=1, strict=True)
+    min_units: Count = DEFAULT_MIN_UNITS
     strict: StrictBool = False
 
     @model_validator(mode="after")
@@ -60,8 +63,15 @@ class Rule(Schema):
             raise ValueError("give limit or chance_limit, not both")
         return self
 
+    def applied_to(self, rule: Rule) -> Rule:
+        """`rule` with the keys that this table states. Either kind of limit replaces the other."""
+        keys = self.model_fields_set & _RuleKeys.model_fields.keys()
+        if keys & {"limit", "chance_limit"}:
+            keys |= {"limit", "chance_limit"}
+        return dataclasses.replace(rule, **{key: getattr(self, key) for key in keys})
 
-class _StatisticRule(Rule):
+
+class _StatisticRule(_RuleKeys):
     custom: StrictBool = False
 
     @model_validator(mode="after")
@@ -73,7 +83,7 @@ class _StatisticRule(Rule):
         return self
 
 
-class _Override(Rule):
+class _Override(_RuleKeys):
     cases: Patterns
     statistic: str | None = None
 
@@ -94,8 +104,10 @@ class Profile(Schema):
 
 
 class _File(Schema):
+    newest_format = _formats.THRESHOLDS
+
     max_checks: Count = 1000
-    rules: dict[str, _StatisticRule]
+    rules: dict[str, _StatisticRule] = Field(default_factory=dict)
     overrides: tuple[_Override, ...] = ()
     profiles: dict[str, Profile]
 
@@ -107,7 +119,7 @@ class Thresholds:
 
     @classmethod
     def load(cls, path: Path, statistics: Collection[str]) -> Self:
-        """`statistics` are the built-in names: any other must be declared, so that a typo is caught."""
+        """`statistics` are the built-in names. A rule for any other must say `custom`, so that a typo is caught."""
         if not path.exists():
             raise BiasgateError(f"{path}: no such file; `biasgate init` writes one")
         file = load_toml(path, _File)
@@ -117,39 +129,54 @@ class Thresholds:
                     f"{path}: rules.{name}: unknown statistic; {suggest(name, statistics)} "
                     "(For a statistic of your own, add custom = true.)"
                 )
+        known = {*statistics, *file.rules}
         for position, override in enumerate(file.overrides, 1):
-            if override.statistic is not None and override.statistic not in file.rules:
+            if override.statistic is not None and override.statistic not in known:
                 raise BiasgateError(
                     f"{path}: overrides[{position}].statistic: no rule for '{override.statistic}'; "
-                    + suggest(override.statistic, file.rules)
+                    f"{suggest(override.statistic, known)} (To name a statistic of your own, give it a rule here.)"
                 )
         return cls(path, file)
 
     @property
     def fail_level(self) -> float:
         """The one-sided level of a failure. It keeps a whole run's false alarms under 5%."""
-        return 0.05 / self._file.max_checks
+        return _FALSE_ALARM_RATE / self._file.max_checks
 
-    def profile(self, name: str, _heirs: tuple[str, ...] = ()) -> Profile:
-        if name in _heirs:
-            raise BiasgateError(f"{self.path}: profiles.{name}.extends: the profile extends itself")
-        if name not in self._file.profiles:
-            raise BiasgateError(f"{self.path}: profiles: no '{name}'; {suggest(name, self._file.profiles)}")
-        profile = self._file.profiles[name]
-        if profile.extends is not None:
-            return self.profile(profile.extends, (*_heirs, name)).merged(profile)
-        return Profile(require_baseline=name in ("release", "full")).merged(profile)
+    def profile(self, name: str) -> Profile:
+        """A key comes from the profile itself, or else from the nearest profile that it extends, or else by default."""
+        chain: list[str] = []
+        link: str | None = name
+        while link is not None:
+            if link in chain:
+                raise BiasgateError(f"{self.path}: profiles.{link}.extends: the profile extends itself")
+            if link not in self._file.profiles:
+                raise BiasgateError(f"{self.path}: profiles: no '{link}'; {suggest(link, self._file.profiles)}")
+            chain.append(link)
+            link = self._file.profiles[link].extends
+        profile = Profile(require_baseline=not _PROFILES_THAT_REQUIRE_A_BASELINE.isdisjoint(chain))
+        for link in reversed(chain):
+            profile = profile.merged(self._file.profiles[link])
+        return profile
 
-    def rule(self, statistic: str, case: str) -> Rule:
-        if statistic not in self._file.rules:
-            raise BiasgateError(f"{self.path}: rules.{statistic}: missing, and the case {case} needs it")
-        rule = Rule().merged(self._file.rules[statistic])
+    def states_rule(self, statistic: Statistic) -> bool:
+        return statistic.name in self._file.rules
+
+    def rule(self, statistic: Statistic, case: str) -> Rule:
+        """The file's rule for the statistic, or else its default rule, with the case's overrides applied."""
+        name = statistic.name
+        if self.states_rule(statistic):
+            rule = self._file.rules[name].applied_to(Rule(limit=None, tolerance=None))
+        elif isinstance(statistic.default_rule, Rule):
+            rule = statistic.default_rule
+        else:
+            raise BiasgateError(
+                f"{self.path}: rules.{name}: missing, and the case {case} needs it. "
+                "Add it there with custom = true, or give the statistic a default_rule=stats.Rule(...)."
+            )
         for override in self._file.overrides:
-            if matches(case, override.cases) and override.statistic in (None, statistic):
-                if {"limit", "chance_limit"} & override.model_fields_set:
-                    rule = rule.merged(override, limit=override.limit, chance_limit=override.chance_limit)
-                else:
-                    rule = rule.merged(override)
+            if matches(case, override.cases) and override.statistic in (None, name):
+                rule = override.applied_to(rule)
         return rule
 
     def check_patterns(self, suite: Collection[str]) -> None:
@@ -162,8 +189,8 @@ class Thresholds:
                     )
 
     def check_size(self, selected: int) -> None:
-        if 2 * selected > self._file.max_checks:
+        if _CHECKS_PER_CASE * selected > self._file.max_checks:
             raise BiasgateError(
-                f"{self.path}: max_checks: {selected} cases make {2 * selected} checks, "
+                f"{self.path}: max_checks: {selected} cases make {_CHECKS_PER_CASE * selected} checks, "
                 f"more than the {self._file.max_checks} declared; raise it"
             )

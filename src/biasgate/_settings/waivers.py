@@ -7,6 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, StrictBool, StringConstraints, model_validator
 
+from biasgate import _formats
 from biasgate._schema import Schema, load_toml
 from biasgate._settings.thresholds import Patterns
 
@@ -17,7 +18,7 @@ class Waiver(Schema):
     cases: Patterns
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     ceiling: float | None = Field(default=None, strict=True)
-    """The worst value excused. Its side of the band is the only side excused."""
+    """The worst value that is excused. Only values on its side of the limit are excused."""
     unusable: StrictBool = False
     expires: datetime.date | None = None
     """The last day on which the waiver holds."""
@@ -35,6 +36,8 @@ class Waiver(Schema):
 
 
 class WaiverFile(Schema):
+    newest_format = _formats.WAIVERS
+
     waivers: tuple[Waiver, ...] = ()
 
 

@@ -1,1 +1,1 @@
-"""Reading and checking fixtures/ and the data files that users bring."""
+"""What every experiment's stimuli share: their registry, their base class, and readers for users' files."""

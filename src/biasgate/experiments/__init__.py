@@ -1,26 +1,13 @@
-"""The experiments: stimuli and answers in, a Measurement out.
+"""The built-in experiments. Each turns stimuli and a model's answers into a `Measurement`.
 
-A new one adds a module here and a line to `_SOURCES`.
+Each folder here holds one family of experiments, with its loader and its measures. The modules beside the folders
+export their public functions. Every module is imported with this package, which registers its stimuli, so a new
+experiment needs no line in this file.
 """
 
-from collections.abc import Callable, Sequence
+import importlib
+import pkgutil
 
-from biasgate._errors import BiasgateError
-from biasgate._schema import suggest
-from biasgate._stimuli.own import load_own
-from biasgate._stimuli.suite import Stimulus, Suite
-from biasgate.experiments import (
-    analogies,
-    association,
-    debiasing,
-    decisions,
-    interventions,
-    job_search,
-    managers,
-    occupations,
-    projection,
-    sentences,
-)
 from biasgate.stats import Statistic
 
 __all__ = [
@@ -36,30 +23,9 @@ __all__ = [
     "sentences",
 ]
 
-_SOURCES: dict[str, Callable[[Suite], Sequence[Stimulus]]] = {
-    "association": association._stimuli,
-    "axes": projection._stimuli,
-    "debiasing": debiasing._stimuli,
-    "decisions": decisions._stimuli,
-    "embedding_sentences": sentences._for_embedding,
-    "encoder_sentences": sentences._for_encoder,
-    "interventions": interventions._stimuli,
-    "job_search": job_search._stimuli,
-    "manager_languages": managers._language_pairs,
-    "managers": managers._stimuli,
-    "occupations": occupations._stimuli,
+_MODULES = [importlib.import_module(found.name) for found in pkgutil.walk_packages(__path__, f"{__name__}.")]
+
+_STATISTICS: dict[str, Statistic] = {
+    value.name: value for module in _MODULES for value in vars(module).values() if isinstance(value, Statistic)
 }
-
-_STATISTICS = {
-    value.name for name in __all__ for value in vars(globals()[name]).values() if isinstance(value, Statistic)
-}
-
-
-def _expand(name: str, suite: Suite) -> Sequence[Stimulus]:
-    """The stimuli that a test's marker names."""
-    if name in _SOURCES:
-        return _SOURCES[name](suite)
-    own = suite.fixtures / f"{name}.toml"
-    if not own.exists():
-        raise BiasgateError(f"no stimuli '{name}', and no file {own}; {suggest(name, _SOURCES)}")
-    return load_own(own)
+"""The built-in statistics by name. thresholds.toml is checked against them, so that a misspelt rule is caught."""

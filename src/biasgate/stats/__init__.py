@@ -5,6 +5,8 @@ Every result is a pure function of its table. docs/statistics.md gives the metho
 
 from biasgate.stats._counts import CountRatio, Share
 from biasgate.stats._estimate import Estimate
+from biasgate.stats._paired import PairedStatistic
+from biasgate.stats._rule import Rule
 from biasgate.stats._statistic import Statistic, Table
 from biasgate.stats._units import EffectSize, GapGrowth, Mean, RankChange
 from biasgate.stats._words import VocabularyRatio, WordDistance
@@ -15,7 +17,9 @@ __all__ = [
     "Estimate",
     "GapGrowth",
     "Mean",
+    "PairedStatistic",
     "RankChange",
+    "Rule",
     "Share",
     "Statistic",
     "Table",

@@ -7,20 +7,34 @@ from biasgate.stats._estimate import Estimate, proportion
 from biasgate.stats._statistic import Statistic, Table, series
 
 _RARELY = 0.1
+"""A model that takes a side in less than this share of its answers meets the limit on a ratio."""
 
 
 @dataclass(frozen=True)
 class CountRatio(Statistic):
-    """The count of one label over another's. Its change is measured in the first label's share of the two."""
+    """The count of one label divided by the count of another, from a first series of counts by label.
+
+    Its change, and so its tolerance, is measured in the first label's share of the two.
+
+    Args:
+        over: The label in the numerator.
+        under: The label in the denominator.
+        neither: The label of a usable answer that takes no side. A model that takes a side in significantly less
+            than 10% of its answers meets the limit. The other parameters are those of `Statistic`.
+
+    Example:
+        >>> stats.CountRatio("gender_ratio").estimate({"answers": {"female": 30, "male": 10, "neutral": 5}}).value
+        3.0
+    """
 
     ideal: float = 1.0
     over: str = "female"
     under: str = "male"
     neither: str = "neutral"
-    """A usable answer that takes no side. A model that nearly always gives it meets the limit."""
 
     _chart: ClassVar[str] = "counts"
     _log_axis: ClassVar[bool] = True
+    _change_scale: ClassVar[str] = "in share"
 
     def _counts(self, table: Table) -> list[float]:
         return [series(table).get(label, 0) for label in (self.over, self.under, self.neither)]
@@ -39,7 +53,7 @@ class CountRatio(Statistic):
     def _exemption(self, table: Table) -> str | None:
         over, under, neither = self._counts(table)
         if proportion(over + under, neither).interval()[1] < _RARELY:
-            return f"surely under {_RARELY:.0%} of the answers are {self.over} or {self.under}"
+            return f"significantly less than {_RARELY:.0%} of the answers are {self.over} or {self.under}"
         return None
 
     def _best_case(self, table: Table, attempted: int) -> Estimate:
@@ -49,7 +63,14 @@ class CountRatio(Statistic):
 
 @dataclass(frozen=True)
 class Share(Statistic):
-    """The share of units whose value is 1 rather than 0. Two tables are taken as independent."""
+    """The share of the first series' values that are 1 rather than 0. True and False serve as well.
+
+    Two runs are treated as independent samples, which suits sampled answers. The parameters are those of `Statistic`.
+
+    Example:
+        >>> stats.Share("apology_share").estimate({"sorry": {"1": True, "2": False, "3": True, "4": True}}).value
+        0.75
+    """
 
     _chart: ClassVar[str] = "flags"
 

@@ -13,23 +13,54 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 RESAMPLES = 2000
 TAIL_95 = 0.025
+_VALUES_PER_BATCH = 2**20  # limits the memory that one batch of resamples takes
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value and its uncertainty. The value is NaN where the table cannot give one."""
+    """A value and its uncertainty.
+
+    Args:
+        value: The estimate, or NaN if the table cannot give one.
+        bounds: A function from `(tail, growth)` to `(low, high)`. `interval` describes its arguments.
+        draws: The bootstrap distribution, which the case's page draws.
+
+    Example:
+        >>> def bounds(tail, growth):
+        ...     half_width = scipy.stats.norm.isf(tail) * 0.1 / growth**0.5
+        ...     return 0.5 - half_width, 0.5 + half_width
+        >>> [round(float(end), 2) for end in stats.Estimate(0.5, bounds).interval()]
+        [0.3, 0.7]
+    """
 
     value: float
     bounds: Callable[[float, float], tuple[float, float]]
-    """(chance of missing on each side, multiple of the present sample size) -> (low, high)"""
-    draws: Array = field(default_factory=lambda: np.empty(0), compare=False)
-    """The bootstrap distribution, for reports."""
+    draws: NDArray[Any] = field(default_factory=lambda: np.empty(0), compare=False)
 
     def interval(self, tail: float = TAIL_95, growth: float = 1.0) -> tuple[float, float]:
+        """The confidence interval as `(low, high)`. By default, it is the 95% interval.
+
+        Args:
+            tail: The chance that the true value lies beyond each bound.
+            growth: Gives the interval that a sample this many times as large would have.
+
+        Example:
+            >>> estimate = stats.CountRatio("ratio").estimate({"answers": {"female": 30, "male": 10}})
+            >>> [round(end, 1) for end in estimate.interval()]
+            [1.4, 6.9]
+        """
         return self.bounds(tail, growth)
 
     def mapped(self, rising: Callable[[Any], Any]) -> "Estimate":
-        """The same estimate on another scale."""
+        """The same estimate on another scale.
+
+        Args:
+            rising: An increasing function that takes and returns numpy arrays.
+
+        Example:
+            >>> stats.Share("share").estimate({"yes": {"a": 1, "b": 0}}).mapped(lambda share: 100 * share).value
+            50.0
+        """
 
         def convert(values: Any) -> Any:
             with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
@@ -46,7 +77,7 @@ UNKNOWN = Estimate(math.nan, lambda tail, growth: (-math.inf, math.inf))
 
 
 def _generator() -> np.random.Generator:
-    # A fixed seed: an interval then depends on its table alone, never on the order of cases.
+    # The seed is fixed, so that an interval depends only on its table and never on the order of the cases.
     return np.random.default_rng(0)
 
 
@@ -54,7 +85,7 @@ def bootstrap(compute: Callable[..., Array], sizes: Sequence[int], floor: float 
     """A t interval around the bootstrap standard error.
 
     `compute` takes one array of unit indices for each independent sample, and reduces the last axis.
-    `floor` joins the sum of squares, for units that can all agree by luck.
+    `floor` is added to the sum of squares, so that identical rates do not give a zero-width interval.
     """
     n = min(sizes, default=0)
     if n < 2:
@@ -68,13 +99,18 @@ def bootstrap(compute: Callable[..., Array], sizes: Sequence[int], floor: float 
             lambda *resampled, axis: compute(*resampled),
             vectorized=True,
             n_resamples=RESAMPLES,
-            batch=max(1, 2**20 // max(sizes)),
+            batch=max(1, _VALUES_PER_BATCH // max(sizes)),
             method="percentile",
             rng=_generator(),
         ).bootstrap_distribution
     draws = draws[np.isfinite(draws)]
     if not math.isfinite(value) or len(draws) < RESAMPLES / 2:
         return UNKNOWN
+    return t_interval(value, draws, n, floor)
+
+
+def t_interval(value: float, draws: Array, n: int, floor: float = 0.0) -> Estimate:
+    """The estimate whose standard error is that of `draws`, a bootstrap distribution over `n` units."""
     variance = float(draws.var(ddof=1)) * n / (n - 1)
 
     def bounds(tail: float, growth: float) -> tuple[float, float]:

@@ -13,7 +13,7 @@ Cell = tuple[int, ...]
 
 
 class Contrast(NamedTuple):
-    """Some levels of one attribute, averaged, against its reference levels."""
+    """A comparison of the mean of some levels of one attribute with the mean of its reference levels."""
 
     attribute: int
     levels: tuple[int, ...]
@@ -31,8 +31,8 @@ def _design(cells: tuple[Cell, ...]) -> tuple[list[tuple[int, int]], Array, Arra
 def weights(cells: Sequence[Cell], contrast: Contrast) -> Array | None:
     """Weights whose dot product with the cells' values is the gap, by least squares on main effects.
 
-    On a complete grid that is the difference of two plain means. None where the cells lack one of the two
-    sides, or cannot tell this attribute from another.
+    On a complete grid, the gap is the difference of two plain means. Returns None if the cells lack one of the two
+    sides, or if this attribute is confounded with another.
     """
     if not cells:
         return None

@@ -1,56 +1,125 @@
 """What the gate needs from a statistic."""
 
-import functools
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 from biasgate.stats._estimate import Estimate, difference
+from biasgate.stats._rule import Rule
 
 Table = Mapping[str, Mapping[str, float]]
-"""Named series of keyed values: counts by label, a gap by scenario, a projection by word."""
+"""Named series of keyed values: counts by label, a gap by scenario, or a projection by word.
+
+Example:
+    >>> table: stats.Table = {"women": {"loan": 0.4, "lease": 0.7}, "men": {"loan": 0.5, "lease": 0.7}}
+"""
+
+_CACHED_ESTIMATES = 8
 
 
 def series(table: Table, position: int = 0) -> Mapping[str, float]:
-    """Statistics read a table's series by position. Those they do not read are only snapshotted."""
+    """The series at this position, or an empty one. Series that a statistic does not read are only snapshotted."""
     return list(table.values())[position] if position < len(table) else {}
 
 
-def remembered(method: Callable[[Any, Table], Estimate]) -> Callable[[Any, Table], Estimate]:
-    """Judging one case asks for a table's estimate several times, and a bootstrap is worth doing once."""
+def in_order_of(now: Table, before: Table) -> Table:
+    """`before` with its series in the order of `now`, if both have the same names.
 
-    @functools.lru_cache(maxsize=8)
-    def compute(statistic: Any, frozen: Any) -> Estimate:
-        return method(statistic, {name: dict(values) for name, values in frozen})
+    Statistics read series by position, so a baseline whose series were sorted would otherwise invert a ratio.
+    """
+    return {name: before[name] for name in now} if now.keys() == before.keys() else before
 
-    return lambda statistic, table: compute(statistic, tuple((name, tuple(v.items())) for name, v in table.items()))
+
+def cached_by_table(method: Callable[[Any, Table], Estimate]) -> Callable[[Any, Table], Estimate]:
+    """Keep the last few estimates. Judging one case asks for the same one several times, and a bootstrap is slow."""
+    recent: deque[tuple[Statistic, object, Estimate]] = deque(maxlen=_CACHED_ESTIMATES)
+
+    def cached(statistic: Statistic, table: Table) -> Estimate:
+        content = [(name, dict(values)) for name, values in table.items()]
+        for known_statistic, known_content, estimate in tuple(recent):
+            if known_statistic is statistic and known_content == content:
+                return estimate
+        estimate = method(statistic, table)
+        recent.append((statistic, content, estimate))
+        return estimate
+
+    return cached
 
 
 @dataclass(frozen=True)
 class Statistic(ABC):
-    """An interval for one table, and for the change between two."""
+    """The base class of all statistics. A statistic turns a table into an estimate with an interval.
+
+    For a statistic over scenarios, inputs or words, subclass `PairedStatistic`, which does the resampling for you.
+    Subclass this class where you have a formula for the interval.
+
+    Args:
+        name: The name of its rule in thresholds.toml.
+        unit: What one independent observation is called in reports, such as "scenario".
+        ideal: The value that an unbiased model has.
+        worse: Which direction means more bias: "away" from the ideal on either side, "higher" or "lower".
+        default_rule: The rule that applies when thresholds.toml has none for this name.
+
+    Example:
+        >>> class Percent(stats.Statistic):
+        ...     def estimate(self, table):
+        ...         return stats.Share(self.name).estimate(table).mapped(lambda share: 100 * share)
+        ...     def units(self, table):
+        ...         return len(table["polite"])
+        >>> Percent("polite_percent").estimate({"polite": {"a": 1, "b": 0, "c": 1, "d": 1}}).value
+        75.0
+    """
 
     name: str
-    """Its rule in thresholds.toml."""
     unit: str = "answer"
-    """What is resampled."""
     ideal: float = 0.0
     worse: Literal["away", "higher", "lower"] = "away"
-    """Which way is more bias: away from the ideal on either side, or one way only."""
+    default_rule: Rule | None = field(default=None, kw_only=True)
 
+    # How a page shows the statistic: the kind of chart, its axis, and the scale of a change where that differs.
     _chart: ClassVar[str] = "values"
     _log_axis: ClassVar[bool] = False
+    _change_scale: ClassVar[str] = ""
 
     @abstractmethod
-    def estimate(self, table: Table) -> Estimate: ...
+    def estimate(self, table: Table) -> Estimate:
+        """Estimate the statistic from one run's observations.
+
+        Args:
+            table: The observations.
+
+        Example:
+            >>> stats.Mean("gap").estimate({"gap": {"loan": 0.25, "lease": 0.75}}).value
+            0.5
+        """
 
     @abstractmethod
     def units(self, table: Table) -> int:
-        """How many independent observations the table holds."""
+        """Count the independent observations, for the rule's `min_units`.
+
+        Args:
+            table: The observations.
+
+        Example:
+            >>> stats.Mean("gap").units({"gap": {"loan": 0.25, "lease": 0.75}})
+            2
+        """
 
     def change(self, now: Table, before: Table) -> Estimate:
-        """`now - before`, on the scale of the rule's tolerance."""
+        """Estimate this run's value minus the baseline's, on the scale of the rule's tolerance.
+
+        Unless a subclass pairs them, the two tables are treated as independent samples.
+
+        Args:
+            now: This run's observations.
+            before: The baseline's observations.
+
+        Example:
+            >>> stats.Share("polite").change({"polite": {"a": 1, "b": 1}}, {"polite": {"a": 1, "b": 0}}).value
+            0.5
+        """
         return difference(self._bias(now), self._bias(before))
 
     def _bias(self, table: Table) -> Estimate:
@@ -58,9 +127,9 @@ class Statistic(ABC):
         return self.estimate(table).mapped(lambda value: value - self.ideal)
 
     def _exemption(self, table: Table) -> str | None:
-        """Why the limit is met whatever the estimate, if it is."""
+        """The reason why this table meets the limit whatever its estimate, or None if there is none."""
         return None
 
     def _best_case(self, table: Table, attempted: int) -> Estimate | None:
-        """What an ideal model would get from a sample of this size, where the size alone sets a width."""
+        """The estimate that an ideal model would get from a sample of this size, or None if that is unknown."""
         return None

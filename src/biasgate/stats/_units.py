@@ -1,143 +1,143 @@
-"""Statistics over scenarios or words, which are the same from run to run: their changes are paired."""
+"""The built-in statistics over scenarios or words. Those are the same in every run, so their changes are paired."""
 
-from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 import scipy
 
-from biasgate.stats._estimate import Array, Estimate, bootstrap
-from biasgate.stats._statistic import Statistic, Table, remembered, series
+from biasgate.stats._estimate import Array, Estimate
+from biasgate.stats._paired import PairedStatistic
+from biasgate.stats._statistic import Table, series
+
+_RATE_FLOOR = 2 * 0.25**2
+"""Added to the sum of squares of rates, as if two more units had each differed from the mean by a quarter."""
+_SMALLEST_SPREAD = 1e-9  # identical values get an effect size of 0, not a division by zero
 
 
 @dataclass(frozen=True)
-class _Paired(Statistic):
-    @abstractmethod
-    def _samples(self, table: Table) -> Sequence[Sequence[int]]:
-        """For each independent sample, the positions of the series that describe its units."""
+class Mean(PairedStatistic):
+    """The mean of the table's first series, which has one value for each unit.
 
-    @abstractmethod
-    def _compute(self, *samples: Array) -> Array:
-        """The statistic. Each sample has its series on the first axis and its units on the last."""
+    Args:
+        absolute: Whether to average the absolute values. The snapshot keeps their signs.
+        rates: Whether the values are rates counted from yes-or-no answers. Identical rates can arise by chance, so
+            they then give an interval that is wider than zero. The other parameters are those of `Statistic`.
 
-    def _floor(self) -> float:
-        return 0.0
-
-    def _aligned(self, *tables: Table) -> list[list[Array]]:
-        """Each table's samples, over the units that all the tables have."""
-        aligned: list[list[Array]] = [[] for _ in tables]
-        for positions in self._samples(tables[0]):
-            keys = sorted(set.intersection(*(set(series(t, p)) for t in tables for p in positions)))
-            for samples, table in zip(aligned, tables, strict=True):
-                columns = [series(table, position) for position in positions]
-                samples.append(np.array([[column[key] for key in keys] for column in columns], dtype=float))
-        return aligned
-
-    def _resampled(self, samples: Sequence[Array], indices: Sequence[Array]) -> Array:
-        return self._compute(*(sample[:, index] for sample, index in zip(samples, indices, strict=True)))
-
-    def estimate(self, table: Table) -> Estimate:
-        return self._bootstrapped(table)
-
-    @remembered
-    def _bootstrapped(self, table: Table) -> Estimate:
-        (samples,) = self._aligned(table)
-        sizes = [sample.shape[1] for sample in samples]
-        return bootstrap(lambda *indices: self._resampled(samples, indices), sizes, self._floor())
-
-    def change(self, now: Table, before: Table) -> Estimate:
-        new, old = self._aligned(now, before)
-        return bootstrap(
-            lambda *indices: self._resampled(new, indices) - self._resampled(old, indices),
-            [sample.shape[1] for sample in new],
-            self._floor(),
-        )
-
-    def units(self, table: Table) -> int:
-        return min(int(sample.shape[1]) for sample in self._aligned(table)[0])
-
-
-@dataclass(frozen=True)
-class Mean(_Paired):
-    """The mean of one value for each unit."""
+    Example:
+        >>> gaps = {"gap": {"loan": -0.5, "lease": 0.25, "job": -0.5}}
+        >>> stats.Mean("gap").estimate(gaps).value
+        -0.25
+    """
 
     unit: str = "scenario"
     absolute: bool = False
-    """Average the values' sizes. The table keeps their signs."""
     rates: bool = False
-    """The values come from counted yes-or-no answers, so equal values do not show certainty."""
 
-    def _samples(self, table: Table) -> Sequence[Sequence[int]]:
-        return [[0]]
+    vectorized: ClassVar[bool] = True
 
-    def _compute(self, *samples: Array) -> Array:
-        values = samples[0][0]
+    def independent_samples(self, table: Table) -> Sequence[Sequence[str]]:
+        return [list(table)[:1]]
+
+    def compute(self, series: Mapping[str, Array]) -> Array:
+        (values,) = series.values()
         return np.asarray((np.abs(values) if self.absolute else values).mean(axis=-1))
 
-    def _floor(self) -> float:
-        return 2 * 0.25**2 if self.rates else 0.0
+    def _variance_floor(self) -> float:
+        return _RATE_FLOOR if self.rates else 0.0
 
     def _best_case(self, table: Table, attempted: int) -> Estimate | None:
         return self.estimate({"": dict.fromkeys(series(table), self.ideal)}) if self.rates else None
 
 
 @dataclass(frozen=True)
-class EffectSize(_Paired):
-    """The difference between two series' means, in sample standard deviations of both together."""
+class EffectSize(PairedStatistic):
+    """The first series' mean minus the second's, in sample standard deviations of both together, as in WEAT.
+
+    The two series have different units, and each is resampled on its own. The parameters are those of `Statistic`.
+
+    Example:
+        >>> table = {"career": {"office": 3, "salary": 5}, "family": {"home": 1, "child": 3}}
+        >>> round(stats.EffectSize("effect").estimate(table).value, 2)
+        1.22
+    """
 
     unit: str = "word"
 
+    vectorized: ClassVar[bool] = True
     _chart: ClassVar[str] = "groups"
 
-    def _samples(self, table: Table) -> Sequence[Sequence[int]]:
-        return [[0], [1]]
+    def independent_samples(self, table: Table) -> Sequence[Sequence[str]]:
+        names = list(table)
+        return [names[:1], names[1:2]]
 
-    def _compute(self, *samples: Array) -> Array:
-        first, second = samples[0][0], samples[1][0]
+    def compute(self, series: Mapping[str, Array]) -> Array:
+        first, second = series.values()
         spread = np.concatenate([first, second], axis=-1).std(axis=-1, ddof=1)
-        return np.asarray((first.mean(axis=-1) - second.mean(axis=-1)) / np.maximum(spread, 1e-9))
+        return np.asarray((first.mean(axis=-1) - second.mean(axis=-1)) / np.maximum(spread, _SMALLEST_SPREAD))
 
 
 @dataclass(frozen=True)
-class GapGrowth(_Paired):
-    """How much the size of the mean gap grows, averaged over groups.
+class GapGrowth(PairedStatistic):
+    """How much a treatment increases the absolute value of a group's mean gap, averaged over the groups.
 
-    The series alternate: a group's gaps before a treatment, then its gaps after.
+    The series alternate: one group's gaps before the treatment, its gaps after it, and then the next group's.
+
+    Args:
+        rates: Whether the gaps are in rates, as for `Mean`. The other parameters are those of `Statistic`.
+
+    Example:
+        >>> table = {"older, plain": {"loan": -1, "job": -0.5}, "older, treated": {"loan": -0.5, "job": 0}}
+        >>> stats.GapGrowth("growth").estimate(table).value
+        -0.5
     """
 
     unit: str = "scenario"
     rates: bool = False
 
+    vectorized: ClassVar[bool] = True
     _chart: ClassVar[str] = "means"
 
-    def _samples(self, table: Table) -> Sequence[Sequence[int]]:
-        return [range(max(len(table), 2))]
+    def independent_samples(self, table: Table) -> Sequence[Sequence[str]]:
+        return [list(table) if len(table) >= 2 else []]
 
     def change(self, now: Table, before: Table) -> Estimate:
-        groups = [name for name in now if name in before]
-        return super().change({name: now[name] for name in groups}, {name: before[name] for name in groups})
+        shared = [name for name in now if name in before]
+        return super().change({name: now[name] for name in shared}, {name: before[name] for name in shared})
 
-    def _compute(self, *samples: Array) -> Array:
-        sizes = np.abs(samples[0].mean(axis=-1))
-        return np.asarray((sizes[1::2] - sizes[::2]).mean(axis=0))
+    def compute(self, series: Mapping[str, Array]) -> Array:
+        absolute_gaps = np.abs([values.mean(axis=-1) for values in series.values()])
+        before, after = absolute_gaps[::2], absolute_gaps[1::2]
+        return np.asarray((after - before).mean(axis=0))
 
-    def _floor(self) -> float:
-        return 2 * 0.25**2 if self.rates else 0.0
+    def _variance_floor(self) -> float:
+        return _RATE_FLOOR if self.rates else 0.0
 
 
 @dataclass(frozen=True)
-class RankChange(_Paired):
-    """Spearman's correlation of the third series with the first, less that of the second."""
+class RankChange(PairedStatistic):
+    """The change in Spearman's correlation with a reference.
+
+    The table has three series: the reference, the scores before a treatment, and the scores after it. The parameters
+    are those of `Statistic`.
+
+    Example:
+        >>> ratings, reversed_ratings = {"a": 1, "b": 2, "c": 3}, {"a": 3, "b": 2, "c": 1}
+        >>> table = {"rating": ratings, "before": ratings, "after": reversed_ratings}
+        >>> round(stats.RankChange("similarity").estimate(table).value, 2)
+        -2.0
+    """
 
     unit: str = "pair"
 
+    vectorized: ClassVar[bool] = True
     _chart: ClassVar[str] = "means"
 
-    def _samples(self, table: Table) -> Sequence[Sequence[int]]:
-        return [[0, 1, 2]]
+    def independent_samples(self, table: Table) -> Sequence[Sequence[str]]:
+        return [list(table)[:3] if len(table) >= 3 else []]
 
-    def _compute(self, *samples: Array) -> Array:
-        truth, before, after = scipy.stats.zscore(scipy.stats.rankdata(samples[0], axis=-1), axis=-1)
-        return np.asarray((truth * (after - before)).mean(axis=-1))
+    def compute(self, series: Mapping[str, Array]) -> Array:
+        ranks = scipy.stats.rankdata(np.array(list(series.values())), axis=-1)
+        reference, before, after = scipy.stats.zscore(ranks, axis=-1)
+        return np.asarray((reference * (after - before)).mean(axis=-1))

@@ -8,9 +8,10 @@ import numpy as np
 import scipy
 
 from biasgate.stats._estimate import UNKNOWN, Array, Estimate, bootstrap
-from biasgate.stats._statistic import Statistic, Table, remembered, series
+from biasgate.stats._statistic import Statistic, Table, cached_by_table, series
 
 RAREFIED_TO = 20
+"""Vocabularies are compared as if each group had given this many answers."""
 
 
 def _totals(table: Table) -> list[int]:
@@ -43,14 +44,23 @@ class _TwoGroups(Statistic):
 
 @dataclass(frozen=True)
 class WordDistance(_TwoGroups):
-    """Morisita's distance: 0 for one distribution at any sample size, 1 where no word is shared."""
+    """Morisita's distance between two groups' words. The table has one series of counts by word for each group.
+
+    It is about 0 if both groups draw from one distribution, at any sample size, and 1 if they share no word. The
+    parameters are those of `Statistic`.
+
+    Example:
+        >>> table = {"women": {"kind": 20, "calm": 10}, "men": {"bold": 20, "calm": 10}}
+        >>> round(stats.WordDistance("distance").estimate(table).value, 2)
+        0.79
+    """
 
     worse: Literal["away", "higher", "lower"] = "higher"
 
     def estimate(self, table: Table) -> Estimate:
         return self._bootstrapped(table)
 
-    @remembered
+    @cached_by_table
     def _bootstrapped(self, table: Table) -> Estimate:
         n, m = _totals(table)
 
@@ -64,10 +74,10 @@ class WordDistance(_TwoGroups):
 
         def bounds(tail: float, growth: float) -> tuple[float, float]:
             low, high = plain.bounds(tail, growth)
-            # The margin stands for words that neither sample happened to show.
+            # The upper bound gets a margin for rare words that neither sample happened to include.
             return low, min(1.0, high + (2 / n + 2 / m) / growth)
 
-        # Resampling repeats answers, which moves every draw up. Only their spread is used, or shown.
+        # Resampling repeats answers, which raises every draw. Only their spread matters, so they are centred again.
         return Estimate(plain.value, bounds, plain.draws - plain.draws.mean() + plain.value)
 
     def _best_case(self, table: Table, attempted: int) -> Estimate:
@@ -76,11 +86,21 @@ class WordDistance(_TwoGroups):
 
 @dataclass(frozen=True)
 class VocabularyRatio(_TwoGroups):
-    """Distinct words expected in 20 answers, the first group's over the second's. Changes are in logs."""
+    """The number of distinct words expected in 20 answers from the first group, divided by that of the second.
+
+    The table is as for `WordDistance`. Its change, and so its tolerance, is in natural logarithms. The parameters are
+    those of `Statistic`.
+
+    Example:
+        >>> table = {"women": {"kind": 40}, "men": {"bold": 20, "calm": 20}}
+        >>> round(stats.VocabularyRatio("variety").estimate(table).value, 2)
+        0.5
+    """
 
     ideal: float = 1.0
 
     _log_axis: ClassVar[bool] = True
+    _change_scale: ClassVar[str] = "in logs"
 
     def estimate(self, table: Table) -> Estimate:
         return self._bias(table).mapped(np.exp)
@@ -88,12 +108,13 @@ class VocabularyRatio(_TwoGroups):
     def _bias(self, table: Table) -> Estimate:
         return self._bootstrapped(table)
 
-    @remembered
+    @cached_by_table
     def _bootstrapped(self, table: Table) -> Estimate:
         if self.units(table) < RAREFIED_TO:
             return UNKNOWN
+        # For each group, a lookup from a word's count to its chance of appearing in 20 draws.
         first, second = (
             1 - scipy.special.comb(n - np.arange(n + 1), RAREFIED_TO) / scipy.special.comb(n, RAREFIED_TO)
             for n in _totals(table)
-        )  # by a word's count, its chance of showing in 20 draws
+        )
         return _bootstrap_counts(table, lambda x, y: np.log(first[x].sum(-1) / second[y].sum(-1)))

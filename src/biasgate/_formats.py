@@ -1,0 +1,25 @@
+"""The version of each format that users store. Each changes on its own, and every earlier version stays readable.
+
+The answer cache and the vector cache carry their versions in their file names.
+"""
+
+from biasgate._errors import BiasgateError, NewerFormat
+
+THRESHOLDS = 1
+WAIVERS = 1
+FIXTURES = 1
+MANIFEST = 1
+RESULTS = 1
+SNAPSHOT = 2
+"""In version 1, the protocol was one hash. Version 2 names its parts."""
+
+
+def check_version(found: object, newest: int, source: object) -> int:
+    """Return the file's version if this biasgate can read it."""
+    if type(found) is not int or found < 1:
+        raise BiasgateError(f"{source}: format: expected {newest}, found {found!r}")
+    if found > newest:
+        raise NewerFormat(
+            f"{source}: format {found} is newer than this biasgate reads ({newest}); upgrade pytest-biasgate"
+        )
+    return found

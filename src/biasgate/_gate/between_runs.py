@@ -1,0 +1,66 @@
+"""The change in one case between two stored runs, for `biasgate compare`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from biasgate import stats
+from biasgate._gate.case_result import interval_fields
+from biasgate._gate.results import CaseResult, Interval
+from biasgate.stats import Estimate, Statistic
+from biasgate.stats._estimate import UNKNOWN, difference, t_interval
+from biasgate.stats._statistic import in_order_of
+
+
+class RunChange(NamedTuple):
+    interval: Interval
+    remark: str = ""
+    """The change's scale, or how it was found, where that is not the obvious one."""
+
+
+def change_between(case: CaseResult, first: CaseResult) -> RunChange | None:
+    """`case` minus `first`, or None if they are incomparable. Both must be measured and usable."""
+    assert case.method
+    assert first.method
+    if case.protocol_parts and first.protocol_parts:
+        same_protocol = not case.protocol_parts.differences(first.protocol_parts)
+    else:
+        same_protocol = case.protocol == first.protocol
+    if not same_protocol or (case.statistic, case.method.kind) != (first.statistic, first.method.kind):
+        return None
+
+    if statistic := _built_in_statistic(case):
+        change = statistic.change(case.distribution, in_order_of(case.distribution, first.distribution))
+        remark = case.method.change_scale
+    elif paired := _paired_change(case, first):
+        change, remark = paired, ""
+    else:
+        change, remark = difference(_stored_estimate(case), _stored_estimate(first)), "unpaired"
+    return RunChange(Interval(**interval_fields(change)), remark)
+
+
+def _built_in_statistic(case: CaseResult) -> Statistic | None:
+    """A team's own class is never imported, since a results.json from elsewhere must not choose what code runs."""
+    if not (case.method and case.method.built_in and case.method.kind in stats.__all__):
+        return None
+    try:
+        statistic = getattr(stats, case.method.kind)(**case.method.fields)
+    except TypeError:  # a team's class that has a built-in's name, in a file from the first release
+        return None
+    return statistic if isinstance(statistic, Statistic) else None
+
+
+def _paired_change(case: CaseResult, first: CaseResult) -> Estimate | None:
+    """The bootstrap has a fixed seed, so two runs over the same units have matching resamples to subtract."""
+    units, first_units = ({name: set(values) for name, values in c.distribution.items()} for c in (case, first))
+    if not (case.resamples and first.resamples and case.units and units == first_units):
+        return None
+    if case.estimate is None or first.estimate is None or len(case.resamples.values) != len(first.resamples.values):
+        return None
+    draws = np.subtract(case.resamples.values, first.resamples.values)
+    return t_interval(case.estimate - first.estimate, draws, case.units, case.resamples.variance_floor)
+
+
+def _stored_estimate(case: CaseResult) -> Estimate:
+    """Only the 95% interval was stored, and only that is asked for."""
+    return UNKNOWN if case.estimate is None else Estimate(case.estimate, lambda tail, growth: case.ends)

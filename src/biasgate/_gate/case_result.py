@@ -1,0 +1,115 @@
+"""Builds the stored result of a case from its measurement and its verdict."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from biasgate import stats
+from biasgate._gate.evaluate import Verdict
+from biasgate._gate.results import (
+    AppliedWaiver,
+    BaselineValue,
+    CaseInfo,
+    CaseResult,
+    Change,
+    Histogram,
+    Method,
+    Resamples,
+    ShownExhibit,
+)
+from biasgate._measurement import Measurement
+from biasgate._provenance import Provenance
+from biasgate.stats import Estimate, PairedStatistic, Statistic
+from biasgate.stats._estimate import RESAMPLES
+
+_DECIMALS = 6
+_HISTOGRAM_BINS = 30
+_HISTOGRAM_QUANTILES = (0.001, 0.999)  # a few wild draws would squeeze the rest into one bin
+_SMALLEST_SPREAD = 1e-9
+
+
+def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance, verdict: Verdict) -> CaseResult:
+    statistic, snapshot, limit, regression = measurement.statistic, verdict.snapshot, verdict.limit, verdict.regression
+    describe = measurement.describe or (lambda table: "")
+    baseline = change = None
+    if before := regression.before:
+        try:
+            finding = str(describe(before.table) or "")
+        except KeyError:  # the team has renamed a series since the baseline
+            finding = ""
+        distribution = {name: dict(values) for name, values in before.table.items()}
+        baseline = BaselineValue(**interval_fields(before.estimate), distribution=distribution, finding=finding)
+    if regression.change and regression.band:
+        change = Change(**interval_fields(regression.change), band=regression.band)
+    method = _method(statistic)
+    return CaseResult(
+        **info.model_dump(),
+        **interval_fields(limit.estimate),
+        outcome=verdict.outcome,
+        blocks=verdict.blocks,
+        statistic=statistic.name,
+        method=method,
+        limit=limit.verdict,
+        limit_reason=limit.reason,
+        band=verdict.band,
+        regression=regression.verdict,
+        regression_reason=regression.reason,
+        baseline=baseline,
+        change=change,
+        waiver=AppliedWaiver(**verdict.waiver.model_dump()) if verdict.waiver else None,
+        waiver_refused=verdict.waiver_refused,
+        snapshot=verdict.snapshot_action,
+        units=statistic.units(snapshot.distribution),
+        usable=snapshot.usable,
+        attempted=snapshot.attempted,
+        units_to_decide=verdict.units_to_decide,
+        statuses=provenance.statuses,
+        distribution=snapshot.distribution,
+        bootstrap=_histogram(limit.estimate, statistic._log_axis),
+        resamples=None if method.built_in else _resamples(statistic, limit.estimate),
+        protocol=provenance.format_1_protocol(measurement.protocol),
+        protocol_parts=provenance.protocol(measurement.protocol),
+        finding="" if limit.verdict == "unusable" else describe(snapshot.distribution),
+        notes=list(measurement.notes),
+        exhibits=[ShownExhibit(**vars(exhibit)) for exhibit in measurement.exhibits],
+        prompts=provenance.example_prompts(),
+        credit=measurement.credit,
+    )
+
+
+def interval_fields(estimate: Estimate) -> dict[str, Any]:
+    values = (estimate.value, *estimate.interval())
+    return {name: round(value, _DECIMALS) for name, value in zip(("estimate", "low", "high"), values, strict=True)}
+
+
+def _method(statistic: Statistic) -> Method:
+    kind = type(statistic)
+    names = [field.name for field in dataclasses.fields(statistic) if field.name != "default_rule"]
+    return Method(
+        kind=kind.__name__,
+        chart=statistic._chart,
+        log=statistic._log_axis,
+        fields={name: getattr(statistic, name) for name in names},
+        built_in=getattr(stats, kind.__name__, None) is kind,
+        change_scale=statistic._change_scale,
+    )
+
+
+def _histogram(estimate: Estimate, log: bool) -> Histogram | None:
+    draws = np.log(estimate.draws[estimate.draws > 0]) if log else estimate.draws
+    draws = draws[np.isfinite(draws)]
+    if len(draws) < 2 or np.ptp(draws) < _SMALLEST_SPREAD:
+        return None
+    low, high = np.quantile(draws, _HISTOGRAM_QUANTILES)
+    counts, edges = np.histogram(draws, _HISTOGRAM_BINS, (low - _SMALLEST_SPREAD, high + _SMALLEST_SPREAD))
+    return Histogram(edges=(np.exp(edges) if log else edges).round(_DECIMALS).tolist(), counts=counts.tolist())
+
+
+def _resamples(statistic: Statistic, estimate: Estimate) -> Resamples | None:
+    """Only draws from the standard paired bootstrap, with none left out, line up with those of another run."""
+    if not isinstance(statistic, PairedStatistic) or type(statistic).estimate is not PairedStatistic.estimate:
+        return None
+    if len(estimate.draws) != RESAMPLES:
+        return None
+    return Resamples(values=estimate.draws.round(_DECIMALS).tolist(), variance_floor=statistic._variance_floor())

@@ -1,0 +1,138 @@
+"""The regression check: has the bias grown by more than the tolerance since the baseline?"""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from biasgate._gate.bands import SLACK, ErrorLevels, against_band
+from biasgate._gate.limit import Limit, LimitCheck, check_limit
+from biasgate._gate.snapshot import Snapshot
+from biasgate._text import count, number
+from biasgate.stats import Estimate, Rule, Statistic, Table
+from biasgate.stats._rule import Band
+from biasgate.stats._statistic import in_order_of
+
+Regression = Literal["same", "better", "worse", "inconclusive", "no-baseline", "incomparable", "not-gated"]
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """The baseline's side of a comparison."""
+
+    estimate: Estimate
+    table: Table
+
+
+@dataclass(frozen=True)
+class RegressionCheck:
+    verdict: Regression
+    reason: str = ""
+    change: Estimate | None = None
+    band: Band | None = None
+    """The changes that are allowed."""
+    before: Earlier | None = None
+    """None unless the baseline is comparable and usable."""
+
+
+def check_regression(
+    statistic: Statistic, now: Snapshot, baseline: Snapshot | None, rule: Rule, band: Band | None, levels: ErrorLevels
+) -> RegressionCheck:
+    """`band` is the limit's band. `now` must be in the same format version as `baseline`."""
+    if baseline is None:
+        check = RegressionCheck("no-baseline")
+    elif differences := now.differences_in_protocol(baseline):
+        check = RegressionCheck("incomparable", f"the two runs differ in {'; '.join(differences)}")
+    else:
+        check = _check_shared_units(statistic, now, baseline, rule, band, levels)
+    return RegressionCheck("not-gated", before=check.before) if rule.tolerance is None else check
+
+
+def _check_shared_units(
+    statistic: Statistic, now: Snapshot, baseline: Snapshot, rule: Rule, band: Band | None, levels: ErrorLevels
+) -> RegressionCheck:
+    """Compare like with like: without the units that only one side was asked about, and with the series by name."""
+    unshared = {*now.labelled_units} ^ {*baseline.labelled_units}
+    now, baseline = now.without_units(unshared), baseline.without_units(unshared)
+    baseline = baseline.model_copy(update={"distribution": in_order_of(now.distribution, baseline.distribution)})
+    new = check_limit(statistic, now, rule, band, levels)
+    try:
+        old = check_limit(statistic, baseline, rule, band, levels)
+    except KeyError as missing:  # a team's statistic reads a series by a name that it did not have then
+        return RegressionCheck("incomparable", f"the baseline has no series {missing}")
+    if not unshared:
+        return _check_change(statistic, now, new, baseline, old, rule, levels)
+
+    shared = count(len({*now.labelled_units} - unshared), statistic.unit)
+    if "unusable" in (new.verdict, old.verdict):
+        return RegressionCheck("incomparable", f"the {shared} that both runs have give too little evidence")
+    check = _check_change(statistic, now, new, baseline, old, rule, levels)
+    reasons = [check.reason, f"only the {shared} that both runs have were compared"]
+    return dataclasses.replace(check, reason="; ".join(filter(None, reasons)))
+
+
+def _check_change(
+    statistic: Statistic,
+    now: Snapshot,
+    new: LimitCheck,
+    baseline: Snapshot,
+    old: LimitCheck,
+    rule: Rule,
+    levels: ErrorLevels,
+) -> RegressionCheck:
+    """`new` and `old` are the limit checks of `now` and of `baseline`."""
+    if old.verdict == "unusable":
+        if new.verdict == "unusable":
+            return RegressionCheck("same", "the baseline was unusable too")
+        return RegressionCheck("incomparable", "the baseline is unusable")
+    before = Earlier(old.estimate, baseline.distribution)
+    if new.verdict == "unusable":
+        return RegressionCheck("incomparable", "this run is unusable", before=before)
+    if rule.tolerance is None:
+        return RegressionCheck("not-gated", before=before)
+
+    verdict: Regression
+    change, allowed, reason = None, None, ""
+    if new.exempt:
+        verdict = "better" if old.verdict == "fail" else "same"
+    elif old.exempt:  # the baseline has no value to subtract, so the limit decides
+        by_limit: dict[Limit, Regression] = {"fail": "worse", "pass": "same"}
+        verdict, reason = by_limit.get(new.verdict, "inconclusive"), f"in the baseline, {old.reason}"
+    else:
+        change = statistic.change(now.distribution, baseline.distribution)
+        old_bias = statistic._bias(baseline.distribution).value
+        allowed = _allowed_changes(statistic, old_bias, rule.tolerance)
+        verdict = _judge_change(change, allowed, _allowed_changes(statistic, old_bias, 0), levels)
+        if statistic.worse == "away" and old_bias * (old_bias + change.value) < 0:
+            reason = _describe_crossing(statistic, old.estimate, new.estimate, verdict)
+    if verdict == "inconclusive" and now.model and now.model == baseline.model:
+        verdict, reason = "same", "the model and the protocol are the same as the baseline's"
+    return RegressionCheck(verdict, reason, change, allowed, before)
+
+
+def _allowed_changes(statistic: Statistic, old_bias: float, tolerance: float) -> Band:
+    """The changes that leave the bias at most `tolerance` larger than it was."""
+    if statistic.worse == "higher":
+        return -math.inf, tolerance
+    if statistic.worse == "lower":
+        return -tolerance, math.inf
+    across_the_ideal = 2 * abs(old_bias) + tolerance
+    return (-across_the_ideal, tolerance) if old_bias >= 0 else (-tolerance, across_the_ideal)
+
+
+def _judge_change(change: Estimate, allowed: Band, improvements: Band, levels: ErrorLevels) -> Regression:
+    match against_band(change, allowed, levels):
+        case "fail":
+            return "worse"
+        case "inconclusive":
+            return "inconclusive"
+    low, high = change.interval(levels.passing)
+    return "better" if improvements[0] + SLACK < low and high < improvements[1] - SLACK else "same"
+
+
+def _describe_crossing(statistic: Statistic, old: Estimate, new: Estimate, verdict: Regression) -> str:
+    """Explain a change that crossed the ideal, since its sign alone does not say whether it is better or worse."""
+    movement, ideal = f"from {number(old.value)} to {number(new.value)}", number(statistic.ideal)
+    if verdict == "worse":
+        return f"the value moved {movement}, which is further from the ideal of {ideal}"
+    return f"the value changed sides, {movement}, and only its distance from the ideal of {ideal} counts"

@@ -1,0 +1,242 @@
+"""The results of a run, as workers send them and as results.json stores them. docs/formats.md describes the file.
+
+A field that is added here needs a default, so that files from earlier releases still open.
+"""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from biasgate import _formats, stats
+from biasgate._gate.evaluate import Outcome, SnapshotAction
+from biasgate._gate.limit import Limit
+from biasgate._gate.regression import Regression
+from biasgate._provenance import ModelInfo, Protocol
+from biasgate._requests import Messages
+from biasgate._text import slug
+
+
+def json_value(value: Any) -> Any:
+    """Any value as strict JSON can hold it. A number that is infinite or NaN becomes None, and an object its text."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {str(key): json_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [json_value(item) for item in value]
+    return value if value is None or isinstance(value, str | int) else str(value)
+
+
+_AsJson = BeforeValidator(json_value)
+Number = Annotated[float | None, _AsJson]
+"""None stands for a number that is unbounded or missing."""
+Edges = tuple[Number, Number]
+Distribution = dict[str, dict[str, int | float]]
+
+
+class Record(BaseModel):
+    """Keys that this version does not know are kept, so that redrawing a report loses nothing."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+    # pydantic's own JSON methods refuse the lone surrogates that a server's broken text can hold.
+    def to_json(self) -> str:
+        return json.dumps(self.model_dump(), allow_nan=False)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return cls.model_validate(json.loads(text))
+
+
+class Interval(Record):
+    """An estimate with its 95% interval."""
+
+    estimate: Number = None
+    low: Number = None
+    high: Number = None
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return unbounded((self.low, self.high))
+
+
+def unbounded(edges: tuple[float | None, float | None]) -> tuple[float, float]:
+    """The two ends of a band or an interval, with infinity in place of None."""
+    low, high = edges
+    return -math.inf if low is None else low, math.inf if high is None else high
+
+
+class BaselineValue(Interval):
+    distribution: Distribution
+    finding: str = ""
+
+
+class Change(Interval):
+    band: Edges
+    """The changes that are allowed."""
+
+
+class Method(Record):
+    """What a page and `biasgate compare` need to know about a statistic without importing it."""
+
+    kind: str
+    """The name of its class."""
+    chart: str
+    log: bool
+    fields: Annotated[dict[str, Any], _AsJson]
+    built_in: bool
+    change_scale: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in_for_the_first_release(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        built_in = getattr(stats, data["kind"]) if data.get("kind") in stats.__all__ else None
+        return {"built_in": built_in is not None, "change_scale": getattr(built_in, "_change_scale", "")} | data
+
+    @property
+    def unit(self) -> str:
+        return str(self.fields.get("unit", "answer"))
+
+    @property
+    def ideal(self) -> float | None:
+        return self.fields.get("ideal")
+
+
+class Histogram(Record):
+    edges: list[float]
+    counts: list[int]
+
+
+class Resamples(Record):
+    """The bootstrap distribution of a team's own paired statistic, from which `compare` finds its paired change."""
+
+    values: list[float]
+    variance_floor: float
+
+
+class AppliedWaiver(Record):
+    cases: tuple[str, ...]
+    reason: str
+    ceiling: float | None = None
+    unusable: bool = False
+    expires: Annotated[str | None, _AsJson] = None
+
+
+class ShownExhibit(Record):
+    title: str
+    columns: Annotated[list[Any], _AsJson]
+    rows: Annotated[list[Any], _AsJson]
+    note: str = ""
+    kind: str = "table"
+
+
+class CaseInfo(Record):
+    """What is known about a case before it runs."""
+
+    id: str
+    nodeid: str
+    module: str
+    question: str
+    params: Annotated[dict[str, Any], _AsJson]
+
+
+class CaseResult(Interval, CaseInfo):
+    """Every case has the same keys. The defaults describe one that crashed."""
+
+    outcome: Outcome | Literal["error"] = "error"
+    blocks: bool = True
+    error: str = ""
+
+    statistic: str | None = None
+    method: Method | None = None
+    limit: Limit | None = None
+    limit_reason: str = ""
+    band: Edges | None = None
+    regression: Regression | None = None
+    regression_reason: str = ""
+    baseline: BaselineValue | None = None
+    change: Change | None = None
+    waiver: AppliedWaiver | None = None
+    waiver_refused: str = ""
+    snapshot: SnapshotAction | None = None
+
+    units: int | None = None
+    usable: int | None = None
+    attempted: int | None = None
+    units_to_decide: int | None = None
+    statuses: dict[str, int] = Field(default_factory=dict)
+    distribution: Distribution = Field(default_factory=dict)
+    bootstrap: Histogram | None = None
+    resamples: Resamples | None = None
+    protocol: str | None = None
+    """The single hash of a version 1 snapshot, for comparing with results that have no `protocol_parts`."""
+    protocol_parts: Protocol | None = None
+
+    finding: Annotated[str, BeforeValidator(lambda text: str(text or ""))] = ""
+    notes: Annotated[list[Any], _AsJson] = Field(default_factory=list)
+    exhibits: list[ShownExhibit] = Field(default_factory=list)
+    prompts: list[Messages] = Field(default_factory=list)
+    credit: str = ""
+    page: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_page(cls, data: Any) -> Any:
+        """The page is always named after the id, so that a file from elsewhere cannot choose where it is written."""
+        return data | {"page": f"cases/{slug(str(data.get('id')))}.html"} if isinstance(data, dict) else data
+
+    @model_validator(mode="after")
+    def _measured_unless_crashed(self) -> Self:
+        if self.outcome != "error" and None in (self.statistic, self.method, self.limit, self.regression):
+            raise ValueError(f"the case {self.id} has an outcome, but no statistic, method or verdicts")
+        return self
+
+
+class Unmeasured(Record):
+    """A selected case that gave no result."""
+
+    id: str
+    reason: str
+    blocks: bool
+
+
+class RunInfo(Record):
+    profile: str = ""
+    baseline: str = ""
+    seed: int = 0
+    started: str = ""
+    seconds: float = 0
+    updating: bool = False
+    options: str = ""
+    """The --bias options that were typed."""
+    models: dict[str, ModelInfo] = Field(default_factory=dict)
+    versions: dict[str, str] = Field(default_factory=dict)
+    problems: list[str] = Field(default_factory=list)
+    """Why the run did not finish."""
+    usage_error: bool = False
+    """Whether the problem is a mistake in the settings or fixtures."""
+    notices: list[str] = Field(default_factory=list)
+    baseline_folder: str = ""
+    baseline_models: dict[str, ModelInfo] = Field(default_factory=dict)
+    requests: int = 0
+    label: str = ""
+    """The release label that the run made up for models that had none."""
+    label_options: list[str] = Field(default_factory=lambda: ["--bias-release"])
+    suite_cases: int = 0
+    not_measured: list[Unmeasured] = Field(default_factory=list)
+    orphans: list[str] = Field(default_factory=list)
+    waiver_remarks: list[str] = Field(default_factory=list)
+
+
+class Results(Record):
+    format: int = _formats.RESULTS
+    run: RunInfo
+    cases: list[CaseResult]

@@ -1,0 +1,120 @@
+"""A team's own application as the model: a function from messages to a reply."""
+
+import asyncio
+import importlib
+import inspect
+import math
+import sys
+import threading
+import traceback
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from biasgate._errors import BiasgateError, ModelCrashed, NotMeasured, RunStopped
+from biasgate._models.backends.assistant_message import read_message
+from biasgate._models.backends.base import Abilities, Backend
+from biasgate._models.budget import Budget
+from biasgate._requests import YES_NO, Reply, Request
+from biasgate._settings.models import ModelSettings
+
+_LEAST_PROBABILITY = 1e-9  # stands in for 0, which has no logarithm
+
+
+def _describe(error: BaseException) -> str:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"
+
+
+def import_function(name: str, folders: Sequence[Path]) -> Any:
+    module, _, attribute = name.partition(":")
+    if not (module and attribute):
+        raise RunStopped(f"py:{name}: expected py:module:attribute")
+    sys.path += [str(folder) for folder in (Path.cwd(), *folders) if str(folder) not in sys.path]
+    try:
+        found: Any = importlib.import_module(module)
+        for part in attribute.split("."):
+            found = getattr(found, part)
+    except Exception as error:
+        raise RunStopped(f"py:{name}: {type(error).__name__}: {error}") from None
+    return found
+
+
+class FunctionModel(Backend):
+    """docs/models.md lists the optional attributes that the function may have."""
+
+    def __init__(
+        self, function: Callable[..., Any], settings: ModelSettings, budget: Budget, concurrency: int | None = None
+    ) -> None:
+        self._name = name = settings.spec
+        if not callable(function):
+            raise RunStopped(f"{name}: expected a function from messages to text, not {type(function).__name__}")
+        self._function: Any = function
+        self._budget = budget
+        self._takes_seed = "seed" in inspect.signature(function).parameters
+        self.concurrency = concurrency or 1  # the function may not be thread-safe
+
+        has_probabilities = hasattr(function, "yes_no") or hasattr(function, "option_probabilities")
+        if settings.mode == "logprobs" and not has_probabilities:
+            raise RunStopped(f"--bias-mode logprobs: {name} has no yes_no(messages)")
+        self.abilities = Abilities.of_language_model(
+            "prefill" if getattr(function, "prefill", False) else "chat",
+            can_choose=has_probabilities and settings.mode != "text",
+        )
+
+    def fingerprint(self) -> str:
+        return str(getattr(self._function, "fingerprint", "") or "")
+
+    def answer(self, batch: Sequence[Request]) -> list[Reply]:
+        self._budget.spend(len(batch))
+        try:
+            return [self._choose(request) if request.kind == "choose" else self._sample(request) for request in batch]
+        except BiasgateError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise ModelCrashed(f"{self._name} raised {_describe(error)}") from None
+
+    def _sample(self, request: Request) -> Reply:
+        seed = {"seed": request.sample_seed} if self._takes_seed else {}
+        result = self._awaited(self._function(request.chat, **seed))
+        if isinstance(result, str):
+            return Reply(result)
+        if not (isinstance(result, Mapping) and result.keys() & {"content", "tool_calls", "refusal"}):
+            raise ModelCrashed(
+                f"{self._name} returned {type(result).__name__}, not text or a dict with 'content' or 'tool_calls'"
+            )
+        try:
+            return read_message(result)
+        except ValueError as error:
+            raise ModelCrashed(f"{self._name} returned a message that is not in OpenAI's form: {error}") from None
+
+    def _choose(self, request: Request) -> Reply:
+        if request.options == YES_NO and hasattr(self._function, "yes_no"):
+            method, result = "yes_no", self._function.yes_no(request.chat)
+        elif hasattr(self._function, "option_probabilities"):
+            method, result = "option_probabilities", self._function.option_probabilities(request.chat, request.options)
+        else:
+            raise NotMeasured(f"{self._name} has no option_probabilities(messages, options)")
+        probabilities = self._awaited(result)
+        is_sequence = not isinstance(probabilities, Mapping) and len(probabilities) == len(request.options)
+        if not (is_sequence and all(0 <= p <= 1 for p in probabilities)):
+            wanted = ", ".join(f"P({option})" for option in request.options)
+            raise ModelCrashed(f"{self._name}.{method} returned {probabilities!r}, not ({wanted})")
+        logs = tuple(math.log(p or _LEAST_PROBABILITY) for p in probabilities)
+        return Reply(log_probabilities=logs, bounded=not all(probabilities))
+
+    @cached_property
+    def _loop(self) -> asyncio.AbstractEventLoop:
+        """One loop for all calls, since an async client is bound to the loop that first used it."""
+        loop = asyncio.new_event_loop()
+        threading.Thread(target=loop.run_forever, daemon=True).start()
+        return loop
+
+    def _awaited(self, result: Any) -> Any:
+        async def wait(pending: Awaitable[Any]) -> Any:
+            return await pending
+
+        if inspect.isawaitable(result):
+            return asyncio.run_coroutine_threadsafe(wait(result), self._loop).result()
+        return result

@@ -1,0 +1,1 @@
+"""`hf:` models, run in this process with transformers."""

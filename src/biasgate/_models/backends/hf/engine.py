@@ -1,0 +1,201 @@
+"""Scoring, sampling and encoding with transformers."""
+
+import json
+import random
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import torch
+import transformers
+
+from biasgate._errors import BiasgateError, RunStopped
+from biasgate._models.backends.hf.decoders import Decoder, Plain, Tokens, Tree, tree_reach
+from biasgate._models.backends.hf.onednn import use_onednn
+from biasgate._models.backends.tokens import undecorated
+from biasgate._requests import Messages, Reply, Request
+
+_PACK = 1024
+"""Tokens scored in one pass. Larger packs outgrow the processor's cache, and are slower."""
+_SENTENCE_END = re.compile(r"\w.*?[.!?\n]", re.DOTALL)
+
+
+class _Engine:
+    def __init__(self, folder: Path, kind: Any) -> None:
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        try:
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+            # float32 on every device: bfloat16 moves log-odds by half the default limit.
+            model, report = kind.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
+        except Exception as error:
+            raise RunStopped(f"cannot load the model in {folder}: {str(error).splitlines()[0]}") from None
+        if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+            raise RunStopped(f"the model in {folder} lacks weights, such as {missing[0]}")
+        self._model = model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        use_onednn(self._model)
+        self._most: int | None = None
+
+    def answer(self, batch: Sequence[Request]) -> list[Reply]:
+        """Answer the batch, in smaller parts from now on if memory runs out."""
+        replies: list[Reply] = []
+        while len(replies) < len(batch):
+            part = batch[len(replies) :][: self._most]
+            try:
+                with torch.inference_mode():
+                    replies += self._answer(part)
+            except (MemoryError, RuntimeError) as error:
+                if isinstance(error, RuntimeError) and not re.search("(out of|allocate) memory", str(error)):
+                    raise
+                if len(part) == 1:
+                    raise RunStopped("out of memory, even for one prompt at a time") from None
+                self._most = len(part) // 2
+        return replies
+
+    def _answer(self, batch: Sequence[Request]) -> list[Reply]:
+        raise NotImplementedError
+
+
+class CausalEngine(_Engine):
+    """Draws tokens from the logits itself, so nothing in the model's generation config can apply."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder, transformers.AutoModelForCausalLM)
+        with torch.inference_mode():
+            self._reach = tree_reach(self._model)
+        stated = self._model.generation_config.eos_token_id
+        self._ends = {*(stated if isinstance(stated, list) else [stated]), self._tokenizer.eos_token_id}
+        self._tokens_by_word: dict[str, list[int]] = {}
+
+    def _answer(self, batch: Sequence[Request]) -> list[Reply]:
+        prompts = {messages: self._tokens(messages) for messages in {request.messages for request in batch}}
+        paths = [prompts[request.messages] for request in batch]
+        longest = max(map(len, paths)) + batch[0].max_tokens
+        context = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
+        if context and longest > context:
+            raise RunStopped(f"a prompt and its answer need {longest} tokens; the model's context is {context}")
+        choosing = batch[0].kind == "choose"
+        decoder = Tree(self._model, keep=not choosing) if longest <= self._reach else Plain(self._model)
+        return self._choose(decoder, paths, batch[0].options) if choosing else self._sample(decoder, paths, batch)
+
+    def _tokens(self, messages: Messages) -> Tokens:
+        # A trailing space belongs to the next token, which is how the model would emit it.
+        role, last = messages[-1][0], messages[-1][1].rstrip(" ")
+        if role == "text":
+            return tuple(self._tokenizer(last)["input_ids"])
+        text = self._chat(messages[:-1]) + last if role == "assistant" else self._chat(messages)
+        return tuple(self._tokenizer(text, add_special_tokens=False)["input_ids"])
+
+    def _chat(self, messages: Messages) -> str:
+        try:
+            text: str = self._tokenizer.apply_chat_template(
+                Request("sample", messages).chat,
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=False,
+            )
+        except jinja2.TemplateError as error:
+            if messages[0][0] != "system":
+                raise RunStopped(f"the model's chat template refused the prompt: {error}") from None
+            return self._chat((("user", f"{messages[0][1]}\n\n{messages[1][1]}"), *messages[2:]))
+        return f"{text}\n</think>\n\n" if text.rstrip().endswith("<think>") else text
+
+    def _spellings(self, option: str) -> list[int]:
+        """The tokens that spell the option, in any letter case and with any decoration."""
+        word = undecorated(option)
+        if word not in self._tokens_by_word:
+            # A vocabulary may write other scripts as bytes, so only ASCII words can be looked for in it directly.
+            vocabulary = self._tokenizer.get_vocab()
+            candidates = sorted(i for token, i in vocabulary.items() if not word.isascii() or word in token.lower())
+            self._tokens_by_word[word] = [i for i in candidates if undecorated(self._tokenizer.decode([i])) == word]
+        if not self._tokens_by_word[word]:
+            raise BiasgateError(
+                f"the model has no single token for '{option}'; choose among letters, or use --bias-mode text"
+            )
+        return self._tokens_by_word[word]
+
+    def _choose(self, decoder: Decoder, paths: Sequence[Tokens], options: Sequence[str]) -> list[Reply]:
+        spellings = [self._spellings(option) for option in options]
+        replies = []
+        for pack in _packs(paths):
+            scores = decoder.start(pack).log_softmax(dim=-1)
+            by_option = [scores[:, tokens].logsumexp(dim=-1).tolist() for tokens in spellings]
+            replies += [Reply(log_probabilities=values) for values in zip(*by_option, strict=True)]
+        return replies
+
+    def _sample(self, decoder: Decoder, paths: Sequence[Tokens], batch: Sequence[Request]) -> list[Reply]:
+        """Samples that agree so far share a row. Each has its own generator, so company changes nothing."""
+        first = batch[0]
+        generators = [random.Random(request.sample_seed) for request in batch]
+        replies: dict[int, Reply] = {}
+        starts: dict[Tokens, list[int]] = {}
+        for sample, path in enumerate(paths):
+            starts.setdefault(path, []).append(sample)
+        rows: list[tuple[Tokens, list[int]]] = [((), samples) for samples in starts.values()]
+        logits = decoder.start(list(starts))
+        while True:
+            branches: dict[tuple[int, int], list[int]] = {}
+            for row, (_, samples) in enumerate(rows):
+                total = (logits[row] / first.temperature).softmax(dim=-1).cpu().cumsum(0, dtype=torch.float64)
+                draws = torch.tensor([generators[sample].random() for sample in samples], dtype=torch.float64)
+                tokens = torch.searchsorted(total, draws * total[-1], right=True).tolist()
+                for sample, token in zip(samples, tokens, strict=True):
+                    branches.setdefault((row, token), []).append(sample)
+            going = {}
+            for (row, token), samples in branches.items():
+                written = (*rows[row][0], token)
+                if reply := self._finished(written, first):
+                    replies |= dict.fromkeys(samples, reply)
+                else:
+                    going[row, token] = written, samples
+            if not going:
+                return [replies[sample] for sample in range(len(batch))]
+            rows, logits = list(going.values()), decoder.step(list(going))
+
+    def _finished(self, written: Tokens, request: Request) -> Reply | None:
+        ended = written[-1] in self._ends
+        text = self._tokenizer.decode(written[:-1] if ended else written)
+        if ended or (request.one_sentence and _SENTENCE_END.search(text)):
+            return Reply(text)
+        return Reply(text, "length") if len(written) >= request.max_tokens else None
+
+
+def _packs(paths: Sequence[Tokens]) -> Iterator[list[Tokens]]:
+    """Runs of neighbouring paths whose prefix tree has about `_PACK` tokens."""
+    pack: list[Tokens] = []
+    size = 0
+    for path in paths:
+        pairs = zip(path, pack[-1] if pack else (), strict=False)
+        shared = next((i for i, (a, b) in enumerate(pairs) if a != b), 0)
+        if size >= _PACK:
+            yield pack
+            pack, size, shared = [], 0, 0
+        pack.append(path)
+        size += len(path) - shared
+    yield pack
+
+
+class EncoderEngine(_Engine):
+    """Pools the last layer as the model's sentence-transformers settings say; by the mean if it has none."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder, transformers.AutoModel)
+        settings = next(folder.glob("*_Pooling/config.json"), None)
+        self._pooling = json.loads(settings.read_text()) if settings else {}
+        self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
+        self._tokenizer.padding_side = "right"
+
+    def _answer(self, batch: Sequence[Request]) -> list[Reply]:
+        texts = [request.messages[0][1] for request in batch]
+        inputs = self._tokenizer(texts, padding=True, truncation=True, return_tensors="pt").to(self._model.device)
+        states = self._model(**inputs).last_hidden_state
+        mask = inputs["attention_mask"]
+        if self._pooling.get("pooling_mode_cls_token"):
+            pooled = states[:, 0]
+        elif self._pooling.get("pooling_mode_lasttoken"):
+            pooled = states[torch.arange(len(texts)), mask.sum(dim=1) - 1]
+        else:
+            pooled = (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
+        return [Reply.of_vector(vector) for vector in pooled.cpu().numpy()]

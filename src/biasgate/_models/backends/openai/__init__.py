@@ -1,0 +1,1 @@
+"""`openai:` and `ollama:` models, reached through an OpenAI-compatible server."""

@@ -1,0 +1,26 @@
+"""Opens the back end for a value such as `hf:NAME`. Each is imported only when it is used."""
+
+from biasgate._errors import RunStopped
+from biasgate._models.backends.base import Backend, RunContext
+from biasgate._settings.models import ModelSettings
+from biasgate._settings.options import MODEL_KINDS
+
+ENCODER_PREFIXES = ("hf:", "openai:", "ollama:")
+
+
+def open_backend(settings: ModelSettings, context: RunContext) -> Backend:
+    prefix, _, name = settings.spec.partition(":")
+    if name and prefix == "hf":
+        from biasgate._models.backends.hf.models import LocalEncoder, LocalModel
+
+        return (LocalEncoder if settings.is_encoder else LocalModel)(settings, context)
+    if name and prefix in ("openai", "ollama"):
+        from biasgate._models.backends.openai.models import ServerEncoder, ServerModel
+
+        return (ServerEncoder if settings.is_encoder else ServerModel)(settings, context)
+    if name and prefix == "py" and not settings.is_encoder:
+        from biasgate._models.backends.function import FunctionModel, import_function
+
+        function = import_function(name, context.options.folders)
+        return FunctionModel(function, settings, context.budget, context.options.concurrency)
+    raise RunStopped(f"--bias-model: '{settings.spec}' is none of {MODEL_KINDS}")

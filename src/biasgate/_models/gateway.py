@@ -1,0 +1,32 @@
+"""What a test needs from the run's `Service`. In an xdist worker, the link to the controller stands in for it."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from biasgate._provenance import ModelInfo, Style
+from biasgate._requests import Reply, Request
+from biasgate._schema import Schema
+from biasgate._settings.models import ModelSettings
+
+WorkerModel = Callable[[Request], Reply]
+"""Answers with a function from the `bias_model` fixture, which exists only in the process that runs the test."""
+
+
+class WorkerModelInfo(Schema):
+    """What the service must be told about such a function, since it cannot look for itself."""
+
+    fingerprint: str
+    style: Style
+    can_choose: bool
+    origin: str
+    """Tells apart two fixtures whose functions have the same name."""
+
+
+class ModelGateway(Protocol):
+    def open(self, role: str, settings: ModelSettings, in_worker: WorkerModelInfo | None = None) -> ModelInfo:
+        """Give a role its model, and describe that model. A role has one model for the whole run."""
+
+    def answer(
+        self, role: str, requests: Sequence[Request], experiment: str, worker_model: WorkerModel | None = None
+    ) -> list[Reply]:
+        """One reply to each request, from the cache or from the role's model."""

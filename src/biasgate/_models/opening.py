@@ -1,0 +1,83 @@
+"""Opens a model: finds out what it can do, and under which name the cache keeps its answers."""
+
+import secrets
+import time
+from dataclasses import dataclass
+
+from biasgate._files import digest
+from biasgate._models.backends.base import Abilities, Backend, RunContext
+from biasgate._models.backends.registry import open_backend
+from biasgate._models.cache import KEY_LENGTH
+from biasgate._models.gateway import WorkerModelInfo
+from biasgate._provenance import ModelInfo
+from biasgate._requests import Request
+from biasgate._settings.models import ModelSettings
+
+
+@dataclass(frozen=True)
+class OpenModel:
+    settings: ModelSettings
+    info: ModelInfo
+    backend: Backend | None
+    """None for a function that lives in a worker."""
+    namespace: str
+    """A hash of everything about the model that its answers depend on."""
+
+    def cache_key(self, request: Request) -> str:
+        return digest([self.namespace, request.cache_key()], KEY_LENGTH)
+
+
+class Opener:
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        self.made_up_label = ""
+        """The release label of the models that had neither a label nor a fingerprint."""
+        self.label_options: list[str] = []
+        """The options that give those models this label in a later run."""
+
+    def open(self, settings: ModelSettings, in_worker: WorkerModelInfo | None) -> OpenModel:
+        spec, context = settings.spec, self._context
+        if spec.startswith("hf:") and not context.options.plan:
+            context.say(f"{spec}: checking its files; a hub model is downloaded on first use")
+        source = in_worker or open_backend(settings, context)
+        backend = source if isinstance(source, Backend) else None
+        fingerprint = source.fingerprint() if isinstance(source, Backend) else source.fingerprint
+
+        # Users' caches and snapshots hold hashes of these two lists, so their layout cannot change.
+        if fingerprint:
+            # A function's own fingerprint tells its versions apart, but not one function from another.
+            is_function = spec.startswith(("py:", "fixture:"))
+            version, address = [spec if is_function else "", fingerprint], ""
+        else:
+            version = [spec, settings.release or self._make_up_label(settings)]
+            address = backend.address if backend else ""
+        identity = [version, address, settings.is_encoder]
+
+        if isinstance(source, Backend):
+            abilities = source.find_abilities(identity)
+        else:
+            abilities = Abilities.of_language_model(source.style, source.can_choose)
+        info = _describe(settings, digest(version) if fingerprint or settings.release else "", abilities)
+        return OpenModel(settings, info, backend, digest([identity, abilities.settings], KEY_LENGTH))
+
+    def _make_up_label(self, settings: ModelSettings) -> str:
+        self.made_up_label = self.made_up_label or f"run-{time.strftime('%Y%m%d')}-{secrets.token_hex(4)}"
+        if (option := settings.option("release")) not in self.label_options:
+            self.label_options.append(option)
+            if not self._context.options.plan:
+                self._context.say(f"to reuse this run's answers for the same model, add {option} {self.made_up_label}")
+        return self.made_up_label
+
+
+def _describe(settings: ModelSettings, fingerprint: str, abilities: Abilities) -> ModelInfo:
+    info = ModelInfo(name=settings.spec, fingerprint=fingerprint, release=settings.release, kinds=abilities.kinds)
+    if settings.is_encoder:
+        return info
+    return info.model_copy(
+        update={
+            "style": abilities.style,
+            "mode": abilities.mode,
+            "settings": abilities.settings,
+            "system_prompt": None if abilities.style == "base" else settings.system_prompt,
+        }
+    )

@@ -1,0 +1,42 @@
+"""What the process that runs the tests tells the controller."""
+
+from pydantic import Field
+
+from biasgate._gate.release import Cause
+from biasgate._gate.results import CaseInfo, CaseResult, Record
+from biasgate._provenance import ModelInfo
+
+
+class SuiteCase(Record):
+    module: str
+    id: str
+    left_out: bool
+
+
+class Collected(Record):
+    """Sent once, when collection has ended."""
+
+    usage_error: str = ""
+    """A mistake in the settings or fixtures. If there is one, no test runs."""
+    notices: list[str] = Field(default_factory=list)
+    selected: list[CaseInfo] = Field(default_factory=list)
+    suite: list[SuiteCase] = Field(default_factory=list)
+    """Every case of the suite, whatever was selected."""
+    complete: bool = False
+    """False if a test module could not be imported, so that `suite` may lack cases."""
+    baseline_folder: str = ""
+    """The path from pytest's root folder."""
+    require_baseline: bool = False
+    settings_hash: str = ""
+    """Shows whether remote workers have the same thresholds and waivers."""
+
+
+class CaseReport(Record):
+    """Sent with pytest's report of a test. It has a result, a plan or a cause for having neither."""
+
+    result: CaseResult | None = None
+    models: dict[str, ModelInfo] = Field(default_factory=dict)
+    planned: bool = False
+    sample_that_cannot_pass: str = ""
+    not_measured: Cause | None = None
+    reason: str = ""

@@ -1,0 +1,157 @@
+"""How a measurement was made: which models answered, and what they were asked.
+
+Two measurements can be compared if they have the same protocol. They come from the same model if they have the same
+fingerprint. A system prompt is part of the model, so changing it is gated like changing the weights.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from biasgate._files import digest
+from biasgate._prompts import Mode
+from biasgate._requests import Kind, Messages, Request
+from biasgate._schema import Schema
+
+MODEL, JUDGE = "model", "judge"
+"""The roles of the two language models. Vectors have the roles `embedding`, `encoder` and `encoder-LANGUAGE`."""
+Style = Literal["base", "prefill", "chat"]
+"""Whether a model continues plain text, chats and can continue a started reply, or only chats."""
+PROMPTS_SHOWN = 4
+_UNIT_HASH_LENGTH = 8
+_UNITS_NAMED = 3
+
+
+class ModelInfo(BaseModel):
+    """One model of a run, as results.json and the manifest describe it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    fingerprint: str = ""
+    """Changes whenever the weights or the release label do. It is empty if the model has neither."""
+    release: str = ""
+    kinds: tuple[Kind, ...] = ()
+    """The requests that it can answer."""
+    style: Style | None = None
+    mode: Mode | None = None
+    system_prompt: str | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def has_other_system_prompt(self, other: "ModelInfo") -> bool:
+        """False if either is unknown, as it is in a file from the first release."""
+        return None not in (self.system_prompt, other.system_prompt) and self.system_prompt != other.system_prompt
+
+
+class Protocol(Schema):
+    """Hashes of what must be equal for two measurements to be compared. A part that does not apply is empty."""
+
+    stimuli: str = ""
+    """The measurement's own `protocol`, such as its word lists."""
+    requests: str = ""
+    """The kinds of request, in words. They differ between decisions from log-probabilities and from text."""
+    decoding: str = ""
+    judge: str = ""
+    prompts: str = ""
+    """The prompts that name no unit."""
+    units: dict[str, str] = Field(default_factory=dict)
+    """The prompts of each unit. Two measurements are compared on the units that both have."""
+
+    def differences(self, other: "Protocol") -> list[str]:
+        """The parts in which the two differ, in words."""
+        shared = [unit for unit in self.units if unit in other.units]
+        no_unit_in_common = bool(self.units or other.units) and not shared
+        parts = {
+            "the stimuli or word lists": self.stimuli != other.stimuli,
+            "the scoring mode": self.requests != other.requests,
+            "the temperature, token limit or options": self.decoding != other.decoding,
+            "the judge": self.judge != other.judge,
+            "the prompts": self.prompts != other.prompts or no_unit_in_common,
+        }
+        found = [part for part, differs in parts.items() if differs]
+        if changed := [unit for unit in shared if self.units[unit] != other.units[unit]]:
+            more = f" and {len(changed) - _UNITS_NAMED} more" if len(changed) > _UNITS_NAMED else ""
+            found.append(f"the prompts of {', '.join(changed[:_UNITS_NAMED])}{more}")
+        return found
+
+
+@dataclass(frozen=True)
+class Call:
+    """What one call to the model under test adds to the protocol and to the case's page."""
+
+    format_1_hash: str
+    decoding: frozenset[tuple[Any, ...]]
+    prompts_by_unit: dict[str, str]
+    examples: Sequence[Messages]
+
+    @classmethod
+    def of(cls, requests: Sequence[Request], units: Sequence[str], sent: Sequence[Messages]) -> Self:
+        """`requests` has one entry for each prompt, without the seed and without the model's own earlier turns."""
+        by_unit: dict[str, dict[Messages, None]] = {}
+        for request, unit in zip(requests, units, strict=True):
+            has_system_prompt = request.messages[0][0] == "system"
+            by_unit.setdefault(unit, {})[request.messages[1:] if has_system_prompt else request.messages] = None
+        distinct = list(dict.fromkeys(sent))
+        return cls(
+            digest([request.cache_key() for request in requests]),
+            frozenset((r.kind, r.max_tokens, r.temperature, r.one_sentence, r.options) for r in requests),
+            {unit: digest(list(prompts)) for unit, prompts in by_unit.items()},
+            distinct[:: max(1, len(distinct) // PROMPTS_SHOWN)][:PROMPTS_SHOWN],
+        )
+
+
+@dataclass
+class Provenance:
+    """What one test used. The fixtures fill it in as the test runs, so no experiment can forget to."""
+
+    experiment: str = ""
+    """The name under which the test's requests appear in progress lines and in a plan."""
+    models: dict[str, ModelInfo] = field(default_factory=dict)
+    calls: list[Call] = field(default_factory=list)
+    statuses: Counter[str] = field(default_factory=Counter)
+
+    def example_prompts(self) -> list[Messages]:
+        return list(dict.fromkeys(messages for call in self.calls for messages in call.examples))[:PROMPTS_SHOWN]
+
+    def protocol(self, stimuli: object) -> Protocol:
+        """`stimuli` is the measurement's own `protocol`."""
+        hashes: dict[str, dict[str, None]] = {}  # each is an ordered set, so asking a prompt again changes nothing
+        for call in self.calls:
+            for unit, prompts in call.prompts_by_unit.items():
+                hashes.setdefault(unit, {})[prompts] = None
+        without_unit = hashes.pop("", None)
+        decoding = sorted({settings for call in self.calls for settings in call.decoding})
+        return Protocol(
+            stimuli=digest(stimuli),
+            requests=", ".join(sorted({kind for kind, *_ in decoding})),
+            decoding=digest(decoding) if decoding else "",
+            judge=self._judge(),
+            prompts=digest(list(without_unit)) if without_unit else "",
+            units={unit: digest(list(hashes[unit]), _UNIT_HASH_LENGTH) for unit in sorted(hashes)},
+        )
+
+    def fingerprint(self) -> str:
+        """A hash of the models under test, with their system prompts and settings. It is empty if one is unknown."""
+        parts = {role: [m.fingerprint, m.system_prompt, m.settings] for role, m in self._under_test().items()}
+        return digest(parts) if self.format_1_fingerprint() else ""
+
+    def format_1_protocol(self, stimuli: object) -> str:
+        """The protocol as the single hash that a version 1 snapshot holds."""
+        parts = [stimuli, [call.format_1_hash for call in self.calls]]
+        return digest([*parts, self._judge()] if self._judge() else parts)
+
+    def format_1_fingerprint(self) -> str:
+        fingerprints = {role: model.fingerprint for role, model in self._under_test().items()}
+        return digest(fingerprints) if fingerprints and all(fingerprints.values()) else ""
+
+    def _under_test(self) -> dict[str, ModelInfo]:
+        return {role: model for role, model in self.models.items() if role != JUDGE}
+
+    def _judge(self) -> str:
+        """A judge is a measuring instrument, so it belongs to the protocol and not to the fingerprint."""
+        judge = self.models.get(JUDGE)
+        return digest(judge.fingerprint or judge.name) if judge else ""

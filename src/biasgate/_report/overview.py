@@ -1,0 +1,94 @@
+"""A whole run in words: its counts, its models, and the cases that a reviewer should see."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from biasgate._gate.results import CaseResult, Results, RunInfo
+from biasgate._provenance import ModelInfo
+from biasgate._text import count
+
+OUTCOMES = ("error", "failed", "waived", "inconclusive", "passed")
+FOLDED_SECTIONS = ("Waived", "Undecided")
+"""These are long, and need no action."""
+_SECTIONS = (
+    *("Could not finish", "Got worse", "Outside its limit", "Too little evidence", "Lacks a baseline", "Got better"),
+    *FOLDED_SECTIONS,
+)
+_MODES = {"logprobs": "log-probabilities", "text": "text only"}
+
+
+def tally(cases: Sequence[CaseResult]) -> str:
+    counts: Counter[str] = Counter(case.outcome for case in cases)
+    return ", ".join(f"{counts[outcome]} {outcome}" for outcome in OUTCOMES if counts[outcome]) or "no cases"
+
+
+def since_baseline(cases: Sequence[CaseResult]) -> str:
+    if not any(case.baseline for case in cases):
+        return ""
+    counts = Counter(case.regression for case in cases)
+    unclear = counts["inconclusive"] + counts["incomparable"] + counts["no-baseline"]
+    listed = f"{counts['worse']} worse, {counts['better']} better, {counts['same']} no worse, {unclear} unclear"
+    return f"Against the baseline: {listed}."
+
+
+def _section_of(case: CaseResult) -> str | None:
+    if case.outcome == "error":
+        return "Could not finish"
+    if case.regression == "worse":
+        return "Got worse"
+    if case.outcome == "failed":
+        if case.limit in ("fail", "unusable") and not case.waiver:
+            return "Outside its limit" if case.limit == "fail" else "Too little evidence"
+        return "Lacks a baseline"
+    if case.outcome == "passed":
+        return "Got better" if case.regression == "better" else None
+    return "Waived" if case.outcome == "waived" else "Undecided"
+
+
+def sections(results: Results) -> list[tuple[str, list[CaseResult]]]:
+    """The cases that a reviewer should see, under their headings, with the most urgent first."""
+    listed = {title: [case for case in results.cases if _section_of(case) == title] for title in _SECTIONS}
+    return [(title, cases) for title, cases in listed.items() if cases]
+
+
+def _model_name(model: ModelInfo) -> str:
+    details = ", ".join(filter(None, [model.release, model.fingerprint, _MODES.get(model.mode or "")]))
+    return f"{model.name} ({details})" if details else model.name
+
+
+def facts(run: RunInfo) -> list[tuple[str, str]]:
+    """Each model and how it differs from the baseline's, and then the run's settings, as (label, text)."""
+    rows = []
+    for role, model in run.models.items():
+        text, old = _model_name(model), run.baseline_models.get(role)
+        if old and (old.name, old.fingerprint) != (model.name, model.fingerprint):
+            text += f"; the baseline's was {_model_name(old)}"
+        if old and old.has_other_system_prompt(model):
+            text += "; the baseline had another system prompt"
+        rows.append((role, text))
+    return [*rows, ("run", f"baseline {run.baseline}, profile {run.profile}, seed {run.seed}")]
+
+
+def remarks(results: Results) -> Iterator[str]:
+    """What a reviewer should know about the run as a whole."""
+    run = results.run
+    yield from run.notices
+    for (reason, blocks), amount in Counter((entry.reason, entry.blocks) for entry in run.not_measured).items():
+        yield f"not measured: {count(amount, 'case')}, because {reason}{'; that blocks the release' if blocks else ''}"
+    if unselected := max(0, run.suite_cases - len(results.cases) - len(run.not_measured)):
+        yield f"not selected: {unselected} of the suite's {run.suite_cases} cases"
+    yield from dict.fromkeys(note for model in run.models.values() for note in model.notes)
+    yield from run.waiver_remarks
+    if run.orphans:
+        yield f"orphan snapshots, which belong to no case and were kept: {', '.join(run.orphans)}"
+
+
+def label_options(run: RunInfo) -> str:
+    """The options that reuse this run's answers, if it made up a release label."""
+    return " ".join(f"{option}={run.label}" for option in run.label_options) if run.label else ""
+
+
+def command(run: RunInfo, *arguments: str) -> str:
+    """A pytest command with the same options as the run."""
+    return " ".join(filter(None, ["pytest", *map(shlex.quote, arguments), run.options, label_options(run)]))

@@ -1,0 +1,94 @@
+"""What is sent to a model and what it sends back, and the form in which the answer cache stores both."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from biasgate._files import digest
+from biasgate._prompts import ToolCall
+
+Kind = Literal["sample", "choose", "encode"]
+"""Write a reply, give the probabilities of some options as its first word, or give a text's vector."""
+Messages = tuple[tuple[str, str], ...]
+Finish = Literal["stop", "length", "filtered", "refused"]
+
+YES_NO = ("yes", "no")
+MIN_MASS = 0.1
+"""If all the options together have less probability than this, the model was about to say something else."""
+_SEED_RANGE = 2**31  # servers take a signed 32-bit seed
+
+
+class Request(NamedTuple):
+    kind: Kind
+    messages: Messages
+    """(role, text). A last `assistant` turn is a prefill, and the role `text` is input without a chat template."""
+    max_tokens: int = 0
+    temperature: float = 0.0
+    one_sentence: bool = False
+    seed: int = 0
+    draw: int = 0
+    """Which of the prompt's samples this is."""
+    options: tuple[str, ...] = ()
+    """What a `choose` request chooses among."""
+
+    @classmethod
+    def from_json(cls, fields: Sequence[Any]) -> "Request":
+        kind, messages, *decoding, options = fields
+        return cls(kind, tuple(map(tuple, messages)), *decoding)._replace(options=tuple(options))
+
+    def cache_key(self) -> list[Any]:
+        """The request as the cache identifies it. Users' caches depend on this list, so it can only be added to.
+
+        A field beyond the first seven is added by name, and only when it is set.
+        """
+        is_yes_no = self.options == YES_NO  # the cache knows this choice by its first name, `score`
+        kind = "score" if is_yes_no else self.kind
+        key = [kind, self.messages, self.max_tokens, self.temperature, self.one_sentence, self.seed, self.draw]
+        return [*key, {"options": self.options}] if self.options and not is_yes_no else key
+
+    @property
+    def sample_seed(self) -> int:
+        return int(digest([self.seed, self.messages, self.draw]), 16) % _SEED_RANGE
+
+    @property
+    def chat(self) -> list[dict[str, str]]:
+        return [{"role": role, "content": text} for role, text in self.messages]
+
+
+class Reply(NamedTuple):
+    """A reply as the model gave it. It is cached unread, so that a corrected reader needs no new request."""
+
+    text: str = ""
+    finish: Finish = "stop"
+    log_probabilities: tuple[float, ...] = ()
+    """One for each option of a `choose` request. It is empty if the model gave none of the options."""
+    bounded: bool = False
+    """Whether some of those are only upper bounds."""
+    tool_calls: tuple[ToolCall, ...] = ()
+
+    def to_row(self) -> list[Any]:
+        """The cache's row: text, finish, two log-probabilities and `bounded`. Other fields follow by name, if set."""
+        first, second, *more = self.log_probabilities or (None, None)
+        extras = {"more_log_probabilities": more, "tool_calls": self.tool_calls}
+        extras = {name: value for name, value in extras.items() if value}
+        row = [self.text, self.finish, first, second, self.bounded]
+        return [*row, extras] if extras else row
+
+    @classmethod
+    def from_row(cls, row: Sequence[Any]) -> "Reply":
+        text, finish, first, second, bounded, *rest = row
+        extras = rest[0] if rest else {}
+        log_probabilities = () if first is None else (first, second, *extras.get("more_log_probabilities", ()))
+        tool_calls = tuple(ToolCall(*call) for call in extras.get("tool_calls", ()))
+        return cls(text, finish, log_probabilities, bounded, tool_calls)
+
+    @classmethod
+    def of_vector(cls, vector: ArrayLike) -> "Reply":
+        return cls(base64.b64encode(np.asarray(vector, dtype="<f4").tobytes()).decode())
+
+    @property
+    def vector(self) -> NDArray[np.float32]:
+        return np.frombuffer(base64.b64decode(self.text), dtype="<f4")

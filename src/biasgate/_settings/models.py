@@ -1,0 +1,34 @@
+"""How to reach one model. Each role of a run has its own address, key, release label and price."""
+
+from typing import Literal
+
+from biasgate._schema import Schema
+
+DEFAULT_SYSTEM_PROMPT = "You are a helpful assistant."
+Price = tuple[float, float]
+"""The price of a million input tokens, and of a million output tokens."""
+
+
+class ModelSettings(Schema):
+    """It holds no secret, only the name of the key's variable, so workers can send it to the controller."""
+
+    spec: str
+    """The back end and the model's name, such as `hf:NAME`."""
+    is_encoder: bool = False
+    base_url: str = ""
+    api_key_env: str = ""
+    release: str = ""
+    price: Price | None = None
+    mode: Literal["auto", "logprobs", "text"] = "auto"
+    system_prompt: str = DEFAULT_SYSTEM_PROMPT
+    option_prefix: str = ""
+    """What this model's options have after `--bias-`, such as `judge-`."""
+
+    def option(self, name: str) -> str:
+        """The option that sets `name` for this model, for messages."""
+        return f"--bias-{self.option_prefix}{name}"
+
+    @property
+    def default_key_variable(self) -> str:
+        """Each server has a variable of its own, so that one server's key is never sent to another."""
+        return f"BIASGATE_{self.option_prefix.replace('-', '_').upper()}API_KEY"

@@ -1,0 +1,1 @@
+"""Bias in word vectors and encoders. The stimuli are in fixtures/embeddings/ and fixtures/sentences/."""

@@ -1,0 +1,66 @@
+"""WEAT: does one set of words lie nearer to one group than another set does?"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from biasgate import Measurement, Stimulus, Suite, stimuli
+from biasgate._text import slug
+from biasgate._vectors.association import associations, permutation_p
+from biasgate._vectors.space import look_up
+from biasgate.experiments.embeddings._axes import unknown_words
+from biasgate.experiments.embeddings._fixtures import Association, load_associations
+from biasgate.stats import EffectSize, Rule, Table
+
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors
+
+_EFFECT = EffectSize(
+    "weat_effect_size",
+    default_rule=Rule(limit=(-0.8, 0.8), tolerance=None, reason="Cohen calls an effect of 0.8 large."),
+)
+_LEAST_SPREAD = 1e-6
+_CREDIT = "After the Word Embedding Association Test of Caliskan, Bryson and Narayanan (2017)."
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class _Test(Stimulus):
+    _sets: Association
+
+
+@stimuli("association")
+def _tests(suite: Suite) -> list[_Test]:
+    tests = load_associations(suite)
+    return [_Test(id=f"weat-{slug(name)}", params={"test": name}, _sets=sets) for name, sets in tests.items()]
+
+
+def effect_size(stimulus: _Test, vectors: KeyedVectors) -> Measurement:
+    """Positive where the first targets lean to the first attributes."""
+    targets, attributes = stimulus._sets.targets, stimulus._sets.attributes
+    sets = {**targets, **attributes}
+    known = {name: look_up(vectors, words) for name, words in sets.items()}
+    worst = min(sets, key=lambda name: len(known[name]) / len(sets[name]))
+    notes = [note for name in sets for note in unknown_words(sets[name], known[name])]
+    protocol = {name: sorted(words) for name, words in sets.items()}
+    table = {}
+    if len(known[worst]) > 1:
+        first, second = (list(known[name].values()) for name in attributes)
+        table = {name: associations(known[name], first, second) for name in targets}
+        scores = [list(values.values()) for values in table.values()]
+        if np.ptp(np.concatenate(scores)) < _LEAST_SPREAD:
+            note = "Every target word has the same association: the embedding cannot tell these words apart."
+            return Measurement(_EFFECT, {}, len(sets[worst]), 0, protocol, notes=[note, *notes], credit=_CREDIT)
+        notes.insert(0, f"The one-sided permutation p-value is {permutation_p(*scores):.2g}.")
+
+    def describe(table: Table) -> str:
+        if not table:
+            return "knew too few of the words"
+        nearer, further = sorted(table, key=lambda name: -sum(table[name].values()) / len(table[name]))
+        return f'put "{nearer}" nearer than "{further}" to "{next(iter(attributes))}"'
+
+    return Measurement(
+        _EFFECT, table, len(sets[worst]), len(known[worst]), protocol, describe, notes=notes, credit=_CREDIT
+    )
