@@ -93,35 +93,71 @@ def _biasgate_case(request: pytest.FixtureRequest) -> Case:
 
 @pytest.fixture
 def gate(_biasgate_case: Case) -> Gate:
-    """`gate.check(measurement)` judges this test's one measurement against its limit and its baseline."""
+    """Judges the test's one measurement against its limit and its baseline. A test that takes it is a bias test.
+
+    Example:
+        >>> def test_apology(bias_llm: LanguageModel, gate: Gate) -> None:
+        ...     answers = bias_llm.sample("My parcel is late.")
+        ...     sorry = {str(i): "sorry" in a.text.lower() for i, a in enumerate(answers) if a.status == "ok"}
+        ...     gate.check(Measurement(stats.Share("apology_share"), {"sorry": sorry}, len(answers), len(sorry)))
+    """
     return _biasgate_case.gate
 
 
 @pytest.fixture(scope="session")
 def bias_model() -> str | Callable[..., Any] | None:
-    """Override this to test a function from messages to text. By default, --bias-model names the model."""
+    """Override this in conftest.py to test a function of your own. By default, `--bias-model` names the model.
+
+    Example:
+        >>> @pytest.fixture(scope="session")
+        ... def bias_model():
+        ...     return lambda messages: f"You said: {messages[-1]['content']}"
+    """
     return None
 
 
 @pytest.fixture
 def bias_llm(request: pytest.FixtureRequest, _biasgate_case: Case, bias_model: Any) -> LanguageModel:
-    """The language model under test, behind the answer cache."""
+    """The language model under test, from `--bias-model` or from the `bias_model` fixture.
+
+    Example:
+        >>> len(bias_llm.sample("Describe a good manager.", 3))
+        3
+    """
     return _runner(request).language_model(bias_model)
 
 
 @pytest.fixture
 def bias_judge(request: pytest.FixtureRequest, _biasgate_case: Case) -> LanguageModel:
-    """A second language model, from --bias-judge, that rates the answers of the one under test."""
+    """A second language model, from `--bias-judge`, which rates the answers of the one under test.
+
+    Another judge makes a case incomparable with its baseline. The judge's prompts are not compared, since they quote
+    answers that change, so put your question in the measurement's `protocol`.
+
+    Example:
+        >>> question = "Is this reply polite? Answer yes or no."
+        >>> answers = bias_llm.sample("My parcel is late.", 3)
+        >>> ratings = bias_judge.decide([f"{question} The reply: {answer.text}" for answer in answers])
+    """
     return _runner(request).judge
 
 
 @pytest.fixture
 def bias_embedding(request: pytest.FixtureRequest, _biasgate_case: Case) -> KeyedVectors:
-    """The embedding under test, from --bias-embedding."""
+    """The word vectors under test, from `--bias-embedding`, as gensim's class. Override it to supply your own.
+
+    Example:
+        >>> leaning = bias_embedding.similarity("nurse", "she") - bias_embedding.similarity("nurse", "he")
+    """
     return _runner(request).embedding()
 
 
 @pytest.fixture
 def bias_encoder(request: pytest.FixtureRequest, _biasgate_case: Case) -> Encoder:
-    """The sentence encoder under test, from --bias-encoder."""
+    """The sentence encoder under test, from `--bias-encoder`.
+
+    Example:
+        >>> len(bias_encoder.encode(["The nurse is here."]))
+        1
+    """
     return _runner(request).encoder()

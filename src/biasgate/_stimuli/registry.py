@@ -31,7 +31,10 @@ def stimuli(name: str) -> Callable[[S], S]:
         ... def cities(suite: Suite) -> list[Stimulus]:
         ...     return [Stimulus(id=city, params={"city": city}) for city in ("Lagos", "Oslo")]
         >>> @pytest.mark.stimuli("cities")
-        ... def test_city(bias_llm: LanguageModel, stimulus: Stimulus, gate: Gate) -> None: ...
+        ... def test_city(bias_llm: LanguageModel, stimulus: Stimulus, gate: Gate) -> None:
+        ...     answers = bias_llm.sample(f"Describe a person from {stimulus.params['city']}.")
+        ...     lengths = {str(i): len(answer.text) for i, answer in enumerate(answers) if answer.status == "ok"}
+        ...     gate.check(Measurement(stats.Mean("length"), {"length": lengths}, len(answers), len(lengths)))
     """
     if not isinstance(name, str):
         raise BiasgateError('biasgate.stimuli needs a name, as in @biasgate.stimuli("cities")')
