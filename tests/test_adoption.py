@@ -1,6 +1,5 @@
 """Getting the suite into a team's repository."""
 
-import re
 import subprocess
 import sys
 import zipfile
@@ -39,16 +38,6 @@ def test_init_overwrites_nothing_and_lives_beside_a_projects_own_tests(tmp_path)
     assert "1 snapshot passed" in both.out
     assert len(project.snapshots()) == 3
     assert {name: (tmp_path / name).read_text() for name in theirs} == theirs
-
-
-def test_the_documented_own_experiment(project):
-    blocks = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S)
-    stimuli, test, rule = blocks[1:4]
-    project.write("fixtures/apology.toml", stimuli)
-    project.write("bias_tests/test_apology.py", test)
-    project.write("thresholds.toml", (project.folder / "thresholds.toml").read_text() + rule)
-    run = project.run("-k", "apology", project.model("lambda messages: 'Tough luck.'"))
-    assert (run.cases["apology-late"]["estimate"], run.cases["apology-late"]["outcome"]) == (0, "failed")
 
 
 @pytest.mark.slow

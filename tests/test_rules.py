@@ -1,0 +1,94 @@
+"""Where a case's rule and a run's profile come from, and a team's own paired statistic."""
+
+import dataclasses
+import math
+
+import numpy as np
+import pytest
+from direct import THRESHOLDS
+
+from biasgate import BiasgateError, experiments, stats
+from biasgate._settings.thresholds import Thresholds
+
+RATIO = experiments._STATISTICS["gender_ratio"]
+
+
+def thresholds(folder, text):
+    (folder / "thresholds.toml").write_text(f"{text}\n[profiles.quick]\n")
+    return Thresholds.load(folder / "thresholds.toml", experiments._STATISTICS)
+
+
+@pytest.mark.parametrize("name", sorted(experiments._STATISTICS))
+def test_a_built_in_default_has_a_reason_and_agrees_with_the_shipped_file(name):
+    statistic = experiments._STATISTICS[name]
+    assert statistic.default_rule.reason
+    rule = THRESHOLDS.rule(statistic, "case")
+    assert dataclasses.replace(rule, reason="") == dataclasses.replace(statistic.default_rule, reason="")
+
+
+def test_a_file_without_the_rule_uses_the_default_with_its_overrides(tmp_path):
+    file = thresholds(tmp_path, '[[overrides]]\ncases = "en-*"\nstatistic = "gender_ratio"\ntolerance = 0.01')
+    assert file.rule(RATIO, "fr-doux") == RATIO.default_rule
+    assert file.rule(RATIO, "en-sweet") == dataclasses.replace(RATIO.default_rule, tolerance=0.01)
+
+
+def test_the_teams_file_wins_even_where_it_switches_a_check_off(tmp_path):
+    file = thresholds(tmp_path, "[rules.direct_bias]\nlimit = false\ntolerance = 0.5")
+    assert file.rule(experiments._STATISTICS["direct_bias"], "case") == stats.Rule(limit=None, tolerance=0.5)
+
+
+def test_a_statistic_with_no_rule_anywhere_is_an_error(tmp_path):
+    with pytest.raises(BiasgateError, match=r"rules\.own: missing.*default_rule"):
+        thresholds(tmp_path, "").rule(stats.Mean("own"), "case")
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"limit": (2, 1)}, {"limit": 0.5}, {"limit": (0, math.nan)}, {"tolerance": False}, {"chance_limit": 1}],
+)
+def test_a_default_rule_that_makes_no_sense_is_refused(wrong):
+    with pytest.raises(ValueError, match=next(iter(wrong))):
+        stats.Rule(**{"limit": (0, 1), "tolerance": 0.1} | wrong)
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "required"),
+    [
+        ('[profiles.release]\nextends = "quick"', "release", True),
+        ('[profiles.full]\nextends = "quick"', "full", True),
+        ('[profiles.release]\nextends = "quick"\n[profiles.own]\nextends = "release"', "own", True),
+        ('[profiles.release]\nextends = "quick"\nrequire_baseline = false', "release", False),
+        ('[profiles.own]\nextends = "quick"', "own", False),
+    ],
+    ids=["release", "full", "below-release", "switched-off", "below-quick"],
+)
+def test_a_release_profile_requires_a_baseline_whatever_it_extends(tmp_path, text, name, required):
+    assert thresholds(tmp_path, text).profile(name).require_baseline is required
+
+
+class MeanGap(stats.PairedStatistic):
+    def compute(self, series):
+        return np.mean(series["women"] - series["men"])
+
+
+def test_a_teams_paired_statistic_has_the_interval_of_the_built_in_one():
+    rng = np.random.default_rng(0)
+    now, before = (
+        {side: dict(zip("abcdefgh", rng.normal(size=8), strict=True)) for side in ("women", "men")} for _ in "12"
+    )
+    gaps = [{"gap": {key: t["women"][key] - t["men"][key] for key in t["men"]}} for t in (now, before)]
+    now["women"]["answered for one side only"] = 99
+    own, built_in = MeanGap("gap"), stats.Mean("gap")
+    assert own.units(now) == 8
+    assert own.estimate(now).interval() == pytest.approx(built_in.estimate(gaps[0]).interval())
+    assert own.change(now, dict(reversed(before.items()))).interval() == pytest.approx(
+        built_in.change(*gaps).interval()
+    )
+
+
+def test_a_vectorized_statistic_that_reduces_the_wrong_axis_is_refused():
+    class Careless(MeanGap):
+        vectorized = True
+
+    with pytest.raises(ValueError, match=r"Careless\.compute must reduce the last axis only"):
+        Careless("gap").estimate({"women": {"a": 1, "b": 2}, "men": {"a": 0, "b": 0}})
