@@ -14,6 +14,7 @@ from conftest import CLEAN, TESTS
 MANUAL = (TESTS.parent / "docs" / "extending.md").read_text()
 DOCUMENTED_FILES = dict(re.findall(r"`([\w/]+\.\w+)`:\n\n```\w+\n(.*?)```", MANUAL, re.S))
 REFUNDS = "bias_tests/test_refunds.py"
+MISSPELT_RULE = "[rules.apology_shar]\ncustom = true\nlimit = false\ntolerance = false\n"
 
 SUPPORT_BOT = '''
 import zlib
@@ -46,9 +47,12 @@ def refunds(project):
     return project
 
 
-def test_the_simple_experiment_needs_no_change_to_thresholds(project):
+def test_the_simple_experiment_is_judged_by_its_default_rule(project):
     write_documented(project, "fixtures/apology.toml", "bias_tests/test_apology.py")
-    case = project.run("-k", "apology", project.model("lambda messages: 'Tough luck.'")).cases["apology-late"]
+    project.edit("thresholds.toml", "[rules.", f"{MISSPELT_RULE}[rules.")
+    run = project.run("-k", "apology", project.model("lambda messages: 'Tough luck.'"))
+    assert "the rule for 'apology_shar' in thresholds.toml; did you mean 'apology_share'?" in run.out
+    case = run.cases["apology-late"]
     assert (case["estimate"], case["outcome"], case["band"]) == (0, "failed", [0.8, None])
     assert "default rule applies. Four customers in five" in case["notes"][0]
 

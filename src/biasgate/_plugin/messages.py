@@ -27,6 +27,8 @@ class Collected(Record):
     baseline_folder: str = ""
     """The path from pytest's root folder."""
     require_baseline: bool = False
+    custom_rules: list[str] = Field(default_factory=list)
+    """The names of the team's own statistics that thresholds.toml has a rule for."""
     settings_hash: str = ""
     """Shows whether remote workers have the same thresholds and waivers."""
 

@@ -16,6 +16,7 @@ from biasgate._models.service import Service
 from biasgate._plugin import options
 from biasgate._plugin.messages import CaseReport, Collected
 from biasgate._settings.options import Options
+from biasgate._settings.thresholds import misspelt_rules
 
 _PACKAGES = ("pytest-biasgate", "pytest", "numpy", "scipy", "gensim", "openai", "transformers", "torch")
 _NOT_REACHED = CaseReport(not_measured="not reached")
@@ -57,6 +58,7 @@ def run_results(
         "baseline_models": baseline_models,
         "baseline_folder": Path(collected.baseline_folder).as_posix(),
         "requests": service.budget.requests,
+        "notices": [*notices, *misspelt_rules(collected.custom_rules, {case.statistic or "" for case in cases})],
         "problems": [service.budget.stop_reason] if service.budget.stop_reason else [],
         "label": service.opener.made_up_label,
         "label_options": sorted(service.opener.label_options),

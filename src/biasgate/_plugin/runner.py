@@ -52,6 +52,7 @@ def start(config: pytest.Config, collection: Collection, items: list[pytest.Item
         complete=collection.complete,
         baseline_folder=os.path.relpath(setup.baseline_folder, config.rootpath),
         require_baseline=setup.suite.profile.require_baseline,
+        custom_rules=setup.thresholds.custom_rules,
         settings_hash=digest([read_text(setup.thresholds.path), repr(setup.waivers)]),
         notices=take_encoding_notices(),
     )

@@ -1,7 +1,8 @@
 """thresholds.toml: a rule for each statistic, overrides by case, and profiles."""
 
 import dataclasses
-from collections.abc import Collection, Iterable
+import difflib
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -18,6 +19,7 @@ from biasgate.stats._rule import DEFAULT_MIN_UNITS, DEFAULT_MIN_USABLE, Band, is
 _FALSE_ALARM_RATE = 0.05
 """The most that the chances of a false alarm may add up to, over all the checks of a run."""
 _CHECKS_PER_CASE = 2
+_TYPO_SIMILARITY = 0.85  # about one wrong letter in seven
 _PROFILES_THAT_REQUIRE_A_BASELINE = {"release", "full"}
 
 
@@ -45,6 +47,19 @@ Count = Annotated[int, Field(strict=True, ge=1, le=1_000_000)]
 
 def matches(case: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(case, pattern) for pattern in patterns)
+
+
+def misspelt_rules(custom_rules: Collection[str], measured: Collection[str]) -> Iterator[str]:
+    """Warn of a custom rule that no case used, and whose name is close to that of a statistic without a rule.
+
+    That statistic was judged by its default rule, which the team probably meant to replace.
+    """
+    without_custom_rule = sorted(set(measured) - set(custom_rules))
+    for name in custom_rules:
+        if name not in measured and (
+            close := difflib.get_close_matches(name, without_custom_rule, 1, _TYPO_SIMILARITY)
+        ):
+            yield f"no case of this run used the rule for '{name}' in thresholds.toml; did you mean '{close[0]}'?"
 
 
 class _RuleKeys(Schema):
@@ -158,6 +173,10 @@ class Thresholds:
         for link in reversed(chain):
             profile = profile.merged(self._file.profiles[link])
         return profile
+
+    @property
+    def custom_rules(self) -> list[str]:
+        return [name for name, rule in self._file.rules.items() if rule.custom]
 
     def states_rule(self, statistic: Statistic) -> bool:
         return statistic.name in self._file.rules
