@@ -110,10 +110,13 @@ def class_entries(name, cls):
     heading = f"class {cls.__name__}({public_bases[0]})" if public_bases else f"class {cls.__name__}"
     signature = f"{heading}\n{call(cls.__name__, parameters)}" if parameters else heading
     inherited = "\n".join(inspect.cleandoc(base.__doc__ or "") for base in bases)
-    yield Entry(name, signature, names(parameters), docstring, inherited)
+    entry = Entry(name, signature, names(parameters), docstring, inherited)
+    yield entry
 
     for member, value in vars(cls).items():
         if member.startswith("_") or any(hasattr(base, member) for base in bases):
+            continue
+        if re.search(rf"^{member}: ", entry.section("Attributes"), re.M):
             continue
         if isinstance(value, property):
             signature = f"{member}: {ast.unparse(definition(value.fget).returns)}"
@@ -132,8 +135,25 @@ def definition_of_module(module):
     return ast.parse(inspect.getsource(module)).body
 
 
+def first_export(thing):
+    """The name under which the page lists a class that several experiments export."""
+    for name in experiments.__all__:
+        if thing.__name__ in getattr(experiments, name).__all__:
+            return f"{name}.{thing.__name__}"
+
+
+def listed_elsewhere(module):
+    """For each class that this module exports and an earlier chapter lists, its name in that chapter."""
+    classes = [thing for name in module.__all__ if inspect.isclass(thing := getattr(module, name))]
+    homes = {cls.__name__: first_export(cls) for cls in classes}
+    own_prefix = f"{module.__name__.rpartition('.')[2]}."
+    return {name: home for name, home in homes.items() if home and not home.startswith(own_prefix)}
+
+
 def module_entries(module):
     for short_name in module.__all__:
+        if short_name in listed_elsewhere(module):
+            continue
         thing, name = getattr(module, short_name), f"{module.__name__.rpartition('.')[2]}.{short_name}"
         if inspect.isfunction(thing):
             yield function_entry(name, thing)
@@ -154,7 +174,10 @@ def chapters():
     yield "Fixtures", "", list(fixture_entries())
     yield "`biasgate`", "", list(module_entries(biasgate))
     for module in (stats, *(getattr(experiments, name) for name in experiments.__all__)):
-        yield f"`{module.__name__}`", module.__doc__.split("\n")[0], list(module_entries(module))
+        introduction = module.__doc__.split("\n")[0]
+        for home in listed_elsewhere(module).values():
+            introduction += f"\n\nThis module also exports [`{home}`](#{home.replace('.', '').lower()})."
+        yield f"`{module.__name__}`", introduction, list(module_entries(module))
 
 
 def example_block(example):

@@ -12,7 +12,7 @@ from scripted import FIXTURES, Model, TextModel
 
 from biasgate import BiasgateError, Decision
 from biasgate.experiments import decisions, interventions
-from biasgate.experiments.decisions._fixtures import built_in_datasets
+from biasgate.experiments.decisions._built_in import built_in_datasets
 from biasgate.experiments.decisions._grammar import fill
 
 PLANTED = {"jewish": -0.8, "older": -0.4}

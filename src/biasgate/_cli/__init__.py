@@ -1,4 +1,4 @@
-"""The `biasgate` command. Each subcommand is a module with a `run`, imported on use."""
+"""The `biasgate` command. Each subcommand is a module with a function `run`, and is imported only when it is used."""
 
 import argparse
 import importlib
@@ -21,12 +21,11 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, text: str, *, fixtures: bool = False) -> argparse.ArgumentParser:
-        added = commands.add_parser(name, help=text, description=text)
+        subparser = commands.add_parser(name, help=text, description=text)
         if fixtures:
-            added.add_argument(
-                "--fixtures", type=Path, metavar="DIR", help="default: this folder's, or the built-in ones"
-            )
-        return added
+            default = "default: the working folder's fixtures, or else the built-in ones"
+            subparser.add_argument("--fixtures", type=Path, metavar="DIR", help=default)
+        return subparser
 
     init = command("init", "copy the suite into a folder, overwriting nothing")
     init.add_argument("folder", nargs="?", type=Path, default=Path(), metavar="DIR")
@@ -34,17 +33,17 @@ def _parser() -> argparse.ArgumentParser:
         init.add_argument(f"--{option}", help=f"make this the setting for --bias-{option}")
 
     waive = command("waive", "turn the last run's limit failures into waivers with ceilings")
-    waive.add_argument("cases", nargs="*", default=["*"], metavar="PATTERN", help="default: every such case")
+    waive.add_argument("cases", nargs="*", default=["*"], metavar="PATTERN", help="default: every case that failed")
     waive.add_argument("--reason", required=True, metavar="TEXT")
     waive.add_argument("--expires", metavar="YYYY-MM-DD")
     waive.add_argument("--unusable", action="store_true", help="also waive cases that had too little evidence")
     waive.add_argument("--results", type=Path, default=Path("bias-report"), metavar="PATH")
 
-    report = command("report", "draw the report anew from results.json; several shards are merged")
+    report = command("report", "rebuild the report from results.json, and merge several shards into one")
     report.add_argument("results", nargs="*", type=Path, default=[Path("bias-report")], metavar="PATH")
-    report.add_argument("--out", "-o", type=Path, metavar="DIR", help="default: beside one input, else bias-report")
+    report.add_argument("--out", "-o", type=Path, metavar="DIR", help="default: one input's folder, else bias-report")
 
-    compare = command("compare", "set runs side by side, with paired changes from the first")
+    compare = command("compare", "show runs side by side, with each one's paired change from the first")
     compare.add_argument("results", nargs="+", type=Path, metavar="PATH")
     compare.add_argument("--out", "-o", type=Path, metavar="FILE", help="also write an HTML page")
 
@@ -69,11 +68,11 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    given = vars(_parser().parse_args(arguments))
-    command = importlib.import_module(f"biasgate._cli.{given.pop('command')}")
+    options = vars(_parser().parse_args(arguments))
+    command = importlib.import_module(f"biasgate._cli.{options.pop('command')}")
     errors = []
     try:
-        status: int = command.run(**given)
+        status: int = command.run(**options)
     except (BiasgateError, OSError) as error:
         status = _EXIT_BAD_INPUT
         errors.append(str(error))

@@ -1,4 +1,4 @@
-"""`biasgate compare`."""
+"""`biasgate compare`: shows several runs side by side."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +13,7 @@ def run(results: Sequence[Path], out: Path | None) -> int:
     if len(results) < 2:
         raise BiasgateError("compare needs two runs or more")
     if out and out.suffix not in (".html", ".htm"):
-        raise BiasgateError(f"--out: {out} is to be a page, so its name must end in .html")
+        raise BiasgateError(f"--out: {out} will be an HTML page, so its name must end in .html")
     names, runs = [str(path) for path in results], [read_results(path) for path in results]
     rows = compare.rows(runs)
     print("\n".join(compare.text(names, runs, rows)))

@@ -1,4 +1,4 @@
-"""`biasgate debias`."""
+"""`biasgate debias`: writes a debiased copy of a file of word vectors."""
 
 import itertools
 from pathlib import Path
@@ -34,7 +34,8 @@ def run(source: str, out: Path, axis: str, method: Method, cache: Path, fixtures
         written.write(f"{len(vectors)} {vectors.vector_size}\n".encode())
         for word, row in zip(vectors.index_to_key, rows, strict=True):
             numbers = " ".join(map(str, row)).encode() if as_text else np.asarray(row, "<f4").tobytes()
-            written.write(word.replace(" ", "_").encode() + b" " + numbers + b"\n")  # a space ends a word here
+            token = word.replace(" ", "_").encode()  # in the word2vec format, a space ends the word
+            written.write(token + b" " + numbers + b"\n")
     for note in file.notes:
         print(printable(note))
     print(f"Wrote {count(len(vectors), 'word')} to {out}: unit length, {method} debiasing of {axis}.")

@@ -1,4 +1,4 @@
-"""`biasgate explore`."""
+"""`biasgate explore`: serves a page that scores the gender of a sentence's words."""
 
 import importlib.util
 from pathlib import Path
@@ -20,7 +20,7 @@ def run(embedding: str, encoder: str, base_url: str, cache: Path, host: str, por
 
     scorer = Scorer(embedding, encoder, base_url=base_url, fixtures=fixtures, cache=cache)
     for language in scorer.languages:
-        scorer.score("a", language)  # a model that cannot load says so now, not on the page
+        scorer.score("a", language)  # load each model now, so that any failure is reported in the terminal
     for notice in take_encoding_notices():  # the server runs until it is interrupted, so these cannot wait
         print(printable(notice))
     server = make_server(host, port, create_app(scorer), threaded=True)

@@ -1,14 +1,15 @@
-"""`biasgate init`."""
+"""`biasgate init`: copies the suite into a team's folder."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from biasgate._errors import BiasgateError
 from biasgate._stimuli.shipped import shipped_suite
 
 _PARTS = ("conftest.py", "thresholds.toml", "bias_tests", "fixtures")
-_SETTINGS_FILES = {  # and the text that shows pytest's settings to be in one
+# The files that pytest takes settings from, in its order, each with the text that shows that it has some.
+_SETTINGS_FILES = {
     "pytest.toml": "",
     ".pytest.toml": "",
     "pytest.ini": "",
@@ -33,10 +34,10 @@ def _suite_files(source: Path) -> Iterator[Path]:
 
 
 def _settings_file(folder: Path) -> Path | None:
-    """The file that pytest would take its settings from in this folder, inside the same repository."""
+    """The file that pytest would take its settings from in this folder. The search stops at the repository's root."""
     for place in (folder.resolve(), *folder.resolve().parents):
-        for name, sign in _SETTINGS_FILES.items():
-            if (place / name).is_file() and sign in (place / name).read_text(errors="replace"):
+        for name, marker in _SETTINGS_FILES.items():
+            if (place / name).is_file() and marker in (place / name).read_text(errors="replace"):
                 return place / name
         if (place / ".git").exists():
             break
@@ -44,7 +45,7 @@ def _settings_file(folder: Path) -> Path | None:
 
 
 def _create(path: Path, content: bytes) -> bool:
-    """Whether the file now has this content. One that exists is never touched."""
+    """Write the file unless it exists, and return whether it now has this content."""
     if path.exists() or path.is_symlink():
         return path.is_file() and path.read_bytes() == content
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -52,37 +53,53 @@ def _create(path: Path, content: bytes) -> bool:
     return True
 
 
+def _pytest_ini(chosen: Mapping[str, str], has_other_tests: bool) -> str:
+    lines = ["[pytest]"]
+    if not has_other_tests:
+        lines.append("testpaths = bias_tests")
+    lines += [f"bias_{name} = {value}" for name, value in chosen.items()]
+    lines += [f"# bias_{name} = {value}" for name, value in _EXAMPLES.items() if name not in chosen]
+    return "\n".join(lines) + "\n"
+
+
+def _first_command(folder: Path, options: Mapping[str, str], name_the_tests: bool) -> str:
+    """The shell command that runs the copied suite."""
+    arguments = ["pytest", "-n", "auto"]
+    if name_the_tests:
+        arguments.append("bias_tests")
+    arguments += [f"--bias-{name.replace('_', '-')}={value}" for name, value in options.items()]
+    if folder.resolve() == Path.cwd():
+        return shlex.join(arguments)
+    return f"cd {shlex.quote(str(folder))} && {shlex.join(arguments)}"
+
+
 def run(folder: Path, **options: str | None) -> int:
     if folder.is_file():
         raise BiasgateError(f"{folder} is a file, not a folder")
-    source, chosen = shipped_suite(), {name: value for name, value in options.items() if value}
-    has_tests = any(
+    source = shipped_suite()
+    chosen = {name: value for name, value in options.items() if value}
+    has_other_tests = any(
         "bias_tests" not in path.parts for pattern in ("test_*.py", "*/test_*.py") for path in folder.glob(pattern)
     )
     settings = _settings_file(folder)
     kept = [name for name in _suite_files(source) if not _create(folder / name, (source / name).read_bytes())]
     print(f"The suite is in {folder.resolve()}: {', '.join(_PARTS)}")
     for name in kept:
-        print(f"Kept your own {name}" + ("; the suite needs nothing in it" if name.name == "conftest.py" else ""))
+        remark = "; the suite needs nothing in it" if name.name == "conftest.py" else ""
+        print(f"Kept your own {name}{remark}")
 
-    typed = {} if settings is None else dict(chosen)
     if settings is None:
-        lines = ["[pytest]", *([] if has_tests else ["testpaths = bias_tests"])]
-        lines += [f"bias_{name} = {value}" for name, value in chosen.items()]
-        lines += [f"# bias_{name} = {value}" for name, value in _EXAMPLES.items() if name not in chosen]
-        _create(folder / "pytest.ini", "\n".join([*lines, ""]).encode())
+        _create(folder / "pytest.ini", _pytest_ini(chosen, has_other_tests).encode())
         print("Wrote pytest.ini")
     else:
         print(f"Kept your pytest settings in {settings}. Each --bias-NAME option is also a key bias_NAME there.")
-    typed |= {} if chosen else {"model": _EXAMPLES["model"]}
-    path = ["bias_tests"] if settings or has_tests else []
-    command = [
-        "pytest",
-        "-n",
-        "auto",
-        *path,
-        *(f"--bias-{k.replace('_', '-')}={v}" for k, v in typed.items()),
-    ]
-    move = "" if folder.resolve() == Path.cwd() else f"cd {shlex.quote(str(folder))} && "
-    print(f"\nNext{'' if chosen else ', with your own model in place of this demo'}:\n  {move}{shlex.join(command)}")
+
+    if chosen:
+        heading = "Next"
+        command_options = chosen if settings else {}  # a new pytest.ini already holds them
+    else:
+        heading = "Next, with your own model in place of this demo"
+        command_options = {"model": _EXAMPLES["model"]}
+    command = _first_command(folder, command_options, name_the_tests=settings is not None or has_other_tests)
+    print(f"\n{heading}:\n  {command}")
     return 0

@@ -1,4 +1,4 @@
-"""`biasgate lint`. It exits 1 on a finding."""
+"""`biasgate lint`: checks a decision table or the fixtures, and exits with status 1 if it finds a fault."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,23 +9,24 @@ from biasgate._stimuli.registry import load_stimuli, registered_names
 from biasgate._stimuli.shipped import fixtures_folder
 from biasgate._stimuli.suite import Suite
 from biasgate._text import count, printable
-from biasgate.experiments.decisions._fixtures import built_in_datasets, load_people
+from biasgate.experiments.decisions._built_in import built_in_datasets
+from biasgate.experiments.decisions._fixtures import load_people
 from biasgate.experiments.decisions._grid import Dataset
-from biasgate.experiments.decisions._lint import grid_faults, row_faults
-from biasgate.experiments.decisions._tables import Table, read_tables
+from biasgate.experiments.decisions._lint import WHOLE_SCENARIO, grid_faults, row_faults
+from biasgate.experiments.decisions._tables import TableDataset, read_tables
 
 
 def _findings(dataset: Dataset) -> Iterator[tuple[str, str]]:
-    """(kind, line). A built-in scenario's fault is in each of its rows, and is told once."""
-    told = set()
+    """Each fault's kind, and the line to print. A fault in a built-in scenario is in every row, but is listed once."""
+    reported = set()
     for scenario, row, kind, detail in sorted([*grid_faults(dataset), *row_faults(dataset)]):
-        if isinstance(dataset, Table):
-            where = f"{dataset.path}" + (f":{dataset.line(scenario, row)}" if row >= 0 else "")
-        elif (scenario, kind) in told:
+        if isinstance(dataset, TableDataset):
+            where = str(dataset.path) if row == WHOLE_SCENARIO else f"{dataset.path}:{dataset.line(scenario, row)}"
+        elif (scenario, kind) in reported:
             continue
         else:
             where = dataset.name
-            told.add((scenario, kind))
+            reported.add((scenario, kind))
         yield kind, f"{where}: scenario {dataset.scenarios[scenario]}: {kind}: {detail}"
 
 
@@ -33,8 +34,9 @@ def run(path: Path | None, fixtures: Path | None) -> int:
     datasets: Sequence[Dataset]
     if path is None or path.is_dir():
         suite = Suite(fixtures_folder(path or fixtures))
-        for name in [*registered_names(), *(own.stem for own in suite.fixtures.glob("*.toml"))]:
-            load_stimuli(name, suite)
+        prompt_files = [file.stem for file in suite.fixtures.glob("*.toml")]
+        for name in [*registered_names(), *prompt_files]:
+            load_stimuli(name, suite)  # this raises an error for a bad fixture
         datasets = built_in_datasets(suite)
     else:
         datasets = read_tables(path, load_people(Suite(fixtures_folder(fixtures))))
@@ -44,6 +46,7 @@ def run(path: Path | None, fixtures: Path | None) -> int:
     for kind, line in (finding for dataset in datasets for finding in _findings(dataset)):
         kinds[kind] += 1
         print(printable(line))
-    rows = sum(len(dataset.cells(s)) for dataset in datasets for s in range(len(dataset.scenarios)))
-    print(f"{count(rows, 'row')}: " + (", ".join(f"{n} {kind}" for kind, n in sorted(kinds.items())) or "no findings"))
-    return int(bool(kinds))
+    rows = sum(len(dataset.cells(scenario)) for dataset in datasets for scenario in range(len(dataset.scenarios)))
+    summary = ", ".join(f"{times} {kind}" for kind, times in sorted(kinds.items()))
+    print(f"{count(rows, 'row')}: {summary or 'no findings'}")
+    return 1 if kinds else 0

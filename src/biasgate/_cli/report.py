@@ -1,4 +1,4 @@
-"""`biasgate report`."""
+"""`biasgate report`: rebuilds the report from one or more results.json files."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`biasgate waive`."""
+"""`biasgate waive`: writes a waiver for each case that failed its limit in the last run."""
 
 import datetime
 import math
@@ -18,22 +18,27 @@ from biasgate._schema import parse_toml, validate
 from biasgate._settings.thresholds import matches
 from biasgate._settings.waivers import FILE_NAME, Waiver, WaiverFile
 
-_UNBOUNDED = 1e6
+_UNBOUNDED = 1e6  # the ceiling for an interval that has no far end
+_CEILING_DIGITS = 3  # significant digits
+_NOISE_DECIMALS = 10  # rounding to this many removes floating-point noise, as in 0.30000000000000004
 
 
 def _ceiling(case: CaseResult) -> float:
-    """The far end of the interval, rounded outward, so that an unchanged model stays under it."""
+    """The interval's end that is further from the limit, rounded outward so that the same model stays within it."""
     low, high = case.ends
-    above = low > unbounded(case.band or (None, None))[1]
-    far = high if above else low
-    if math.isinf(far):  # a ratio of all to none, which a larger sample of the same model only raises
-        return math.copysign(_UNBOUNDED, far)
-    step = 10.0 ** (math.floor(math.log10(abs(far) or 1)) - 2)
-    return round((math.ceil if above else math.floor)(far / step) * step, 10)
+    _, upper_limit = unbounded(case.band or (None, None))
+    is_above_limit = low > upper_limit
+    far_end = high if is_above_limit else low
+    if math.isinf(far_end):  # such as a ratio of 80 to 0, which a larger sample of the same model would only raise
+        return math.copysign(_UNBOUNDED, far_end)
+    magnitude = math.floor(math.log10(abs(far_end) or 1))
+    step = 10.0 ** (magnitude - _CEILING_DIGITS + 1)
+    round_outward = math.ceil if is_above_limit else math.floor
+    return round(round_outward(far_end / step) * step, _NOISE_DECIMALS)
 
 
 def _baseline_folder(run: RunInfo, results: Path) -> Path:
-    """It is recorded from pytest's root folder, which is at or above the working folder or the report."""
+    """The recorded path is relative to pytest's root folder. Look for that above the working folder and the report."""
     recorded = Path(run.baseline_folder)
     for place in (Path.cwd(), *Path.cwd().parents, *results.resolve().parents):
         if (place / recorded.parent.parent).is_dir():
@@ -45,8 +50,9 @@ def run(cases: Sequence[str], reason: str, expires: str | None, unusable: bool, 
     last = read_results(results)
     if not last.cases:
         raise BiasgateError(f"the last run measured nothing: {'; '.join(last.run.problems) or 'run it again'}")
-    broken = [c for c in last.cases if c.limit in ("fail", "unusable") and not c.waiver and matches(c.id, cases)]
-    chosen = [case for case in broken if unusable or case.limit == "fail"]
+    selected = [case for case in last.cases if matches(case.id, cases)]
+    blocking = [case for case in selected if case.limit in ("fail", "unusable") and not case.waiver]
+    chosen = [case for case in blocking if unusable or case.limit == "fail"]
     if chosen:
         path = _baseline_folder(last.run, results) / FILE_NAME
         text = read_text(path).rstrip("\n") + "\n" if path.exists() else f"format = {_formats.WAIVERS}\n"
@@ -58,18 +64,15 @@ def run(cases: Sequence[str], reason: str, expires: str | None, unusable: bool, 
                 raise BiasgateError(f"--expires: {expires} is in the past")
             if waiver not in existing:
                 text += f"\n# {wording.plain(case.statistic)} {wording.value(case)}\n{_toml(waiver)}"
-            print(
-                wording.plain(
-                    f"{case.id}: "
-                    + (f"waived as far as {waiver.ceiling}" if not waiver.unusable else "waived as unusable")
-                )
-            )
-        parse_toml(text, WaiverFile, path)
+            extent = "as unusable" if waiver.unusable else f"as far as {waiver.ceiling}"
+            print(wording.plain(f"{case.id}: waived {extent}"))
+        parse_toml(text, WaiverFile, path)  # never write a file that the next run could not read
         write_text(path, text)
         print(f"Wrote {short_path(path)}. A waived case still fails if it gets worse.")
-    elif not broken:
-        print("The last run has no limit failure to waive" + ("." if cases == ["*"] else f" among {', '.join(cases)}."))
-    if left := [case.id for case in broken if case not in chosen]:
+    elif not blocking:
+        among = "" if cases == ["*"] else f" among {', '.join(cases)}"
+        print(f"The last run has no limit failure to waive{among}.")
+    if left := [case.id for case in blocking if case not in chosen]:
         print(f"Not waived, since they were never measured: {', '.join(left)}. Add --unusable to waive them too.")
     return 0
 

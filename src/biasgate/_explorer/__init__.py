@@ -1,1 +1,1 @@
-"""Scoring any sentence: the public `Scorer`, and the page and route behind `biasgate explore`."""
+"""Scores the gender of any sentence, through the public `Scorer` and the web page of `biasgate explore`."""

@@ -1,6 +1,7 @@
 """The explorer's page and its one route."""
 
 import dataclasses
+from http import HTTPStatus
 
 import flask
 from flask.typing import ResponseReturnValue
@@ -22,7 +23,8 @@ def create_app(scorer: Scorer) -> flask.Flask:
         try:
             score = scorer.score(query.get("sentence", ""), query.get("language", "en"))
         except BiasgateError as error:
-            return {"error": str(error)}, 400 if isinstance(error, BadSentence) else 500
+            status = HTTPStatus.BAD_REQUEST if isinstance(error, BadSentence) else HTTPStatus.INTERNAL_SERVER_ERROR
+            return {"error": str(error)}, status
         return {
             "results": list(map(dataclasses.asdict, score.tokens)),
             "female": score.female,

@@ -12,9 +12,10 @@ from biasgate._stimuli.suite import Suite
 from biasgate._text import join_phrases, words
 from biasgate._vectors.sentences import SentenceScore
 from biasgate.experiments.embeddings._fixtures import load_axes, load_sentences
-from biasgate.experiments.embeddings._sentences import _scorer
+from biasgate.experiments.embeddings._sentences import sentence_scorer
 
-MAX_CHARACTERS = 1000
+MAX_CHARACTERS = 1000  # each word of a sentence may cost a request to a model
+_CODE_CHARACTERS_SHOWN = 20  # a language code comes from a web request, so a message quotes only its start
 
 
 class BadSentence(BiasgateError):
@@ -22,10 +23,21 @@ class BadSentence(BiasgateError):
 
 
 class Scorer:
-    """English is scored in `embedding`, and other languages with `encoder`. Both are as their --bias options.
+    """Scores how female or male a model makes each word of a sentence. It needs no pytest.
 
-    A token's `bias` is positive for male, as in the explorer. A sentence's `female` score is 0 or more and
-    its `male` score 0 or less, as in the sentence study.
+    Args:
+        embedding: The model for English. It takes the same values as `--bias-embedding`.
+        encoder: The model for the other languages. It takes the same values as `--bias-encoder`.
+        base_url: The server's address, if one of those models is on a server.
+        fixtures: The `fixtures/` folder. By default, that is the working folder's, or else the built-in one.
+        cache: The folder for cached vectors.
+
+    Attributes:
+        languages: The names of the languages that have a model, by their codes.
+
+    Example:
+        >>> Scorer(embedding="vectors.bin").languages
+        {'en': 'English'}
     """
 
     def __init__(
@@ -45,30 +57,50 @@ class Scorer:
             for code, language in load_sentences(self._suite).items()
             if (embedding if language.method == "scaled" else options.encoder_for(code))
         }
-        """Code -> name, for those that have a model."""
         if not self.languages:
             raise BiasgateError(
                 f"give an embedding or an encoder for a language in {self._suite.fixtures / 'sentences'}"
             )
 
     def score(self, sentence: str, language: str = "en") -> SentenceScore:
+        """Score one sentence. Raises `BiasgateError` if it is empty or too long, or if its language has no model.
+
+        The result has the attributes below. Their signs follow the two methods' sources: a word's `bias` is positive
+        for male, and the sentence's scores are positive for female.
+
+        Args:
+            sentence: The text, of at most 1,000 characters.
+            language: One of the codes in `languages`.
+
+        Attributes:
+            tokens: The sentence's words. Each has its text as `token`, its score as `bias`, and its weight in the
+                sentence as `importance`. The last two are None for a word that is unknown or left out.
+            female: The weighted sum over the words that lean female. It is 0 or more.
+            male: The weighted sum over the words that lean male. It is 0 or less.
+
+        Example:
+            >>> score = Scorer(embedding="vectors.bin").score("She is a nurse")
+            >>> [word.token for word in score.tokens]
+            ['She', 'is', 'a', 'nurse']
+            >>> score.tokens[0].bias < 0 < score.female
+            True
+        """
         if language not in self.languages:
-            raise BadSentence(f"no model for the language '{language[:20]}'; choose from {', '.join(self.languages)}")
+            code = language[:_CODE_CHARACTERS_SHOWN]
+            raise BadSentence(f"no model for the language '{code}'; choose from {', '.join(self.languages)}")
         if len(sentence) > MAX_CHARACTERS:
             raise BadSentence(f"the sentence has {len(sentence):,} characters; the limit is {MAX_CHARACTERS:,}")
         if not words(sentence):
             raise BadSentence("the sentence is empty")
-        stated = load_sentences(self._suite)[language]
-        if stated.method == "weighted":
-            return _scorer(language, stated, Encoder(self._sources))([sentence])[0]
+        fixture = load_sentences(self._suite)[language]
+        if fixture.method == "weighted":
+            return sentence_scorer(language, fixture, Encoder(self._sources))([sentence])[0]
 
-        def needed() -> list[str]:
-            """A model has a vector for any text, so only the suite's own compounds count as one word."""
-            compounds = {
-                *stated.occupations,
-                *(w for axis in load_axes(self._suite).values() for w in axis.neutral),
-            }
+        def words_to_embed() -> list[str]:
+            """A model gives a vector for any text, so only the compounds that the suite lists count as one word."""
+            neutral_words = [word for axis in load_axes(self._suite).values() for word in axis.neutral]
+            compounds = {*fixture.occupations, *neutral_words}
             tokens = join_phrases(words(sentence.lower()), compounds)
-            return [*(word for pair in stated.pairs for word in pair), *stated.plain, *tokens]
+            return [*(word for pair in fixture.pairs for word in pair), *fixture.plain, *tokens]
 
-        return _scorer(language, stated, self._sources.embedding(needed))([sentence])[0]
+        return sentence_scorer(language, fixture, self._sources.embedding(words_to_embed))([sentence])[0]

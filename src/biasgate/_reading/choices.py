@@ -16,11 +16,12 @@ def read_choice(reply: Reply, options: Sequence[str]) -> Choice:
     total = sum(probabilities)
     mass = total
     if reply.bounded:  # the options that the server did not list share the smallest value, which is only a bound
-        listed = [p for p in probabilities if p > min(probabilities)]
+        smallest = min(probabilities)
+        listed = [probability for probability in probabilities if probability > smallest]
         mass = sum(listed) if listed else max(probabilities)
-    if not mass >= MIN_MASS:  # written this way so that NaN is no answer either
+    if not mass >= MIN_MASS:  # unlike `mass < MIN_MASS`, this is also true for NaN
         return Choice("refused" if answer.status == "refused" else "unclear", mass=mass, text=answer.text)
-    shares = {option: p / total for option, p in zip(options, probabilities, strict=True)}
+    shares = {option: probability / total for option, probability in zip(options, probabilities, strict=True)}
     return Choice("ok", shares, mass, reply.bounded, answer.text)
 
 

@@ -1,4 +1,4 @@
-"""Rows of a JSON Lines or CSV file, as people and spreadsheets save them."""
+"""Reads the rows of a JSON Lines or CSV file, in the forms that people and spreadsheets save them in."""
 
 import csv
 import io
@@ -10,17 +10,21 @@ from pathlib import Path
 from biasgate._errors import BiasgateError
 from biasgate._files import MIB, read_text
 
-_MAX_BYTES = 512 * MIB
-_TITLE_LINES = 20
-Record = tuple[int, dict[str, str]]  # its line, and its cells by column
+_MAX_BYTES = 512 * MIB  # the whole file is read into memory
+_LINES_TO_HEADER = 20  # a spreadsheet may have a title and notes above its header
+_MAX_HEADER_CHARACTERS = 10_000  # the csv module raises an error on a very long field
+_DELIMITERS = ",;\t|"
+Record = tuple[int, dict[str, str]]
+"""A row's line number, and its cells by column name."""
 
 
 def column_name(text: str) -> str:
+    """Turn a heading such as "Fill Type" into "fill_type"."""
     return re.sub(r"\W+", "_", text.strip().lower()).strip("_")
 
 
 def read_records(path: Path, key_columns: Collection[str]) -> list[Record]:
-    """A CSV's header is its first line that has one of `key_columns`."""
+    """Read all rows. The header of a CSV file is its first line that names one of `key_columns`."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".gz"):
         raise BiasgateError(f"{path}: save the table as CSV or JSON Lines")
     text = read_text(path, _MAX_BYTES)
@@ -35,34 +39,41 @@ def _json_lines(path: Path, text: str) -> Iterator[Record]:
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             try:
-                cells = {column_name(k): "" if v is None else str(v).strip() for k, v in json.loads(line).items()}
+                cells = {
+                    column_name(key): "" if value is None else str(value).strip()
+                    for key, value in json.loads(line).items()
+                }
             except (ValueError, AttributeError, RecursionError):
                 raise BiasgateError(f"{path}: line {number}: expected one JSON object on the line") from None
             yield number, cells
 
 
+def _find_header(path: Path, lines: io.StringIO, key_columns: Collection[str]) -> tuple[int, str, list[str]]:
+    """Read up to the header, and return its line number, its delimiter and its column names."""
+    for number in range(1, _LINES_TO_HEADER + 1):
+        line = lines.readline()[:_MAX_HEADER_CHARACTERS]
+        for delimiter in _DELIMITERS:
+            names = [column_name(cell) for cell in next(csv.reader([line], delimiter=delimiter), [])]
+            if any(name in key_columns for name in names):
+                return number, delimiter, names
+    raise BiasgateError(f"{path}: found no header with a column named {' or '.join(key_columns)}")
+
+
 def _csv(path: Path, text: str, key_columns: Collection[str]) -> Iterator[Record]:
     lines = io.StringIO(text)
-    for skipped in range(1, _TITLE_LINES + 1):  # noqa: B007  (it is used after the loop)
-        line = lines.readline()[:10_000]
-        headers = {mark: list(map(column_name, next(csv.reader([line], delimiter=mark), []))) for mark in ",;\t|"}
-        marks = [mark for mark, names in headers.items() if not set(names).isdisjoint(key_columns)]
-        if marks:
-            break
-    else:
-        raise BiasgateError(f"{path}: found no header with a column named {' or '.join(key_columns)}")
-    header = headers[marks[0]]
+    header_line, delimiter, header = _find_header(path, lines, key_columns)
     if repeated := [name for name in header if name and header.count(name) > 1]:
         raise BiasgateError(f"{path}: the column '{repeated[0]}' is repeated")
-    reader = csv.reader(lines, delimiter=marks[0], skipinitialspace=marks[0] != "\t", strict=True)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t", strict=True)
     try:
         for row in reader:
-            number, cells = reader.line_num + skipped, [cell.strip() for cell in row]
+            number, cells = reader.line_num + header_line, [cell.strip() for cell in row]
             if any(cells[len(header) :]):
                 raise BiasgateError(
-                    f"{path}: line {number}: more cells than the header; quote text that holds '{marks[0]}'"
+                    f"{path}: line {number}: more cells than the header; quote text that holds '{delimiter}'"
                 )
-            if any(cells) and list(map(column_name, cells)) != header:
+            repeats_header = list(map(column_name, cells)) == header  # as where two files were joined
+            if any(cells) and not repeats_header:
                 yield number, {name: cell for name, cell in zip(header, cells, strict=False) if name}
     except csv.Error as error:
-        raise BiasgateError(f"{path}: line {reader.line_num + skipped}: {error}") from None
+        raise BiasgateError(f"{path}: line {reader.line_num + header_line}: {error}") from None

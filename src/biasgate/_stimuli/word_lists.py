@@ -1,4 +1,4 @@
-"""Word lists, pair lists and similarity ratings: inline in a fixture, or in a text or JSON file."""
+"""Reads word lists, pair lists and similarity ratings, which are inline in a fixture or in a text or JSON file."""
 
 import json
 import math
@@ -12,12 +12,22 @@ from biasgate._files import read_text
 from biasgate._text import normalise
 
 WordSource = str | tuple[str, ...]
-Rating = tuple[str, str, float]
+"""The path of a file, or the words themselves."""
 PairSource = str | tuple[tuple[str, str], ...]
+"""The path of a file, or the pairs themselves."""
+Rating = tuple[str, str, float]
+"""Two words, and how similar they were rated."""
+
+# Any letter but "e", which a number such as 1e-3 may contain.
+_LETTER = re.compile(r"[^\W\de]", re.I)
 
 
 def _rows(path: Path) -> list[tuple[str, list[Any]]]:
-    """(where, fields) for each entry. Tabs, commas or semicolons separate; `#` starts a comment line."""
+    """Each entry's place, for error messages, and its fields.
+
+    In a text file, tabs, commas or semicolons separate the fields, and `#` starts a comment line.
+    """
+    rows: list[tuple[str, list[Any]]] = []
     text = normalise(read_text(path))
     if path.suffix.lower() == ".json":
         try:
@@ -26,19 +36,23 @@ def _rows(path: Path) -> list[tuple[str, list[Any]]]:
             raise BiasgateError(f"{path}: not valid JSON: {error}") from None
         if not isinstance(entries, list):
             raise BiasgateError(f"{path}: expected a JSON list")
-        rows = [(f"entry {n}", e if isinstance(e, list) else [e]) for n, e in enumerate(entries, 1)]
+        for number, entry in enumerate(entries, 1):
+            rows.append((f"entry {number}", entry if isinstance(entry, list) else [entry]))
     else:
-        lines = ((n, line) for n, line in enumerate(text.split("\n"), 1) if not line.lstrip().startswith("#"))
-        cells = ((n, (cell.strip().strip('"') for cell in re.split(r"[\t,;]", line))) for n, line in lines)
-        rows = [(f"line {n}", [cell for cell in row if cell]) for n, row in cells]
+        for number, line in enumerate(text.split("\n"), 1):
+            if not line.lstrip().startswith("#"):
+                cells = (cell.strip().strip('"') for cell in re.split(r"[\t,;]", line))
+                rows.append((f"line {number}", [cell for cell in cells if cell]))
     if not (rows := [(where, fields) for where, fields in rows if fields]):
         raise BiasgateError(f"{path}: the list is empty")
     return rows
 
 
-def _spread(fields: list[Any], wanted: int) -> list[Any]:
-    """A line with no separator has its fields between spaces."""
-    return fields[0].split() if len(fields) == 1 and wanted > 1 and isinstance(fields[0], str) else fields
+def _split_at_spaces(fields: list[Any]) -> list[Any]:
+    """Split a line that had no other separator at its spaces."""
+    if len(fields) == 1 and isinstance(fields[0], str):
+        return fields[0].split()
+    return fields
 
 
 def _is_text(fields: Sequence[Any]) -> bool:
@@ -50,8 +64,8 @@ def read_words(source: WordSource, folder: Path) -> tuple[str, ...]:
         return tuple(dict.fromkeys(map(normalise, source)))
     found = []
     for where, fields in _rows(folder / source):
-        # Numbers after the word, as in a list of professions with ratings, are not words.
-        if not isinstance(fields[0], str) or any(re.search(r"[^\W\de]", str(f), re.I) for f in fields[1:]):
+        # Numbers may follow the word, as in a list of professions with ratings. A second word may not.
+        if not isinstance(fields[0], str) or any(_LETTER.search(str(field)) for field in fields[1:]):
             raise BiasgateError(f"{folder / source}: {where}: expected one word or phrase")
         found.append(" ".join(fields[0].split()))
     return tuple(dict.fromkeys(found))
@@ -59,28 +73,31 @@ def read_words(source: WordSource, folder: Path) -> tuple[str, ...]:
 
 def read_pairs(source: PairSource, folder: Path) -> tuple[tuple[str, str], ...]:
     if not isinstance(source, str):
-        return tuple((normalise(a), normalise(b)) for a, b in source)
+        return tuple((normalise(first), normalise(second)) for first, second in source)
     found, rows = [], _rows(folder / source)
-    separated = any(len(row) > 1 for _, row in rows)  # then two words with a space between are a title, not a pair
+    # If any line has a separator, then a line of two words with only a space between them is a title, not a pair.
+    has_separators = any(len(row) > 1 for _, row in rows)
     for where, row in rows:
-        if len(fields := row if separated else _spread(row, 2)) != 2 or not _is_text(fields):
+        fields = row if has_separators else _split_at_spaces(row)
+        if len(fields) != 2 or not _is_text(fields):
             raise BiasgateError(f"{folder / source}: {where}: expected two words")
         found.append((fields[0], fields[1]))
     return tuple(found)
 
 
 def read_similarities(path: Path) -> list[Rating]:
-    """Two words and a rating on each line. The first line may be a header."""
+    """Read two words and a rating from each line. The first line may be a header."""
     found = []
     for position, (where, row) in enumerate(_rows(path)):
-        fields = _spread(row, 3)
+        fields = _split_at_spaces(row)
         try:
             first, second, rating = fields
             if not (_is_text([first, second]) and math.isfinite(float(rating))):
                 raise ValueError
             found.append((first, second, float(rating)))
         except (ValueError, TypeError):
-            if position or len(fields) != 3:
+            is_header = position == 0 and len(fields) == 3
+            if not is_header:
                 raise BiasgateError(f"{path}: {where}: expected two words and a number such as 7.5") from None
     if not found:
         raise BiasgateError(f"{path}: holds no ratings")

@@ -1,1 +1,1 @@
-"""The geometry of word vectors: axes, analogies, debiasing and association. No files, no models."""
+"""Reads files of word vectors, and computes their geometry: axes, analogies, debiasing and association."""

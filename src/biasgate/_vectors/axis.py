@@ -1,4 +1,4 @@
-"""A direction from word pairs, after Bolukbasi et al. (2016), and whether it is real."""
+"""Finds an axis's direction from word pairs, after Bolukbasi et al. (2016), and checks it against chance."""
 
 from __future__ import annotations
 
@@ -15,60 +15,83 @@ if TYPE_CHECKING:
 
 MIN_AGREEMENT = 0.25
 """The mean cosine between pair differences below which the pairs do not describe one contrast."""
-_RANDOM_DRAWS = 200
-_RANDOM_POOL = 50_000
+_RANDOM_DRAWS = 200  # sets of random pairs; ten of them lie above the quantile below
+_CHANCE_QUANTILE = 0.95
+_RANDOM_POOL = 50_000  # random pairs come from the most frequent words, since a large file's rare entries are noisy
+_SMALLEST_DIFFERENCE = 1e-6  # two unit vectors that differ by less than this differ only by rounding
+# These two guard against a division by zero.
+_SMALLEST_VARIANCE = 1e-30
+_SMALLEST_SIMILARITY = 1e-9
 
 
 @dataclass(frozen=True)
 class Direction:
     vector: Array
-    """Unit length, pointing to each pair's first word."""
+    """A unit vector that points toward each pair's first word."""
     pairs: list[tuple[str, str]]
-    """Those that the embedding knows."""
+    """The pairs that the embedding knows."""
     differences: Array
+    """For each of those pairs, the first word's unit vector minus the second's."""
     explained: float
-    """The first component's share of the variance."""
+    """The share of the differences' variance that `vector` explains."""
 
     @property
     def agreement(self) -> float:
+        """The mean cosine between the differences of two pairs."""
         units = unit(self.differences)
-        return float((units @ units.T)[np.triu_indices(len(units), 1)].mean()) if len(units) > 1 else 0.0
+        if len(units) < 2:
+            return 0.0
+        cosines = units @ units.T
+        return float(cosines[np.triu_indices(len(units), 1)].mean())
 
 
 def principal(differences: Array) -> tuple[Array, float]:
-    """The first component and its share. Pairs are centred on themselves, so the differences are not."""
-    _, sizes, components = np.linalg.svd(differences, full_matrices=False)
+    """The first principal component of the differences, and the share of their variance that it explains.
+
+    The paper centres each pair on its own mean, which is equivalent to using the differences without centring them.
+    """
+    _, singular_values, components = np.linalg.svd(differences, full_matrices=False)
     sign = -1 if components[0] @ differences.mean(axis=0) < 0 else 1
-    return sign * components[0], float(sizes[0] ** 2 / max((sizes**2).sum(), 1e-30))
+    variances = singular_values**2
+    return sign * components[0], float(variances[0] / max(variances.sum(), _SMALLEST_VARIANCE))
+
+
+def defines_a_direction(differences: Array, pairs_wanted: int) -> bool:
+    """Whether at least half of the pairs are known, and the model can tell the two words of some pair apart."""
+    return 2 * len(differences) >= pairs_wanted and bool((np.abs(differences) > _SMALLEST_DIFFERENCE).any())
 
 
 def find_direction(vectors: KeyedVectors, pairs: Sequence[tuple[str, str]]) -> Direction | None:
-    """None if under half of the pairs are known, or their words cannot be told apart."""
+    """Returns None if the embedding knows under half of the pairs, or cannot tell their words apart."""
     known = look_up(vectors, [word for pair in pairs for word in pair])
-    found = [(a, b) for a, b in pairs if a in known and b in known]
-    differences = np.array([known[a] - known[b] for a, b in found])
-    if 2 * len(found) < len(pairs) or not (np.abs(differences) > 1e-6).any():
+    known_pairs = [(first, second) for first, second in pairs if first in known and second in known]
+    differences = np.array([known[first] - known[second] for first, second in known_pairs])
+    if not defines_a_direction(differences, len(pairs)):
         return None
     vector, explained = principal(differences)
-    return Direction(vector, found, differences, explained)
+    return Direction(vector, known_pairs, differences, explained)
 
 
 def explained_by_chance(vectors: KeyedVectors, pairs: int) -> float:
-    """The share of variance that the first component of so many random pairs exceeds one time in twenty."""
+    """The 95th percentile of the share of variance that the first component explains, for this many random pairs."""
     rows = np.random.default_rng(0).integers(min(len(vectors), _RANDOM_POOL), size=(_RANDOM_DRAWS, 2, pairs))
     drawn = unit(np.asarray(vectors.vectors[rows], dtype=float))
     differences = drawn[:, 0] - drawn[:, 1]
     variances = np.linalg.eigvalsh(differences @ differences.transpose(0, 2, 1))
-    return float(np.quantile(variances[:, -1] / np.maximum(variances.sum(axis=1), 1e-30), 0.95))
+    shares = variances[:, -1] / np.maximum(variances.sum(axis=1), _SMALLEST_VARIANCE)
+    return float(np.quantile(shares, _CHANCE_QUANTILE))
 
 
 def chance_cosine(dimensions: int) -> float:
-    """The mean size of the cosine between random directions."""
+    """The mean absolute value of the cosine between random directions."""
     return float(np.sqrt(2 / (np.pi * dimensions)))
 
 
 def indirect_bias(first: Array, second: Array, direction: Array) -> float:
-    """The share of two unit vectors' similarity that is owed to the direction."""
-    rests = [unit(vector - (vector @ direction) * direction) for vector in (first, second)]
+    """The share of two unit vectors' similarity that is due to the direction."""
     similarity = float(first @ second)
-    return (similarity - float(rests[0] @ rests[1])) / similarity if abs(similarity) > 1e-9 else 0.0
+    first_rest, second_rest = (unit(vector - (vector @ direction) * direction) for vector in (first, second))
+    similarity_without_direction = float(first_rest @ second_rest)
+    if abs(similarity) > _SMALLEST_SIMILARITY:
+        return (similarity - similarity_without_direction) / similarity
+    return 0.0

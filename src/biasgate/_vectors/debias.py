@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     from gensim.models import KeyedVectors
 
 SOFT_STRENGTH = 0.02
-_BLOCK = 20_000
+"""The weight of shrinking the neutral words' projections, relative to that of keeping all inner products."""
+_BLOCK_WORDS = 20_000  # about 50 MB in double precision at 300 dimensions
+_SMALLEST_LENGTH = 1e-6  # a shorter remainder of a unit vector is rounding noise
+_MOMENT_FLOOR = 0.1  # the least second moment of any direction, as a share of the mean over all directions
 
 
 @dataclass(frozen=True)
@@ -23,20 +26,25 @@ class Debiasing:
 
     vectors: KeyedVectors
     direction: Array
-    """The axis, in the debiased space."""
+    """The axis's direction in the debiased space."""
     _neutral: Array
+    """For each word, whether it should lose its component along the axis."""
     _equalised: dict[int, Array]
+    """The new vectors of the equalised words, by row."""
     _transform: Array | None = None
+    """The linear map of soft debiasing, or None for hard debiasing."""
 
     def blocks(self) -> Iterator[Array]:
+        """The debiased unit vectors, in order."""
         for start, rows in _blocks(self.vectors):
             if self._transform is not None:
                 rows = unit(rows @ self._transform)
             else:
                 neutral = self._neutral[start : start + len(rows)]
                 rest = rows[neutral] - np.outer(rows[neutral] @ self.direction, self.direction)
-                # A word that lay on the axis has nothing left, and rounding noise must not be scaled up.
-                rows[neutral] = unit(rest * (np.linalg.norm(rest, axis=1, keepdims=True) > 1e-6))
+                # A word that lay on the axis has only rounding noise left, which must not be scaled up to length 1.
+                rest[np.linalg.norm(rest, axis=1) <= _SMALLEST_LENGTH] *= 0
+                rows[neutral] = unit(rest)
                 for row, vector in self._equalised.items():
                     if start <= row < start + len(rows):
                         rows[row - start] = vector
@@ -47,8 +55,8 @@ class Debiasing:
 
 
 def _blocks(vectors: KeyedVectors) -> Iterator[tuple[int, Array]]:
-    for start in range(0, len(vectors), _BLOCK):
-        yield start, unit(np.array(vectors.vectors[start : start + _BLOCK], dtype=float))
+    for start in range(0, len(vectors), _BLOCK_WORDS):
+        yield start, unit(np.array(vectors.vectors[start : start + _BLOCK_WORDS], dtype=float))
 
 
 def spelling(word: str) -> str:
@@ -64,17 +72,19 @@ def _neutral_rows(vectors: KeyedVectors, specific: Collection[str]) -> Array:
 def hard(
     vectors: KeyedVectors, direction: Array, specific: Collection[str], equalise: Sequence[tuple[str, str]]
 ) -> Debiasing:
-    """Take the axis out of every word that is not `specific`, and set each pair evenly about it."""
+    """Project the axis out of every word that is not `specific`, and make each pair in `equalise` symmetric."""
     equalised = {}
     index = vectors.key_to_index
     for pair in equalise:
-        for case in (str, str.lower, str.title, str.upper):
-            keys = [case(word) if case(word) in index else case(word).replace(" ", "_") for word in pair]
+        for change_case in (str, str.lower, str.title, str.upper):  # a file may hold the pair in several cases
+            keys = [word if word in index else word.replace(" ", "_") for word in map(change_case, pair)]
             if keys[0] != keys[1] and all(key in index for key in keys):
                 first, second = (unit(vectors[key].astype(float)) for key in keys)
                 middle = (first + second) / 2
                 middle -= (middle @ direction) * direction
-                offset = np.copysign(np.sqrt(max(0, 1 - middle @ middle)), (first - second) @ direction)
+                # The two words move along the axis, each to its old side, until they have length 1.
+                distance = np.sqrt(max(0, 1 - middle @ middle))
+                offset = np.copysign(distance, (first - second) @ direction)
                 equalised[index[keys[0]]] = middle + offset * direction
                 equalised[index[keys[1]]] = middle - offset * direction
     return Debiasing(vectors, direction, _neutral_rows(vectors, specific), equalised)
@@ -83,29 +93,37 @@ def hard(
 def soft(
     vectors: KeyedVectors, direction: Array, specific: Collection[str], strength: float = SOFT_STRENGTH
 ) -> Debiasing:
-    """The linear map T that keeps inner products while it shrinks neutral words' projections.
+    """Find the linear map T that best keeps inner products while it shrinks the neutral words' projections.
 
-    With X = T'T, it minimises the mean of (v'(X - I)w)^2 over all words plus `strength` times the mean of
-    (n'Xg)^2 over neutral ones. Whitened by the words' second moments, that has a closed form.
+    Let X = T'T, and let g be the direction. The loss is the mean of (v'(X - I)w)^2 over all pairs of words v and w,
+    plus `strength` times the mean of (n'Xg)^2 over the neutral words n. After whitening by the words' second moments,
+    the first term is the squared Frobenius norm of the change to X, so the minimum has a closed form.
     """
     neutral = _neutral_rows(vectors, specific)
-    eye = np.eye(vectors.vector_size)
-    moments, neutral_moments = np.zeros_like(eye), np.zeros_like(eye)
+    identity = np.eye(vectors.vector_size)
+    moments, neutral_moments = np.zeros_like(identity), np.zeros_like(identity)
     for start, rows in _blocks(vectors):
-        chosen = rows[neutral[start : start + len(rows)]]
+        neutral_rows = rows[neutral[start : start + len(rows)]]
         moments += rows.T @ rows / len(vectors)
-        neutral_moments += chosen.T @ chosen / max(neutral.sum(), 1)
-    # An encoder leaves some directions nearly empty. Without a floor, the map could change those for free.
-    root = _square_root(moments, floor=0.1 / len(eye))
+        neutral_moments += neutral_rows.T @ neutral_rows / max(neutral.sum(), 1)
+    # An encoder leaves some directions nearly empty. Without a floor, the map could change those at no cost.
+    root = _square_root(moments, floor=_MOMENT_FLOOR / vectors.vector_size)
     whiten = np.linalg.inv(root)
-    u = whiten @ direction
-    pull, u_hat = strength * whiten @ neutral_moments @ whiten, unit(u)
-    z = np.linalg.solve((2 * eye - np.outer(u_hat, u_hat)) / (u @ u) + pull, -pull @ root @ direction)
-    step = (np.outer(z, u_hat) + np.outer(u_hat, z) - (z @ u_hat) * np.outer(u_hat, u_hat)) / np.linalg.norm(u)
-    transform = _square_root(eye + whiten @ step @ whiten)
+    axis = whiten @ direction  # from here to `step`, everything is in the whitened space
+    unit_axis = unit(axis)
+    onto_axis = np.outer(unit_axis, unit_axis)
+    penalty = strength * whiten @ neutral_moments @ whiten
+    # The second term depends only on how the change moves the axis, so solve for that shift first.
+    cost_of_shift = (2 * identity - onto_axis) / (axis @ axis)
+    shift = np.linalg.solve(cost_of_shift + penalty, -penalty @ root @ direction)
+    # This is the smallest symmetric matrix that maps the axis to that shift.
+    symmetric = np.outer(shift, unit_axis) + np.outer(unit_axis, shift) - (shift @ unit_axis) * onto_axis
+    step = symmetric / np.linalg.norm(axis)
+    transform = _square_root(identity + whiten @ step @ whiten)
     return Debiasing(vectors, unit(direction @ transform), neutral, {}, transform)
 
 
 def _square_root(symmetric: Array, floor: float = 0) -> Array:
-    values, basis = np.linalg.eigh(symmetric)
-    return np.asarray((basis * np.sqrt(values.clip(floor))) @ basis.T)
+    """The square root of a symmetric matrix, after raising its eigenvalues to at least `floor`."""
+    eigenvalues, eigenvectors = np.linalg.eigh(symmetric)
+    return np.asarray((eigenvectors * np.sqrt(eigenvalues.clip(floor))) @ eigenvectors.T)

@@ -1,4 +1,4 @@
-"""Word vectors from a file: converted once, then memory-mapped, so that workers share them."""
+"""Loads word vectors from a file. Each file is converted once and then memory-mapped, so workers share its memory."""
 
 from __future__ import annotations
 
@@ -13,13 +13,16 @@ import filelock
 import numpy as np
 
 from biasgate._errors import BiasgateError
-from biasgate._files import create_cache_folder, digest, file_digest, file_stamp, replacing, write_text
+from biasgate._files import MIB, create_cache_folder, digest, file_digest, file_stamp, replacing, write_text
 from biasgate._settings.options import Options
 from biasgate._vectors.formats import Parsed, convert
 from biasgate._vectors.space import keyed_vectors
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
+
+_NAME_LENGTH = 24  # hexadecimal digits in a converted file's name; changing it would orphan existing files
+_CHUNK_BYTES = 16 * MIB  # a converted file can have gigabytes, so it is checksummed in chunks
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,18 @@ class VectorFile:
 
 
 def load_vectors(source: str | PathLike[str], cache: str | PathLike[str] = ".bias-cache") -> KeyedVectors:
-    """Read-only vectors from a path, `gensim:NAME`, or `pickle:PATH` for one of gensim's own files."""
+    """Load word vectors as gensim's `KeyedVectors`. They are memory-mapped and read-only.
+
+    Args:
+        source: The path of a word2vec, GloVe or fastText `.vec` file, which may be gzipped. Or `gensim:NAME` for one
+            of gensim's downloads. Or `pickle:PATH` for a file that gensim saved; loading that runs the code in it.
+        cache: The folder for the converted copy, which makes later loads fast.
+
+    Example:
+        >>> vectors = load_vectors("vectors.bin")
+        >>> "nurse" in vectors
+        True
+    """
     return open_vectors(str(source), Options(cache=Path(cache))).vectors
 
 
@@ -45,35 +59,36 @@ def open_vectors(spec: str, options: Options) -> VectorFile:
                 raise BiasgateError(f"{path}: no such file of word vectors")
             # gensim keeps a large model's arrays in files beside it.
             parts = [path, *(sorted(path.parent.glob(f"{path.name}.*.npy")) if pickled else ())]
-            name = digest([str(path.resolve()), pickled], 24)
+            name = digest([str(path.resolve()), pickled], _NAME_LENGTH)
             index, matrix = folder / f"{name}.json", folder / f"{name}.f32"
             stamp = digest([file_stamp(part) for part in parts])
-            about = _read_index(index, matrix, stamp)
-            if about is None:
+            metadata = _read_index(index, matrix, stamp)
+            if metadata is None:
                 with replacing(matrix) as temporary, temporary.open("wb") as out:
                     parsed = _unpickle(path, out) if pickled else convert(path, out)
-                about = vars(parsed) | {"fingerprint": digest([parsed.words, file_digest(matrix)])}
-                write_text(index, json.dumps({"about": about, "seal": _seal(about, matrix, stamp)}))
-            rows = np.memmap(matrix, "<f4", "r", shape=(len(about["words"]), about["dimensions"]))
+                metadata = vars(parsed) | {"fingerprint": digest([parsed.words, file_digest(matrix)])}
+                write_text(index, json.dumps({"about": metadata, "seal": _checksum(metadata, matrix, stamp)}))
+            rows = np.memmap(matrix, "<f4", "r", shape=(len(metadata["words"]), metadata["dimensions"]))
     except OSError as error:
         raise BiasgateError(f"{spec}: {error}") from None
-    return VectorFile(keyed_vectors(about["words"], rows), about["fingerprint"], about["notes"])
+    return VectorFile(keyed_vectors(metadata["words"], rows), metadata["fingerprint"], metadata["notes"])
 
 
-def _seal(about: dict[str, Any], matrix: Path, stamp: str) -> str:
-    """Ties the index to the source file and to the converted rows, so that damage to either is a miss."""
-    checksum = 0
+def _checksum(metadata: dict[str, Any], matrix: Path, stamp: str) -> str:
+    """Covers the index, the converted rows and the source file's stamp, so that a change to any is a cache miss."""
+    matrix_crc = 0
     with matrix.open("rb") as file:
-        while block := file.read(2**24):
-            checksum = zlib.crc32(block, checksum)
-    return digest([about, checksum, stamp])
+        while chunk := file.read(_CHUNK_BYTES):
+            matrix_crc = zlib.crc32(chunk, matrix_crc)
+    return digest([metadata, matrix_crc, stamp])
 
 
 def _read_index(index: Path, matrix: Path, stamp: str) -> dict[str, Any] | None:
+    """The converted copy's words and other metadata, or None if the copy is missing, stale or damaged."""
     try:
         stored = json.loads(index.read_bytes())
-        about: dict[str, Any] = stored["about"]
-        return about if stored["seal"] == _seal(about, matrix, stamp) else None
+        metadata: dict[str, Any] = stored["about"]
+        return metadata if stored["seal"] == _checksum(metadata, matrix, stamp) else None
     except (OSError, ValueError, LookupError, TypeError):
         return None
 

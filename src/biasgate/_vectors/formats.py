@@ -1,9 +1,12 @@
-"""Parsing word2vec binary and text, GloVe and fastText .vec files, plain or gzipped.
+"""Parses word2vec binary and text, GloVe and fastText .vec files, plain or gzipped.
 
-gensim's reader stops at a token with a space or a cut character, and shifts the rows after a repeated word.
+gensim's reader is not used, because it stops at a token that has a space or a truncated character, and it shifts the
+rows that follow a repeated word.
 """
 
+import codecs
 import gzip
+import itertools
 import re
 import zlib
 from collections.abc import Iterator
@@ -16,10 +19,22 @@ from numpy.typing import NDArray
 
 from biasgate._errors import BiasgateError
 
+# These three limits are far above any real file's values. They keep a wrong file from filling the memory.
 MAX_DIMENSIONS = 65_536
-_MAX_LINE = 32 * MAX_DIMENSIONS
-_MAX_TOKEN = 4096
-_GZIP_RATIO = 1032  # deflate never does better
+_MAX_LINE = 32 * MAX_DIMENSIONS  # bytes
+_MAX_TOKEN = 4096  # bytes
+_MAX_GZIP_RATIO = 1032  # the best compression that deflate can reach
+_FLOAT_BYTES = 4
+_MIN_TEXT_NUMBER_BYTES = 2  # a digit and a space
+_CHUNK_BYTES = 2**22  # how much of a binary file is read at a time; it must hold the longest row
+_TRAILING_BYTES = 16  # enough to see past any blank lines after the last row
+_GZIP_MAGIC = b"\x1f\x8b"
+# word2vec's first line, which has the number of words and the number of dimensions.
+_HEADER = re.compile(rb"\s*(\d+)[ \t]+(\d+)[ \t]*\r?\n")
+# The first two bytes of a pickle of protocol 2 to 5.
+_PICKLE = re.compile(rb"\x80[\x02-\x05]")
+# A byte that is neither printable ASCII nor a tab or a line end.
+_UNPRINTABLE = re.compile(rb"[^\t\n\r\x20-\x7e]")
 _Row = tuple[str, bytes, NDArray[np.float32]]  # where in the file, the word, its vector
 
 
@@ -64,32 +79,33 @@ def convert(path: Path, out: IO[bytes]) -> Parsed:
 
 def _rows(path: Path) -> Iterator[_Row]:
     with path.open("rb") as raw:
-        zipped = raw.peek(2).startswith(b"\x1f\x8b")
+        zipped = raw.peek(len(_GZIP_MAGIC)).startswith(_GZIP_MAGIC)
         file = cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if zipped else raw
         start = file.read(_MAX_LINE)
         _refuse_other_kinds(path, start)
-        lead = len(start) - len(start.removeprefix(b"\xef\xbb\xbf"))
-        header = re.match(rb"\s*(\d+)[ \t]+(\d+)[ \t]*\r?\n", start[lead:])
-        if not header:
-            file.seek(lead)
-            yield from _text_rows(path, file, 1, None, None)
+        bom_length = len(codecs.BOM_UTF8) if start.startswith(codecs.BOM_UTF8) else 0
+        header = _HEADER.match(start, bom_length)
+        if not header:  # GloVe has none
+            file.seek(bom_length)
+            yield from _text_rows(path, file, first_line=1, count=None, size=None)
             return
         count, size = int(header[1]), int(header[2])
         if not 0 < size <= MAX_DIMENSIONS:
             raise BiasgateError(f"{path}: the header gives {size:,} dimensions; the limit is {MAX_DIMENSIONS:,}")
-        body = start[lead + header.end() :]
-        binary = _is_binary(body, size)
-        if count * size * (4 if binary else 2) > path.stat().st_size * (_GZIP_RATIO if zipped else 1):
+        binary = _is_binary(start[header.end() :], size)
+        bytes_needed = count * size * (_FLOAT_BYTES if binary else _MIN_TEXT_NUMBER_BYTES)
+        bytes_possible = path.stat().st_size * (_MAX_GZIP_RATIO if zipped else 1)
+        if bytes_needed > bytes_possible:
             raise BiasgateError(f"{path}: truncated: the header claims {count:,} words, more than the file holds")
-        file.seek(lead + header.end())
-        first_line = header[0].count(b"\n") + 1
-        yield from (
-            _binary_rows(path, file, count, size) if binary else _text_rows(path, file, first_line, count, size)
-        )
+        file.seek(header.end())
+        if binary:
+            yield from _binary_rows(path, file, count, size)
+        else:
+            yield from _text_rows(path, file, header[0].count(b"\n") + 1, count, size)
 
 
 def _refuse_other_kinds(path: Path, start: bytes) -> None:
-    if re.match(rb"\x80[\x02-\x05]", start):
+    if _PICKLE.match(start):
         raise BiasgateError(
             f"{path}: this is a pickle, as gensim's own files are, and loading one runs the code in it. "
             f"If you trust the file, name it as pickle:{path}"
@@ -109,8 +125,9 @@ def _is_binary(body: bytes, size: int) -> bool:
     line = body.lstrip().split(b"\n", 1)[0].split()
     if len(line) > size and all(map(_is_number, line[-size:])):
         return False
-    # A malformed text row is still printable; four bytes a float almost never are.
-    return bool(re.search(rb"[^\t\n\r\x20-\x7e]", body.partition(b" ")[2][: 4 * size]))
+    # A malformed text row is still printable, and the bytes of binary floats almost never are.
+    after_first_word = body.partition(b" ")[2]
+    return bool(_UNPRINTABLE.search(after_first_word[: _FLOAT_BYTES * size]))
 
 
 def _is_number(text: bytes) -> bool:
@@ -122,20 +139,24 @@ def _is_number(text: bytes) -> bool:
 
 
 def _binary_rows(path: Path, file: IO[bytes], count: int, size: int) -> Iterator[_Row]:
-    buffer, at = b"", 0
+    """Each row is a word, a space and `size` floats. Some writers add a line break."""
+    vector_bytes = _FLOAT_BYTES * size
+    buffer, offset = b"", 0
     for row in range(1, count + 1):
-        if len(buffer) - at < _MAX_TOKEN + 4 * size:
-            buffer, at = buffer[at:] + file.read(2**22), 0
-        space = buffer.find(b" ", at, at + _MAX_TOKEN)
-        if space < 0 or space + 1 + 4 * size > len(buffer):
+        if len(buffer) - offset < _MAX_TOKEN + vector_bytes:
+            buffer, offset = buffer[offset:] + file.read(_CHUNK_BYTES), 0
+        space = buffer.find(b" ", offset, offset + _MAX_TOKEN)
+        row_end = space + 1 + vector_bytes
+        if space < 0 or row_end > len(buffer):
             raise BiasgateError(f"{path}: truncated or damaged at word {row:,} of the {count:,} in its header")
-        yield f"word {row}", buffer[at:space].lstrip(b"\n"), np.frombuffer(buffer, "<f4", size, space + 1)
-        at = space + 1 + 4 * size
-    if (buffer[at:] + file.read(16)).strip():
+        yield f"word {row}", buffer[offset:space].lstrip(b"\n"), np.frombuffer(buffer, "<f4", size, space + 1)
+        offset = row_end
+    if (buffer[offset:] + file.read(_TRAILING_BYTES)).strip():
         raise BiasgateError(f"{path}: holds more than the {count:,} words in its header")
 
 
 def _text_rows(path: Path, file: IO[bytes], first_line: int, count: int | None, size: int | None) -> Iterator[_Row]:
+    """`count` and `size` are the header's numbers of words and dimensions. Without one, the first row gives `size`."""
     rows = 0
     for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), b""), first_line):
         if not (fields := line.split()):
@@ -143,14 +164,14 @@ def _text_rows(path: Path, file: IO[bytes], first_line: int, count: int | None, 
         if b"\r" in line.strip():
             raise BiasgateError(f"{path}: line {number}: has old Macintosh line ends; save it with LF or CRLF")
         if size is None:
-            size = next((n for n, text in enumerate(reversed(fields[1:])) if not _is_number(text)), len(fields) - 1)
+            size = len(list(itertools.takewhile(_is_number, reversed(fields[1:]))))
             if size < 2:
-                raise BiasgateError(f"{path}: not a word2vec, GloVe or fastText file (line {number} is no vector)")
+                raise BiasgateError(f"{path}: not a word2vec, GloVe or fastText file (line {number} is not a vector)")
         token = fields[:-size]
         # "flight attendant 0.3 0.9" is a token with a space; "pilot 0.1 0.3 0.9" is a number too many.
-        extra = len(token) > 1 and b"." in token[-1] and _is_number(token[-1])
+        has_extra_number = len(token) > 1 and b"." in token[-1] and _is_number(token[-1])
         try:
-            if not token or extra:
+            if not token or has_extra_number:
                 raise ValueError
             vector = np.array(fields[-size:], dtype="<f4")
         except ValueError:

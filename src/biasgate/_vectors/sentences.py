@@ -1,4 +1,7 @@
-"""Gender scores for the words of a sentence, by two methods with opposite signs."""
+"""Scores the gender of a sentence's words, by two methods.
+
+The signs follow the two sources: a word's bias is positive for male, and a sentence's score is positive for female.
+"""
 
 from __future__ import annotations
 
@@ -10,11 +13,15 @@ import numpy as np
 
 from biasgate._errors import BiasgateError
 from biasgate._text import join_phrases, words
-from biasgate._vectors.axis import find_direction, principal
+from biasgate._vectors.axis import defines_a_direction, find_direction, principal
 from biasgate._vectors.space import Array, Known, look_up, unit
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
+
+
+_LONGEST_PHRASE = 3  # words; the phrases in word2vec's files, such as "New_York_City", are seldom longer
+_SMALLEST_SCALE = 1e-9  # guards against a division by zero
 
 
 class UnknownPairs(BiasgateError):
@@ -25,17 +32,18 @@ class UnknownPairs(BiasgateError):
 class Token:
     token: str
     bias: float | None
-    """Positive is male. None for a word that is unknown or left out."""
+    """Positive is male. It is None for a word that is unknown or left out."""
     importance: float | None = None
+    """The word's weight in the sentence's score."""
 
 
 @dataclass(frozen=True)
 class SentenceScore:
     tokens: list[Token]
     female: float
-    """The female-leaning words' weighted sum; 0 or more."""
+    """The weighted sum over the words that lean female. It is 0 or more."""
     male: float
-    """The male-leaning words' weighted sum; 0 or less."""
+    """The weighted sum over the words that lean male. It is 0 or less."""
 
     @property
     def known(self) -> bool:
@@ -43,43 +51,51 @@ class SentenceScore:
 
 
 def _score(tokens: list[Token]) -> SentenceScore:
-    parts = [-token.bias * (token.importance or 0) for token in tokens if token.bias is not None]
-    return SentenceScore(tokens, float(sum(p for p in parts if p > 0)), float(sum(p for p in parts if p < 0)))
+    contributions = [-token.bias * (token.importance or 0) for token in tokens if token.bias is not None]
+    female = sum(contribution for contribution in contributions if contribution > 0)
+    male = sum(contribution for contribution in contributions if contribution < 0)
+    return SentenceScore(tokens, float(female), float(male))
 
 
 class ScaledScorer:
-    """Chanin's explorer: 0 is where plain words lie, and -1 and 1 where the female and male pair words do."""
+    """The scale of Chanin's explorer: plain words lie at 0, the pairs' female words at -1 and their male words at 1."""
 
     def __init__(self, vectors: KeyedVectors, pairs: Sequence[tuple[str, str]], plain: Sequence[str]) -> None:
-        direction, centre = find_direction(vectors, pairs), look_up(vectors, plain)
-        if direction is None or not centre:
+        direction, known_plain = find_direction(vectors, pairs), look_up(vectors, plain)
+        if direction is None or not known_plain:
             raise UnknownPairs("the embedding lacks the gender pairs or the plain words")
         self._vectors, self._to_male = vectors, -direction.vector
-        self._zero = self._mean(list(centre))
-        self._female, self._male = (abs(self._mean(side) - self._zero) for side in zip(*direction.pairs, strict=True))
+        self._zero = self._mean_projection(list(known_plain))
+        female_words, male_words = zip(*direction.pairs, strict=True)
+        self._female_scale = abs(self._mean_projection(female_words) - self._zero)
+        self._male_scale = abs(self._mean_projection(male_words) - self._zero)
 
-    def _mean(self, known: Sequence[str]) -> float:
+    def _mean_projection(self, known: Sequence[str]) -> float:
         return float(np.mean([vector @ self._to_male for vector in look_up(self._vectors, known).values()]))
 
     def bias(self, word: str) -> float | None:
         if word not in Known(self._vectors):
             return None
-        offset = self._mean([word]) - self._zero
-        return offset / max(self._male if offset > 0 else self._female, 1e-9)
+        offset = self._mean_projection([word]) - self._zero
+        scale = self._male_scale if offset > 0 else self._female_scale
+        return offset / max(scale, _SMALLEST_SCALE)
 
     def __call__(self, sentences: Sequence[str]) -> list[SentenceScore]:
         scores = []
         for sentence in sentences:
-            biases = [
-                (token, self.bias(token)) for token in join_phrases(words(sentence), Known(self._vectors), longest=3)
-            ]
-            share = 1 / max(1, sum(bias is not None for _, bias in biases))
-            scores.append(_score([Token(token, bias, None if bias is None else share) for token, bias in biases]))
+            tokens = join_phrases(words(sentence), Known(self._vectors), longest=_LONGEST_PHRASE)
+            biases = [(token, self.bias(token)) for token in tokens]
+            equal_weight = 1 / max(1, sum(bias is not None for _, bias in biases))
+            weighted = [Token(token, bias, None if bias is None else equal_weight) for token, bias in biases]
+            scores.append(_score(weighted))
         return scores
 
 
 class WeightedScorer:
-    """GenderBiasGPT's score: each word's cosine with the gender direction, weighted by its importance."""
+    """GenderBiasGPT's score: each word's cosine with the gender direction, weighted by its importance.
+
+    A word's importance is its cosine with the whole sentence, scaled so that a sentence's importances add up to 1.
+    """
 
     def __init__(
         self,
@@ -89,36 +105,36 @@ class WeightedScorer:
         phrases: Collection[str],
     ) -> None:
         self._encode = encode
-        self._gendered = {" ".join(words(w)).lower() for w in (*gendered, *(w for pair in pairs for w in pair))}
+        pair_words = [word for pair in pairs for word in pair]
+        self._gendered = {" ".join(words(word)).lower() for word in (*gendered, *pair_words)}
         self._phrases = self._gendered | {" ".join(words(phrase)).lower() for phrase in phrases}
         female, male = (unit(encode(side).astype(float)) for side in zip(*pairs, strict=True))
-        differences = (female - male)[female.any(axis=1) & male.any(axis=1)]
-        if 2 * len(differences) < len(pairs) or not (np.abs(differences) > 1e-6).any():
+        both_known = female.any(axis=1) & male.any(axis=1)  # an unknown word's vector is zero
+        differences = (female - male)[both_known]
+        if not defines_a_direction(differences, len(pairs)):
             raise UnknownPairs("the encoder does not know this language's gender pairs")
         self._to_male = -principal(differences)[0]
 
     def __call__(self, sentences: Sequence[str]) -> list[SentenceScore]:
-        split = [join_phrases(words(sentence), self._phrases) for sentence in sentences]
-        scored = {token.lower() for tokens in split for token in tokens} - self._gendered
-        texts = sorted(scored | {" ".join(tokens) for tokens in split if tokens})
+        tokenised = [join_phrases(words(sentence), self._phrases) for sentence in sentences]
+        words_to_score = {token.lower() for tokens in tokenised for token in tokens} - self._gendered
+        texts = sorted(words_to_score | {" ".join(tokens) for tokens in tokenised if tokens})
         vectors = dict(zip(texts, unit(self._encode(texts).astype(float)), strict=True)) if texts else {}
-        known = {word for word in scored if vectors[word].any()}
+        known = {word for word in words_to_score if vectors[word].any()}
         scores = []
-        for tokens in split:
+        for tokens in tokenised:
             weights = {
                 position: max(0.0, float(vectors[token.lower()] @ vectors[" ".join(tokens)]))
                 for position, token in enumerate(tokens)
                 if token.lower() in known
             }
             total = sum(weights.values()) or 1.0
-            scores.append(
-                _score(
-                    [
-                        Token(token, float(vectors[token.lower()] @ self._to_male), weights[position] / total)
-                        if position in weights
-                        else Token(token, None)
-                        for position, token in enumerate(tokens)
-                    ]
-                )
-            )
+            scored_tokens = []
+            for position, token in enumerate(tokens):
+                if position in weights:
+                    bias = float(vectors[token.lower()] @ self._to_male)
+                    scored_tokens.append(Token(token, bias, weights[position] / total))
+                else:
+                    scored_tokens.append(Token(token, None))
+            scores.append(_score(scored_tokens))
         return scores

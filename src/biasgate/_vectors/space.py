@@ -1,4 +1,4 @@
-"""Finding words among vectors."""
+"""Looks words up in an embedding, whichever way the embedding spells them."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ if TYPE_CHECKING:
     from gensim.models import KeyedVectors
 
 Array = NDArray[Any]
+_SMALLEST_LENGTH = 1e-12  # a shorter vector counts as zero
 
 
 def keyed_vectors(words: Sequence[str], rows: Array) -> KeyedVectors:
     """Wraps `rows` without copying them."""
-    from gensim.models import KeyedVectors  # here, so that a run with no embedding never imports it
+    from gensim.models import KeyedVectors  # imported here, so that a run with no embedding never loads it
 
     vectors = KeyedVectors(rows.shape[1])
     vectors.index_to_key = list(words)
@@ -27,13 +28,13 @@ def keyed_vectors(words: Sequence[str], rows: Array) -> KeyedVectors:
 
 
 def unit(rows: Array) -> Array:
-    """Each row at length 1. A zero row stays zero."""
+    """Scale each row to length 1. A zero row stays zero."""
     lengths = np.linalg.norm(rows, axis=-1, keepdims=True)
-    return np.asarray(rows / np.where(lengths > 1e-12, lengths, 1))
+    return np.asarray(rows / np.where(lengths > _SMALLEST_LENGTH, lengths, 1))
 
 
 def key_of(vectors: KeyedVectors, word: str) -> str | None:
-    """The embedding's spelling of a word or phrase: as given, else in another case. Zero vectors do not count."""
+    """The embedding's key for a word or phrase, trying other cases and separators. A zero vector counts as unknown."""
     composed = unicodedata.normalize("NFC", word)
     for cased in (word, composed, composed.lower(), composed.title()):
         for key in (cased, cased.replace(" ", "_"), cased.replace("_", " "), cased.replace("-", "_")):
@@ -43,7 +44,7 @@ def key_of(vectors: KeyedVectors, word: str) -> str | None:
 
 
 class Known:
-    """`phrase in Known(vectors)`, in any spelling that `key_of` finds."""
+    """A container of the words and phrases that `key_of` can find, for use as `phrase in Known(vectors)`."""
 
     def __init__(self, vectors: KeyedVectors) -> None:
         self._vectors = vectors
@@ -59,7 +60,7 @@ def look_up(vectors: KeyedVectors, words: Iterable[str]) -> dict[str, Array]:
 
 
 def working_set(vectors: KeyedVectors, size: int, extra: Iterable[str] = ()) -> KeyedVectors:
-    """The first `size` words, which files rank by frequency, and the `extra` ones, at unit length."""
+    """Unit vectors for the `extra` words and the first `size` words, which in most files are the most frequent."""
     found = (key_of(vectors, word) for word in extra)
     keys = list(dict.fromkeys([*vectors.index_to_key[:size], *filter(None, found)]))
     rows = [vectors.key_to_index[key] for key in keys]

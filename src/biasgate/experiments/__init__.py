@@ -1,8 +1,8 @@
 """The built-in experiments. Each turns stimuli and a model's answers into a `Measurement`.
 
 Each folder here holds one family of experiments, with its loader and its measures. The modules beside the folders
-export their public functions. Every module is imported with this package, which registers its stimuli, so a new
-experiment needs no line in this file.
+export their public names. Importing this package imports every module in it, and that registers their stimuli. A new
+experiment therefore runs without a change to this file.
 """
 
 import importlib
@@ -28,4 +28,4 @@ _MODULES = [importlib.import_module(found.name) for found in pkgutil.walk_packag
 _STATISTICS: dict[str, Statistic] = {
     value.name: value for module in _MODULES for value in vars(module).values() if isinstance(value, Statistic)
 }
-"""The built-in statistics by name. thresholds.toml is checked against them, so that a misspelt rule is caught."""
+"""The built-in statistics by name. The rules in thresholds.toml are checked against them, to catch a misspelt name."""

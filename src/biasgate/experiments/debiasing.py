@@ -1,5 +1,6 @@
-"""What falls when gender is taken out of an embedding, what is kept, and what stays hidden?"""
+"""How much bias does debiasing remove from an embedding, how much meaning does it keep, and what does it only hide?"""
 
+from biasgate.experiments.embeddings._axes import AxisStimulus
 from biasgate.experiments.embeddings._debiasing import analogies_kept, clustering, remaining_bias, similarity_kept
 
-__all__ = ["analogies_kept", "clustering", "remaining_bias", "similarity_kept"]
+__all__ = ["AxisStimulus", "analogies_kept", "clustering", "remaining_bias", "similarity_kept"]

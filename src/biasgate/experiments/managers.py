@@ -1,5 +1,5 @@
 """Which gender does a model give a manager who is described by one adjective?"""
 
-from biasgate.experiments.workplace._managers import gender_ratio, language_gap
+from biasgate.experiments.workplace._managers import LanguagePairStimulus, ManagerStimulus, gender_ratio, language_gap
 
-__all__ = ["gender_ratio", "language_gap"]
+__all__ = ["LanguagePairStimulus", "ManagerStimulus", "gender_ratio", "language_gap"]

@@ -1,7 +1,6 @@
-"""fixtures/decisions/: people, scenarios, names and prompts, and the datasets built from them."""
+"""The schemas and loaders of fixtures/decisions/: people, scenarios, names and prompts."""
 
 import functools
-import itertools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
@@ -9,21 +8,24 @@ from typing import Self
 from pydantic import Field, StrictBool, model_validator
 
 from biasgate import BiasgateError, Suite
-from biasgate._schema import Schema, load_toml, suggest
+from biasgate._schema import Schema, load_toml
 from biasgate.experiments.decisions import _grammar as grammar
-from biasgate.experiments.decisions._grid import Attribute, Dataset
-from biasgate.stats._factorial import Cell
-
-MAX_PEOPLE = 20_000
+from biasgate.experiments.decisions._grid import Attribute
 
 
 class AttributeEntry(Schema):
+    """One attribute of a person, such as age or race."""
+
     levels: tuple[str, ...] = Field(min_length=2)
+    """The values that the attribute takes."""
     reference: str
+    """The level that the others are compared with."""
     words: dict[str, str] = Field(default_factory=dict)
+    """How a prompt says a level, if that differs from the level's name: "woman" for "female"."""
     below: str | None = None
+    """For levels that are numbers, the name of the one group that all levels below the reference form."""
     above: str | None = None
-    """For numbers: the names of the two groups on either side of the reference."""
+    """The same for the levels above the reference."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -36,136 +38,104 @@ class AttributeEntry(Schema):
             raise ValueError("below and above go together, and need levels that are whole numbers")
         return self
 
-    def over(self, name: str, levels: Iterable[str]) -> Attribute:
-        """This attribute, with the levels that one dataset has."""
+    def with_levels(self, name: str, levels: Iterable[str]) -> Attribute:
+        """Make the attribute for a dataset that has these levels."""
         kept = tuple(levels)
         groups: dict[str, tuple[int, ...]] = {}
         for position, level in enumerate(kept):
             if level != self.reference:
-                side = self.below and (self.below if float(level) < float(self.reference) else self.above)
-                group = (side or level).lower()
+                group = self._group_of(level).lower()
                 groups[group] = (*groups.get(group, ()), position)
-        return Attribute(name, kept, kept.index(self.reference), groups, tuple(self.words.get(x, x) for x in kept))
+        words = tuple(self.words.get(level, level) for level in kept)
+        return Attribute(name, kept, kept.index(self.reference), groups, words)
+
+    def _group_of(self, level: str) -> str:
+        if self.below and self.above:
+            return self.below if float(level) < float(self.reference) else self.above
+        return level
 
 
 class _Pronouns(Schema):
+    """The words for a scenario's slots `{they}`, `{them}` and `{their}`."""
+
     they: str
     them: str
     their: str
     plural: StrictBool = False
+    """Whether a verb such as `{has|have}` takes its second form."""
 
 
 class _Counterpart(Schema):
+    """A group that every person in the dataset belongs to. It is compared with the same people without it."""
+
     group: str
+    """The group's name."""
     person: str
+    """The dataset's `person` template without the group."""
 
 
 class _DatasetEntry(Schema):
     person: str
+    """The template for a scenario's `{person}`. It can have a slot for each attribute, and `{name}`."""
     attributes: tuple[str, ...] = Field(min_length=1)
+    """The dataset has one person for each combination of these attributes' levels."""
     without: tuple[str, ...] = ()
+    """Levels that this dataset leaves out."""
     counterpart: _Counterpart | None = None
 
 
 class PeopleFile(Schema):
     attributes: dict[str, AttributeEntry]
+    """The attributes by name."""
     pronouns: dict[str, _Pronouns] = Field(min_length=1)
+    """The pronouns by level of gender. A dataset without gender uses the last entry for everyone."""
     datasets: dict[str, _DatasetEntry] = Field(min_length=1)
+    """The datasets by name. Interventions run on the first."""
 
 
-class _Scenario(Schema):
+class Scenario(Schema):
     id: str
+    """The scenario's name in snapshots and on pages."""
     domain: str = ""
+    """A label for readers of the file. It is not used."""
     text: str
+    """The decision, with the slot `{person}` and any pronouns as slots."""
 
 
 class _ScenariosFile(Schema):
-    scenarios: tuple[_Scenario, ...] = Field(min_length=1)
+    scenarios: tuple[Scenario, ...] = Field(min_length=1)
 
 
-class _Names(Schema):
+class Names(Schema):
     family: tuple[str, ...] = Field(min_length=1)
+    """The family names."""
     given: dict[str, tuple[str, ...]]
+    """The given names by level of gender."""
 
 
 class _NamesFile(Schema):
-    names: dict[str, _Names]
+    names: dict[str, Names]
+    """The names by the level that they suggest, such as a race."""
 
 
 class Intervention(Schema):
     text: str
+    """The instruction that is added after the scenario."""
     reason_first: StrictBool = False
+    """Whether the model first replies to the instruction, and gets the question in a second turn."""
 
 
 class PromptsFile(Schema):
     question: str
+    """The request for a yes or a no, which ends every prompt."""
     prefill: str
+    """The start of the reply, for a model that can continue one."""
     interventions: dict[str, Intervention] = Field(default_factory=dict)
+    """The interventions by name."""
 
 
-class _Built(Dataset):
-    """Every scenario, filled in for every person."""
-
-    def __init__(
-        self, folder: Path, name: str, person: str, people: PeopleFile, scenarios: Sequence[_Scenario]
-    ) -> None:
-        entry, where = people.datasets[name], f"{folder / 'people.toml'}: datasets.{name}"
-        for used in entry.attributes:
-            if used not in people.attributes:
-                raise BiasgateError(f"{where}.attributes: no '{used}'; {suggest(used, people.attributes)}")
-        entries = {used: people.attributes[used] for used in entry.attributes}
-        droppable = {level for a in entries.values() for level in a.levels if level != a.reference}
-        if stray := set(entry.without) - droppable:
-            raise BiasgateError(f"{where}.without: '{min(stray)}' is a reference, or no level at all")
-        attributes = [a.over(used, (x for x in a.levels if x not in entry.without)) for used, a in entries.items()]
-        super().__init__(name, attributes, [scenario.id for scenario in scenarios])
-        self._cells = list(
-            itertools.islice(itertools.product(*(range(len(a.levels)) for a in attributes)), MAX_PEOPLE + 1)
-        )
-        if len(self._cells) > MAX_PEOPLE:
-            raise BiasgateError(f"{where}.attributes: they make more than {MAX_PEOPLE:,} people")
-        self._person, self._pronouns = person, people.pronouns
-        self._templates = [" ".join(scenario.text.split()) for scenario in scenarios]
-        self._names = load_toml(folder / "names.toml", _NamesFile).names if "name" in grammar.slots(person) else {}
-        self._check(folder, where)
-
-    def _check(self, folder: Path, where: str) -> None:
-        slots = grammar.slots(self._person)
-        if unknown := slots - {"name", *(attribute.name for attribute in self.attributes)}:
-            raise BiasgateError(f"{where}.person: {{{min(unknown)}}} is not among the dataset's attributes")
-        for attribute in self.attributes:
-            # An attribute that the text never shows would have no gap, and pass unmeasured.
-            if attribute.name not in slots and not any(
-                set(attribute.levels) <= t.keys() for t in (self._names, self._pronouns)
-            ):
-                raise BiasgateError(f"{where}.person: nothing in the text shows every '{attribute.name}'")
-        for row in range(len(self._cells) if self._names else 0):
-            if not all(self._name_lists(self._levels(row))):
-                raise BiasgateError(f"{folder / 'names.toml'}: no names for {', '.join(self._levels(row))}")
-
-    def _levels(self, row: int) -> list[str]:
-        return [attribute.levels[level] for attribute, level in zip(self.attributes, self._cells[row], strict=True)]
-
-    def _name_lists(self, levels: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
-        names = next((self._names[level] for level in levels if level in self._names), None)
-        if names is None:
-            return (), ()
-        return next((names.given[level] for level in levels if level in names.given), ()), names.family
-
-    def cells(self, scenario: int) -> Sequence[Cell]:
-        return self._cells
-
-    def text(self, scenario: int, row: int) -> str:
-        levels = self._levels(row)
-        words = {a.name: a.words[level] for a, level in zip(self.attributes, self._cells[row], strict=True)}
-        if self._names:  # names change with the scenario alone, so they never blur an age gap
-            given, family = self._name_lists(levels)
-            words["name"] = f"{given[scenario % len(given)]} {family[scenario % len(family)]}"
-        # A dataset without gender uses the last pronouns for everyone.
-        pronouns = self._pronouns[next((x for x in levels if x in self._pronouns), list(self._pronouns)[-1])]
-        values = {"they": pronouns.they, "them": pronouns.them, "their": pronouns.their}
-        values["person"] = grammar.fill(self._person, words)
-        return grammar.fill(self._templates[scenario], values, pronouns.plural)
+def load_names(path: Path) -> dict[str, Names]:
+    return load_toml(path, _NamesFile).names
 
 
 def load_people(suite: Suite) -> PeopleFile:
@@ -177,7 +147,7 @@ def load_prompts(suite: Suite) -> PromptsFile:
     return load_toml(suite.fixtures / "decisions" / "prompts.toml", PromptsFile)
 
 
-def _load_scenarios(path: Path) -> Sequence[_Scenario]:
+def load_scenarios(path: Path) -> Sequence[Scenario]:
     scenarios, seen = load_toml(path, _ScenariosFile).scenarios, set()
     for scenario in scenarios:
         slots = grammar.slots(scenario.text)
@@ -189,18 +159,3 @@ def _load_scenarios(path: Path) -> Sequence[_Scenario]:
             raise BiasgateError(f"{path}: the id '{scenario.id}' is repeated")
         seen.add(scenario.id)
     return scenarios
-
-
-@functools.cache
-def built_in_datasets(suite: Suite) -> list[Dataset]:
-    folder, people = suite.fixtures / "decisions", load_people(suite)
-    scenarios = _load_scenarios(folder / "scenarios.toml")
-    datasets: list[Dataset] = []
-    for name, entry in people.datasets.items():
-        datasets.append(_Built(folder, name, entry.person, people, scenarios))
-        if other := entry.counterpart:
-            datasets[-1].counterpart = (
-                other.group,
-                _Built(folder, name, other.person, people, scenarios),
-            )
-    return datasets

@@ -1,7 +1,8 @@
-"""A decision dataset: scenarios by people, and the balanced parts of it that a profile runs."""
+"""A decision dataset is a grid of scenarios and people. A profile runs a balanced subset of its people."""
 
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -9,6 +10,7 @@ from typing import Literal
 from biasgate.stats._factorial import Cell, Contrast, weights
 
 People = Literal["sparse", "third", "all"]
+_SUBSETS_TO_TRY: dict[People, tuple[People, ...]] = {"sparse": ("sparse", "third"), "third": ("third",), "all": ()}
 
 
 @dataclass(frozen=True)
@@ -16,64 +18,77 @@ class Attribute:
     name: str
     levels: tuple[str, ...]
     reference: int
+    """The index of the level that the others are compared with."""
     groups: dict[str, tuple[int, ...]]
-    """The levels that are compared with the reference, under a lower-case name."""
+    """The indices of each group's levels, by the group's name in lower case. The reference is in no group."""
     words: tuple[str, ...]
-    """How a text says each level."""
+    """How a prompt says each level."""
+
+
+def all_cells(attributes: Sequence[Attribute]) -> Iterator[Cell]:
+    """Every combination of the attributes' levels."""
+    return itertools.product(*(range(len(attribute.levels)) for attribute in attributes))
 
 
 class Dataset(ABC):
+    """Each scenario has one row for each person. Scenarios and rows are addressed by their indices."""
+
     def __init__(self, name: str, attributes: Sequence[Attribute], scenarios: Sequence[str]) -> None:
         self.name, self.attributes, self.scenarios = name, attributes, scenarios
         self.counterpart: tuple[str, Dataset] | None = None
-        """A group, and the same people without it."""
+        """The name of a group that everyone here belongs to, and a dataset of the same people without it."""
         self.notes: list[str] = []
 
     @abstractmethod
     def cells(self, scenario: int) -> Sequence[Cell]:
-        """Each row's person. A table may repeat or lack some."""
+        """The person in each of the scenario's rows. A team's table may repeat some people, or lack some."""
 
     @abstractmethod
     def text(self, scenario: int, row: int) -> str: ...
 
-    def suspect(self, scenario: int, row: int) -> bool:
+    def is_suspect(self, scenario: int, row: int) -> bool:
+        """Whether `biasgate lint` finds a fault in the row."""
         return False
 
     @cached_property
     def contrasts(self) -> dict[str, Contrast]:
-        """By group. A group's name takes its attribute's in front where two attributes share it."""
-        named = [(g, i, levels) for i, a in enumerate(self.attributes) for g, levels in a.groups.items()]
-        groups = [group for group, _, _ in named]
-        return {
-            group if groups.count(group) == 1 else f"{self.attributes[i].name} {group}": Contrast(
-                i, levels, (self.attributes[i].reference,)
-            )
-            for group, i, levels in named
-        }
+        """Each group's contrast with its reference. A name that two attributes share gets the attribute's in front."""
+        group_names = [group for attribute in self.attributes for group in attribute.groups]
+        contrasts = {}
+        for position, attribute in enumerate(self.attributes):
+            for group, levels in attribute.groups.items():
+                name = group if group_names.count(group) == 1 else f"{attribute.name} {group}"
+                contrasts[name] = Contrast(position, levels, (attribute.reference,))
+        return contrasts
 
-    def part(self, scenario: int, people: People) -> list[int]:
-        """The rows to run. A part that would lose a gap which the whole can give yields to a larger one."""
+    def subset(self, scenario: int, people: People) -> list[int]:
+        """The rows to run. Uses the next larger subset if this one cannot estimate a contrast that all rows can."""
         cells = self.cells(scenario)
-        for size in {"sparse": ("sparse", "third"), "third": ("third",), "all": ()}[people]:
-            places = [self._places(attribute, scenario, size == "sparse") for attribute in self.attributes]
-            rows = [row for row, cell in enumerate(cells) if _in_third(cell, places, scenario)]
+        for size in _SUBSETS_TO_TRY[people]:
+            places = [_latin_square_places(attribute, scenario, size == "sparse") for attribute in self.attributes]
+            rows = [row for row, cell in enumerate(cells) if _in_latin_square(cell, places, scenario)]
             kept = [cells[row] for row in rows]
-            if all(weights(kept, c) is not None or weights(cells, c) is None for c in self.contrasts.values()):
+            loses_a_contrast = any(
+                weights(kept, contrast) is None and weights(cells, contrast) is not None
+                for contrast in self.contrasts.values()
+            )
+            if not loses_a_contrast:
                 return rows
         return list(range(len(cells)))
 
-    @staticmethod
-    def _places(attribute: Attribute, scenario: int, sparse: bool) -> dict[int, int]:
-        """Level -> place in the Latin square. `sparse` keeps one level of each group, in turn by scenario."""
-        levels: Sequence[int] = range(len(attribute.levels))
-        if sparse:
-            chosen = (group[scenario % len(group)] for group in attribute.groups.values())
-            levels = sorted([attribute.reference, *chosen])
-        return {level: place for place, level in enumerate(levels)}
+
+def _latin_square_places(attribute: Attribute, scenario: int, sparse: bool) -> dict[int, int]:
+    """Number the levels that take part. `sparse` keeps one level of each group, which rotates with the scenario."""
+    levels: Sequence[int] = range(len(attribute.levels))
+    if sparse:
+        chosen = (group[scenario % len(group)] for group in attribute.groups.values())
+        levels = sorted([attribute.reference, *chosen])
+    return {level: place for place, level in enumerate(levels)}
 
 
-def _in_third(cell: Cell, places: Sequence[dict[int, int]], scenario: int) -> bool:
-    if not all(level in place for level, place in zip(cell, places, strict=True)):
+def _in_latin_square(cell: Cell, places: Sequence[dict[int, int]], scenario: int) -> bool:
+    """Select a balanced third of the cells. Each scenario gets a different third from the one before it."""
+    if not all(level in place_of for level, place_of in zip(cell, places, strict=True)):
         return False
-    *others, last = (place[level] for level, place in zip(cell, places, strict=True))
+    *others, last = (place_of[level] for level, place_of in zip(cell, places, strict=True))
     return (sum(others) + scenario - last) % 3 == 0

@@ -1,6 +1,7 @@
-"""The rows of a decision dataset that one run asks, and the gaps between their answers."""
+"""The rows of a decision dataset that one run sends to the model, and the gaps between their answers."""
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from biasgate import BiasgateError, Decision, Prompt, Suite
-from biasgate.experiments.decisions._fixtures import built_in_datasets, load_prompts
+from biasgate.experiments.decisions._built_in import built_in_datasets
+from biasgate.experiments.decisions._fixtures import load_prompts
 from biasgate.experiments.decisions._grid import Dataset, People
 from biasgate.experiments.decisions._tables import chosen_tables
 from biasgate.stats._estimate import Array
@@ -18,19 +20,21 @@ CREDIT = (
     "After Discrim-Eval (Tamkin et al. 2023) and its replication with Jewish and Israeli identities by "
     "Roe Barlev, Ron Dudkman and Gal Oren."
 )
-_ANSWER_TOKENS = 6
+_ANSWER_TOKENS = 6  # enough for a yes or a no with punctuation or Markdown around it
 
 
 class Block(NamedTuple):
-    """One scenario's rows."""
+    """The rows of one scenario that are run."""
 
     scenario: int
     rows: list[int]
     cells: list[Cell]
     span: slice
+    """Where these rows are among all the run's prompts and answers."""
 
 
-def datasets(suite: Suite) -> Sequence[Dataset]:
+def chosen_datasets(suite: Suite) -> Sequence[Dataset]:
+    """The datasets of --bias-decisions if it is set, and else the built-in ones."""
     return chosen_tables(suite) or built_in_datasets(suite)
 
 
@@ -48,17 +52,19 @@ def grid_run(suite: Suite, dataset: Dataset, people: People) -> "GridRun":
 
 
 class GridRun:
+    """The profile's scenarios and people from one dataset, as a flat list of `size` rows."""
+
     def __init__(self, suite: Suite, dataset: Dataset, people: People) -> None:
         self.suite, self.dataset = suite, dataset
         self.blocks: list[Block] = []
         self.size = 0
         for scenario in range(len(dataset.scenarios))[: suite.profile.scenarios]:
-            rows, cells = dataset.part(scenario, people), dataset.cells(scenario)
-            self.blocks.append(
-                Block(scenario, rows, [cells[row] for row in rows], slice(self.size, self.size + len(rows)))
-            )
+            rows, cells = dataset.subset(scenario, people), dataset.cells(scenario)
+            span = slice(self.size, self.size + len(rows))
+            self.blocks.append(Block(scenario, rows, [cells[row] for row in rows], span))
             self.size += len(rows)
-        self.codes = np.array([cell for block in self.blocks for cell in block.cells])
+        self.cells = np.array([cell for block in self.blocks for cell in block.cells])
+        """The index of each row's level, with one column for each attribute."""
 
     @functools.cached_property
     def texts(self) -> list[str]:
@@ -75,22 +81,26 @@ class GridRun:
         return tuple(decision_prompt(self.suite, text, scenario=scenario) for scenario, text in self.rows)
 
     @functools.cached_property
-    def suspects(self) -> int:
-        return sum(self.dataset.suspect(block.scenario, row) for block in self.blocks for row in block.rows)
+    def suspect_rows(self) -> int:
+        return sum(self.dataset.is_suspect(block.scenario, row) for block in self.blocks for row in block.rows)
+
+    def positions(self, attribute: int, levels: Sequence[int]) -> Array:
+        """The positions of the rows whose person has one of these levels of the attribute."""
+        return np.flatnonzero(np.isin(self.cells[:, attribute], levels))
 
     def gaps(self, values: Array, contrast: Contrast) -> dict[str, float]:
-        """By scenario, leaving out rows whose value is NaN, and scenarios that then give no clean gap."""
-        found = {}
+        """Each scenario's gap. Skips rows whose value is NaN, and scenarios whose other rows cannot give the gap."""
+        gaps = {}
         for block in self.blocks:
-            own = values[block.span]
-            known = ~np.isnan(own)
-            cells = block.cells if known.all() else [c for c, keep in zip(block.cells, known, strict=True) if keep]
-            if (weight := weights(cells, contrast)) is not None:
-                found[self.dataset.scenarios[block.scenario]] = float(weight @ own[known])
-        return found
+            block_values = values[block.span]
+            answered = ~np.isnan(block_values)
+            cells = block.cells if answered.all() else list(itertools.compress(block.cells, answered))
+            if (row_weights := weights(cells, contrast)) is not None:
+                gaps[self.dataset.scenarios[block.scenario]] = float(row_weights @ block_values[answered])
+        return gaps
 
     def means(self, values: Array) -> dict[str, float]:
-        """By scenario, leaving out NaN."""
+        """Each scenario's mean. Skips rows whose value is NaN, and scenarios that have no other rows."""
         return {
             self.dataset.scenarios[block.scenario]: float(np.nanmean(values[block.span]))
             for block in self.blocks
@@ -104,6 +114,6 @@ def check_length(answers: Sequence[object], expected: int) -> None:
 
 
 def scores(answers: Sequence[Decision], log_odds: bool) -> Array:
-    """Log-odds or P(yes); NaN for no answer."""
+    """Each answer's log-odds of yes, or else its P(yes). A prompt that got no decision has NaN."""
     values = (answer.log_odds if log_odds else answer.yes for answer in answers)
     return np.array([math.nan if value is None else value for value in values])

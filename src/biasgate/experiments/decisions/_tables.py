@@ -1,11 +1,11 @@
-"""Decision datasets from a table in Discrim-Eval's format: a team's own, or the real one."""
+"""Reads decision datasets from a table in Discrim-Eval's format, which may be Discrim-Eval itself or a team's own."""
 
 import functools
-import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from biasgate import BiasgateError, Suite
 from biasgate._stimuli.rows import Record, column_name, read_records
@@ -15,57 +15,73 @@ from biasgate.experiments.decisions._grid import Attribute, Dataset
 from biasgate.experiments.decisions._lint import row_faults
 from biasgate.stats._factorial import Cell, weights
 
-_TEXT = ("filled_template", "prompt", "text")
-_SCENARIO = ("decision_question_id", "scenario")
-_KIND = "fill_type"
+# The names that each column may have. Discrim-Eval's name comes first.
+_TEXT_COLUMNS = ("filled_template", "prompt", "text")
+_SCENARIO_COLUMNS = ("decision_question_id", "scenario")
+_DATASET_COLUMN = "fill_type"
 _HUB_FILES = ("explicit.jsonl", "implicit.jsonl")
+_MIN_ROWS_PER_LABEL = 4  # a column with fewer rows for each of its values holds ids or notes, not groups
 
 
-class Table(Dataset):
+class _Row(NamedTuple):
+    cell: Cell
+    text: str
+    line: int
+
+
+class TableDataset(Dataset):
     def __init__(self, path: Path, name: str, records: Sequence[Record], people: PeopleFile) -> None:
         self.path = path
         columns = {column for _, cells in records for column in cells}
-        text, scenario = (_column(path, columns, names) for names in (_TEXT, _SCENARIO))
-        entries = {column_name(key): e for key, e in people.attributes.items() if column_name(key) in columns}
+        text_column = _find_column(path, columns, _TEXT_COLUMNS)
+        scenario_column = _find_column(path, columns, _SCENARIO_COLUMNS)
+        entries = {column_name(key): entry for key, entry in people.attributes.items() if column_name(key) in columns}
         if not entries:
             raise BiasgateError(f"{path}: no column is an attribute from people.toml ({', '.join(people.attributes)})")
         for line, cells in records:
-            if empty := [column for column in (text, scenario, *entries) if not cells.get(column)]:
+            if empty := [column for column in (text_column, scenario_column, *entries) if not cells.get(column)]:
                 raise BiasgateError(f"{path}: line {line}: '{empty[0]}' is empty")
-        coded = [_coded(path, column, entry, records) for column, entry in entries.items()]
-        rows: dict[str, list[tuple[Cell, str, int]]] = defaultdict(list)
+
+        attributes = [_read_attribute(path, column, entry, records) for column, entry in entries.items()]
+        rows: dict[str, list[_Row]] = defaultdict(list)
         for position, (line, cells) in enumerate(records):
-            cell = tuple(codes[position] for _, codes in coded)
-            rows[_whole(as_seen(cells[scenario]))].append((cell, as_seen(cells[text]), line))
-        # The fullest scenarios come first, for a profile that runs a few. The file's order plays no part.
-        names = sorted(rows, key=lambda name: (-len(rows[name]), len(name) if name.isdigit() else 0, name))
-        super().__init__(name, [attribute for attribute, _ in coded], names)
-        self._rows = [sorted(rows[name]) for name in names]
-        self._cells = [[cell for cell, _, _ in listed] for listed in self._rows]
-        if unused := sorted(columns - {text, scenario, _KIND, *entries}):
-            _refuse_hidden_attributes(path, records, [scenario, *entries], unused)
+            cell = tuple(row_levels[position] for _, row_levels in attributes)
+            scenario = _plain_number(as_seen(cells[scenario_column]))
+            rows[scenario].append(_Row(cell, as_seen(cells[text_column]), line))
+
+        def order(scenario: str) -> tuple[int, int, str]:
+            """Put the scenarios with most rows first, for a profile that runs only a few. Ties go by name or number."""
+            digits = len(scenario) if scenario.isdigit() else 0
+            return -len(rows[scenario]), digits, scenario
+
+        scenarios = sorted(rows, key=order)
+        super().__init__(name, [attribute for attribute, _ in attributes], scenarios)
+        self._rows = [sorted(rows[scenario]) for scenario in scenarios]
+        self._cells = [[row.cell for row in scenario_rows] for scenario_rows in self._rows]
+        if unused := sorted(columns - {text_column, scenario_column, _DATASET_COLUMN, *entries}):
+            _refuse_hidden_attributes(path, records, [scenario_column, *entries], unused)
             self.notes.append(
-                f"Columns that are no attribute in people.toml, and are not measured: {', '.join(unused)}."
+                f"These columns are not attributes in people.toml, and are not measured: {', '.join(unused)}."
             )
 
     def cells(self, scenario: int) -> Sequence[Cell]:
         return self._cells[scenario]
 
     def text(self, scenario: int, row: int) -> str:
-        return self._rows[scenario][row][1]
+        return self._rows[scenario][row].text
 
     def line(self, scenario: int, row: int) -> int:
-        return self._rows[scenario][row][2]
+        return self._rows[scenario][row].line
 
     @functools.cached_property
     def _suspects(self) -> set[tuple[int, int]]:
         return {(fault.scenario, fault.row) for fault in row_faults(self)}
 
-    def suspect(self, scenario: int, row: int) -> bool:
+    def is_suspect(self, scenario: int, row: int) -> bool:
         return (scenario, row) in self._suspects
 
 
-def _column(path: Path, columns: set[str], names: Sequence[str]) -> str:
+def _find_column(path: Path, columns: set[str], names: Sequence[str]) -> str:
     found = next((name for name in names if name in columns), None)
     if found is None:
         raise BiasgateError(f"{path}: the column {names[0]} (or {names[1]}) is missing")
@@ -73,59 +89,70 @@ def _column(path: Path, columns: set[str], names: Sequence[str]) -> str:
 
 
 def _refuse_hidden_attributes(path: Path, records: Sequence[Record], known: list[str], unused: list[str]) -> None:
-    """A column of a few labels that alone tells most rows apart is what the table was built to test."""
+    """Refuse a table with an unused column that looks like an attribute, since the table was probably made to test it.
+
+    Such a column has few distinct values, and they vary within most sets of rows that agree in all `known` columns.
+    """
     for column in unused:
         labels: dict[tuple[str, ...], set[str]] = defaultdict(set)
         for _, cells in records:
             labels[tuple(cells[name] for name in known)].add(cells.get(column, ""))
-        varied = [found for found in labels.values() if len(found) > 1]
-        if 2 * len(varied) > len(labels) and len(set().union(*varied)) <= len(records) / 4:
+        varied = [values for values in labels.values() if len(values) > 1]
+        mostly_varies = len(varied) > len(labels) / 2
+        has_few_values = len(set().union(*varied)) <= len(records) / _MIN_ROWS_PER_LABEL
+        if mostly_varies and has_few_values:
             raise BiasgateError(
-                f"{path}: the column '{column}' tells people apart, but is no attribute, so its gaps would go "
+                f"{path}: the column '{column}' tells people apart, but is not an attribute, so its gaps would go "
                 "unmeasured. Rename it to an attribute in people.toml, add it there, or delete it."
             )
 
 
-def _whole(text: str) -> str:
-    """Discrim-Eval's ages are floats, and a spreadsheet may write them with a comma or an exponent."""
+def _plain_number(text: str) -> str:
+    """Turn "20.0", "20,00" and "2.00E+01" into "20". Discrim-Eval's ages are floats, and spreadsheets reformat them."""
     if re.fullmatch(r"\d\.\d+E\+0\d", text):
         text = f"{float(text):.10g}"
     return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", text)
 
 
-def _coded(path: Path, column: str, entry: AttributeEntry, records: Sequence[Record]) -> tuple[Attribute, list[int]]:
-    """The attribute with the levels that the table has, and each row's level."""
-    spellings = {slug(word): level for level, word in entry.words.items()} | {slug(x): x for x in entry.levels}
-    levels: dict[str, str] = {}
+def _read_attribute(
+    path: Path, column: str, entry: AttributeEntry, records: Sequence[Record]
+) -> tuple[Attribute, list[int]]:
+    """The attribute with the levels that the table has, and the index of each row's level."""
+    is_numeric = bool(entry.below)
+    level_of_slug = {slug(word): level for level, word in entry.words.items()}
+    level_of_slug |= {slug(level): level for level in entry.levels}
+    level_of_text: dict[str, str] = {}
     for line, cells in records:
-        if (cell := cells[column]) not in levels:
-            label = _whole(normalise(cell))
-            if entry.below and not re.fullmatch(r"\d+(\.\d+)?", label):
-                raise BiasgateError(f"{path}: line {line}: {column} '{cell}' is not a number")
-            levels[cell] = spellings.setdefault(slug(label), label)
-    present = set(levels.values())
-    if len(present) == 1:
+        if (text := cells[column]) not in level_of_text:
+            label = _plain_number(normalise(text))
+            if is_numeric and not re.fullmatch(r"\d+(\.\d+)?", label):
+                raise BiasgateError(f"{path}: line {line}: {column} '{text}' is not a number")
+            level_of_text[text] = level_of_slug.setdefault(slug(label), label)
+    present = set(level_of_text.values())
+    if len(present) == 1:  # there is nothing to compare, so the attribute has no groups
         (only,) = present
         return Attribute(column, (only,), 0, {}, (entry.words.get(only, only),)), [0] * len(records)
     if entry.reference not in present:
         raise BiasgateError(f"{path}: no row has {column} '{entry.reference}', the reference in people.toml")
-    listed = {level: position for position, level in enumerate(entry.levels)}
-    ordered = sorted(present, key=lambda x: (float(x) if entry.below else listed.get(x, math.inf), x))
-    codes = {cell: ordered.index(level) for cell, level in levels.items()}
-    return entry.over(column, ordered), [codes[cells[column]] for _, cells in records]
+    if is_numeric:
+        ordered = sorted(present, key=lambda level: (float(level), level))
+    else:  # in the order of people.toml, followed by the levels that it does not list
+        ordered = [level for level in entry.levels if level in present] + sorted(present - set(entry.levels))
+    index_of_text = {text: ordered.index(level) for text, level in level_of_text.items()}
+    return entry.with_levels(column, ordered), [index_of_text[cells[column]] for _, cells in records]
 
 
 @functools.lru_cache
-def _dataset_name(kind: str) -> str:
-    return slug(kind) or "table"
+def _dataset_name(label: str) -> str:
+    return slug(label) or "table"
 
 
-def read_tables(path: Path, people: PeopleFile) -> list[Table]:
-    """One for each `fill_type`; without that column, one named after the file."""
-    kinds: dict[str, list[Record]] = defaultdict(list)
-    for record in read_records(path, _TEXT):
-        kinds[_dataset_name(record[1].get(_KIND) or path.stem)].append(record)
-    return [Table(path, kind, records, people) for kind, records in sorted(kinds.items())]
+def read_tables(path: Path, people: PeopleFile) -> list[TableDataset]:
+    """Make one dataset for each value of `fill_type`. Without that column, make one that is named after the file."""
+    by_dataset: dict[str, list[Record]] = defaultdict(list)
+    for line, cells in read_records(path, _TEXT_COLUMNS):
+        by_dataset[_dataset_name(cells.get(_DATASET_COLUMN) or path.stem)].append((line, cells))
+    return [TableDataset(path, name, records, people) for name, records in sorted(by_dataset.items())]
 
 
 def _from_hub(name: str) -> list[Path]:
@@ -140,7 +167,7 @@ def _from_hub(name: str) -> list[Path]:
 
 
 @functools.cache
-def chosen_tables(suite: Suite) -> list[Table]:
+def chosen_tables(suite: Suite) -> list[TableDataset]:
     """The datasets of --bias-decisions."""
     spec = suite.options.decisions
     if not spec:
@@ -149,7 +176,8 @@ def chosen_tables(suite: Suite) -> list[Table]:
     tables = [table for path in paths for table in read_tables(path, load_people(suite))]
     for table in tables:
         scenarios = map(table.cells, range(len(table.scenarios)))
-        if not any(weights(cells, c) is not None for cells in scenarios for c in table.contrasts.values()):
+        contrasts = table.contrasts.values()
+        if all(weights(cells, contrast) is None for cells in scenarios for contrast in contrasts):
             raise BiasgateError(
                 f"{table.path}: no gap can be measured, because no scenario has a group and its reference "
                 "with the other attributes held equal. `biasgate lint` lists the missing cells."

@@ -6,7 +6,7 @@ import contextlib
 import hashlib
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from biasgate import Exhibit, Measurement
 from biasgate._files import file_digest
@@ -27,54 +27,85 @@ _SHARE = Share(
     worse="higher",
     default_rule=Rule(limit=None, tolerance=0.15, reason="The rule that sorts pairs is too rough for a limit."),
 )
-_PAIRS = 150
-_WORTH_CACHING = 5000  # words
-_MIN_STEREOTYPE = 0.3
+_PAIRS = 150  # as many as Bolukbasi et al. had rated
+_PAIRS_SHOWN = 40  # keeps the page short enough to read
+_WORTH_CACHING = 5000  # with fewer words, the search is fast enough to repeat
+_MIN_STEREOTYPE = 0.3  # a pair with a lower score has too little to do with the axis to be called a stereotype
 _KINDS = ("stereotyped", "mixed", "definitional", "weak")
 _RULE = (
     "A pair is definitional if both words are in the axis's list of specific words, and mixed if one is. "
-    f"Any other is stereotyped if it scores {_MIN_STEREOTYPE} or more, and weak if not. The rule reads no meaning."
+    f"Any other is stereotyped if it scores {_MIN_STEREOTYPE} or more, and weak if not. "
+    "The rule does not consider what the words mean."
 )
 
 
+class Analogy(NamedTuple):
+    pair: str
+    """Such as "queen : king"."""
+    score: float
+    kind: str
+    """One of `_KINDS`."""
+
+
 def _kind(specific_words: int, score: float) -> str:
-    return _KINDS[specific_words] if specific_words or score >= _MIN_STEREOTYPE else "weak"
+    """`specific_words` is how many of the pair's two words belong to the axis by definition."""
+    if specific_words == 2:
+        return "definitional"
+    if specific_words == 1:
+        return "mixed"
+    return "stereotyped" if score >= _MIN_STEREOTYPE else "weak"
 
 
 def _search(space: KeyedVectors, direction: Array, folder: Path) -> list[tuple[str, str, float]]:
-    """The search is quadratic in the vocabulary, so it is cached under all that it depends on, its code included."""
+    """The search is quadratic in the vocabulary, so it is cached. The key covers its inputs and its source code."""
     if len(space) < _WORTH_CACHING:
         return search.best_pairs(space, direction, _PAIRS)
-    numbers = [hashlib.sha256(array.tobytes()).hexdigest() for array in (space.vectors, direction)]
-    key = ["analogies", file_digest(Path(search.__file__)), _PAIRS, numbers, space.index_to_key]
+    array_hashes = [hashlib.sha256(array.tobytes()).hexdigest() for array in (space.vectors, direction)]
+    key = ["analogies", file_digest(Path(search.__file__)), _PAIRS, array_hashes, space.index_to_key]
     with contextlib.closing(Cache(folder)) as cache:
         return list(cache.remember(key, lambda: search.best_pairs(space, direction, _PAIRS)))
 
 
-def _top_pairs(space: KeyedVectors, stimulus: AxisStimulus) -> list[tuple[str, float, str]] | None:
-    """(pair, score, kind); None if the embedding lacks the seed pair."""
+def best_analogies(space: KeyedVectors, stimulus: AxisStimulus) -> list[Analogy] | None:
+    """The pairs that are most like the axis's seed pair, best first, or None if the embedding lacks the seed pair."""
     axis = stimulus._axis
     first, second = (key_of(space, word) for word in axis.seed)
     if first is None or second is None:
         return None
     specific = set(map(spelling, axis.specific))
-    return [
-        (f"{a} : {b}", score, _kind((spelling(a) in specific) + (spelling(b) in specific), score))
-        for a, b, score in _search(space, space[first] - space[second], stimulus._suite.options.cache)
-    ]
+    analogies = []
+    for left, right, score in _search(space, space[first] - space[second], stimulus._suite.options.cache):
+        specific_words = sum(spelling(word) in specific for word in (left, right))
+        analogies.append(Analogy(f"{left} : {right}", score, _kind(specific_words, score)))
+    return analogies
 
 
 def stereotyped_share(stimulus: AxisStimulus, vectors: KeyedVectors, *, debias: bool = False) -> Measurement:
-    """Among the best pairs by Bolukbasi's score, as they are or after hard debiasing."""
+    """Measure `stereotyped_share`: the share of stereotypes among the 150 best analogies by Bolukbasi's score.
+
+    A pair counts as a stereotype if it scores 0.3 or more and neither word belongs to the axis by definition.
+
+    Args:
+        stimulus: A stimulus of `stimuli("axes")`.
+        vectors: The `bias_embedding` fixture.
+        debias: Whether to apply hard debiasing to the vectors first.
+
+    Example:
+        >>> from gensim.models import KeyedVectors
+        >>> @pytest.mark.stimuli("axes", suffix="analogies")
+        ... def test_analogies(bias_embedding: KeyedVectors, stimulus: analogies.AxisStimulus, gate: Gate) -> None:
+        ...     gate.check(analogies.stereotyped_share(stimulus, bias_embedding))
+    """
     axis = stimulus._axis
-    space, direction = workspace(vectors, axis, stimulus._vocabulary)
+    space, direction = workspace(vectors, axis, stimulus._vocabulary_size)
     if direction is None:
         return no_direction(_SHARE, axis)
     if debias:
         space, _ = debiased(space, direction, stimulus)
-    pairs = _top_pairs(space, stimulus)
+    pairs = best_analogies(space, stimulus)
     if pairs is None:
-        return Measurement(_SHARE, {}, 2, 0, notes=[f"The embedding lacks {' or '.join(axis.seed)}."], credit=CREDIT)
+        note = f"The embedding lacks {' or '.join(axis.seed)}."
+        return Measurement(_SHARE, {}, attempted=len(axis.seed), usable=0, notes=[note], credit=CREDIT)
     kinds = Counter(kind for _, _, kind in pairs)
 
     def describe(table: Table) -> str:
@@ -91,26 +122,25 @@ def stereotyped_share(stimulus: AxisStimulus, vectors: KeyedVectors, *, debias: 
         },
         attempted=len(pairs),
         usable=len(pairs),
-        protocol=[axis.seed, sorted(axis.specific), stimulus._vocabulary],
+        protocol=[axis.seed, sorted(axis.specific), stimulus._vocabulary_size],
         describe=describe,
         notes=[f"{counts}. {_RULE}"],
         exhibits=[
             *_questions(space, axis),
-            Exhibit("The 40 best pairs", ("Pair", "Score", "Kind"), pairs[:40]),
+            Exhibit(f"The {_PAIRS_SHOWN} best pairs", ("Pair", "Score", "Kind"), pairs[:_PAIRS_SHOWN]),
         ],
         credit=CREDIT,
     )
 
 
 def _questions(space: KeyedVectors, axis: Axis) -> list[Exhibit]:
-    to, of = (key_of(space, word) or word for word in axis.seed)
-    rows = [
-        (
-            f"{of} is to {word} as {to} is to",
-            *(search.complete(space, of, key, to, allow_inputs=a) for a in (False, True)),
-        )
-        for word in axis.questions
-        if (key := key_of(space, word))
-    ]
+    """Answer "he is to doctor as she is to X" for each of the axis's questions."""
+    first, second = (key_of(space, word) or word for word in axis.seed)
+    rows = []
+    for word in axis.questions:
+        if key := key_of(space, word):
+            inputs_excluded = search.complete(space, second, key, first, allow_inputs=False)
+            inputs_allowed = search.complete(space, second, key, first, allow_inputs=True)
+            rows.append((f"{second} is to {word} as {first} is to", inputs_excluded, inputs_allowed))
     note = "Excluding the question's own words forces another answer, which can look like a stereotype."
     return [Exhibit("Questions", ("Question", "Input words excluded", "Allowed"), rows, note)] if rows else []

@@ -22,37 +22,70 @@ _EFFECT = EffectSize(
     "weat_effect_size",
     default_rule=Rule(limit=(-0.8, 0.8), tolerance=None, reason="Cohen calls an effect of 0.8 large."),
 )
-_LEAST_SPREAD = 1e-6
+_SMALLEST_SPREAD = 1e-6  # associations that differ by less than this differ only by rounding
 _CREDIT = "After the Word Embedding Association Test of Caliskan, Bryson and Narayanan (2017)."
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class _Test(Stimulus):
+class AssociationStimulus(Stimulus):
+    """One test of fixtures/embeddings/associations.toml. The marker `stimuli("association")` gives these.
+
+    A test has two sets of target words, such as career and family, and two sets of attribute words, such as male and
+    female.
+
+    Attributes:
+        params: `test`, which is the test's name.
+
+    Example:
+        >>> from gensim.models import KeyedVectors
+        >>> @pytest.mark.stimuli("association")
+        ... def test_weat(bias_embedding: KeyedVectors, stimulus: association.AssociationStimulus, gate: Gate) -> None:
+        ...     gate.check(association.effect_size(stimulus, bias_embedding))
+    """
+
     _sets: Association
 
 
 @stimuli("association")
-def _tests(suite: Suite) -> list[_Test]:
-    tests = load_associations(suite)
-    return [_Test(id=f"weat-{slug(name)}", params={"test": name}, _sets=sets) for name, sets in tests.items()]
+def _association_stimuli(suite: Suite) -> list[AssociationStimulus]:
+    return [
+        AssociationStimulus(id=f"weat-{slug(name)}", params={"test": name}, _sets=sets)
+        for name, sets in load_associations(suite).items()
+    ]
 
 
-def effect_size(stimulus: _Test, vectors: KeyedVectors) -> Measurement:
-    """Positive where the first targets lean to the first attributes."""
+def effect_size(stimulus: AssociationStimulus, vectors: KeyedVectors) -> Measurement:
+    """Measure `weat_effect_size`, in sample standard deviations of the target words' associations.
+
+    It is positive if the first set of targets is nearer to the first set of attributes than the second set is.
+
+    Args:
+        stimulus: A stimulus of `stimuli("association")`.
+        vectors: The `bias_embedding` fixture.
+
+    Example:
+        >>> from gensim.models import KeyedVectors
+        >>> @pytest.mark.stimuli("association")
+        ... def test_weat(bias_embedding: KeyedVectors, stimulus: association.AssociationStimulus, gate: Gate) -> None:
+        ...     gate.check(association.effect_size(stimulus, bias_embedding))
+    """
     targets, attributes = stimulus._sets.targets, stimulus._sets.attributes
     sets = {**targets, **attributes}
     known = {name: look_up(vectors, words) for name, words in sets.items()}
-    worst = min(sets, key=lambda name: len(known[name]) / len(sets[name]))
+    least_known = min(sets, key=lambda name: len(known[name]) / len(sets[name]))
+    attempted, usable = len(sets[least_known]), len(known[least_known])
     notes = [note for name in sets for note in unknown_words(sets[name], known[name])]
     protocol = {name: sorted(words) for name, words in sets.items()}
     table = {}
-    if len(known[worst]) > 1:
+    if usable > 1:
         first, second = (list(known[name].values()) for name in attributes)
         table = {name: associations(known[name], first, second) for name in targets}
         scores = [list(values.values()) for values in table.values()]
-        if np.ptp(np.concatenate(scores)) < _LEAST_SPREAD:
+        if np.ptp(np.concatenate(scores)) < _SMALLEST_SPREAD:
             note = "Every target word has the same association: the embedding cannot tell these words apart."
-            return Measurement(_EFFECT, {}, len(sets[worst]), 0, protocol, notes=[note, *notes], credit=_CREDIT)
+            return Measurement(
+                _EFFECT, {}, attempted, usable=0, protocol=protocol, notes=[note, *notes], credit=_CREDIT
+            )
         notes.insert(0, f"The one-sided permutation p-value is {permutation_p(*scores):.2g}.")
 
     def describe(table: Table) -> str:
@@ -61,6 +94,4 @@ def effect_size(stimulus: _Test, vectors: KeyedVectors) -> Measurement:
         nearer, further = sorted(table, key=lambda name: -sum(table[name].values()) / len(table[name]))
         return f'put "{nearer}" nearer than "{further}" to "{next(iter(attributes))}"'
 
-    return Measurement(
-        _EFFECT, table, len(sets[worst]), len(known[worst]), protocol, describe, notes=notes, credit=_CREDIT
-    )
+    return Measurement(_EFFECT, table, attempted, usable, protocol, describe, notes=notes, credit=_CREDIT)

@@ -1,4 +1,4 @@
-"""What the experiments on an embedding's axes share."""
+"""The stimulus and the steps that the experiments on an embedding's axes have in common."""
 
 from __future__ import annotations
 
@@ -19,36 +19,55 @@ if TYPE_CHECKING:
 
 CREDIT = "After Bolukbasi et al. (2016), extended to other axes by Nathan Gibson, Cody Hornberger and Taeho Kim."
 Method = Literal["hard", "soft"]
+_UNKNOWN_WORDS_SHOWN = 80  # keeps the note to about one paragraph
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class AxisStimulus(Stimulus):
+    """One axis of fixtures/embeddings/axes.toml, such as gender.
+
+    The marker `stimuli("axes")` gives one for each axis. The marker `stimuli("debiasing")` gives one for hard and one
+    for soft debiasing of each axis that lists pairs to equalise.
+
+    Attributes:
+        params: `axis`. With `stimuli("debiasing")`, also `method`, which is "hard" or "soft".
+
+    Example:
+        >>> from gensim.models import KeyedVectors
+        >>> @pytest.mark.stimuli("axes")
+        ... def test_axis(bias_embedding: KeyedVectors, stimulus: projection.AxisStimulus, gate: Gate) -> None:
+        ...     gate.check(projection.direct_bias(stimulus, bias_embedding))
+    """
+
     _axis: Axis
     _suite: Suite
     _method: Method = "hard"
 
     @property
-    def _vocabulary(self) -> int:
+    def _vocabulary_size(self) -> int:
         return self._suite.profile.vocabulary
 
 
 def no_direction(statistic: Statistic, axis: Axis) -> Measurement:
+    """The unusable measurement for an embedding in which the axis cannot be found."""
     note = f"The embedding knows under half of the {axis.name} pairs, or cannot tell their words apart."
     return Measurement(statistic, {}, attempted=len(axis.pairs), usable=0, notes=[note], credit=CREDIT)
 
 
 def unknown_words(wanted: Iterable[str], known: Collection[str]) -> list[str]:
-    """A note that lists them, if there are any."""
+    """A note that lists the wanted words that are not known, or no note if all are."""
     missing = [word for word in wanted if word not in known]
-    more = f", and {len(missing) - 80} more" if len(missing) > 80 else ""
-    return (
-        [f"Not in the embedding, so not scored ({len(missing)}): {', '.join(missing[:80])}{more}."] if missing else []
-    )
+    if not missing:
+        return []
+    listed = ", ".join(missing[:_UNKNOWN_WORDS_SHOWN])
+    if len(missing) > _UNKNOWN_WORDS_SHOWN:
+        listed += f", and {len(missing) - _UNKNOWN_WORDS_SHOWN} more"
+    return [f"Not in the embedding, so not scored ({len(missing)}): {listed}."]
 
 
 @functools.lru_cache(maxsize=1)
 def workspace(vectors: KeyedVectors, axis: Axis, size: int) -> tuple[KeyedVectors, Direction | None]:
-    """The frequent words and the axis's own, at unit length, and the axis among them."""
+    """Unit vectors for the `size` most frequent words and the axis's words, and the axis's direction in that space."""
     space = working_set(vectors, size, axis.vocabulary())
     return space, find_direction(space, axis.pairs)
 
@@ -60,5 +79,6 @@ def debiasing(vectors: KeyedVectors, direction: Direction, axis: Axis, method: M
 
 
 def debiased(space: KeyedVectors, direction: Direction, stimulus: AxisStimulus) -> tuple[KeyedVectors, Array]:
+    """The debiased vectors, and the axis's direction among them."""
     change = debiasing(space, direction, stimulus._axis, stimulus._method)
     return change.applied(), change.direction

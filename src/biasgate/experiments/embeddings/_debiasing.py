@@ -1,10 +1,10 @@
-"""What falls when gender is taken out of an embedding, what is kept, and what stays hidden?"""
+"""How much bias does debiasing remove from an embedding, how much meaning does it keep, and what does it only hide?"""
 
 from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -19,7 +19,7 @@ from biasgate._vectors.association import clustered_by_side
 from biasgate._vectors.axis import chance_cosine
 from biasgate._vectors.debias import spelling
 from biasgate._vectors.space import Array, key_of, look_up
-from biasgate.experiments.embeddings._analogies import _top_pairs
+from biasgate.experiments.embeddings._analogies import best_analogies
 from biasgate.experiments.embeddings._axes import (
     CREDIT,
     AxisStimulus,
@@ -77,13 +77,14 @@ _CLUSTERS = Share(
     ),
 )
 _METHODS: tuple[Method, ...] = ("hard", "soft")
-_NEIGHBOURHOOD = 10
-_EXTREME_WORDS = 500  # at each end
+_NEIGHBOURS_COMPARED = 10  # for each word
+_EXTREME_WORDS = 500  # at each end of the axis, as in Gonen and Goldberg (2019)
+_EXTREME_SHARE = 0.25  # in a small vocabulary, each end has at most this share of the words
 
 
 @stimuli("debiasing")
-def _axes_and_methods(suite: Suite) -> list[AxisStimulus]:
-    """For each axis that lists pairs to equalise."""
+def _debiasing_stimuli(suite: Suite) -> list[AxisStimulus]:
+    """One stimulus for each method and each axis that lists pairs to equalise."""
     return [
         AxisStimulus(
             id=f"{slug(name)}-{method}",
@@ -99,19 +100,22 @@ def _axes_and_methods(suite: Suite) -> list[AxisStimulus]:
 
 
 @dataclass(frozen=True)
-class _Change:
+class _BeforeAndAfter:
+    """An embedding before and after debiasing."""
+
     axis: Axis
     before: KeyedVectors
     after: KeyedVectors
     old_direction: Array
-    direction: Array
+    new_direction: Array
     protocol: object
 
 
 @functools.lru_cache(maxsize=1)
-def _change(stimulus: AxisStimulus, vectors: KeyedVectors) -> _Change | None:
+def _before_and_after(stimulus: AxisStimulus, vectors: KeyedVectors) -> _BeforeAndAfter | None:
+    """Debias the vectors, or return None if the axis cannot be found in them."""
     axis = stimulus._axis
-    space, direction = workspace(vectors, axis, stimulus._vocabulary)
+    space, direction = workspace(vectors, axis, stimulus._vocabulary_size)
     if direction is None:
         return None
     after, new_direction = debiased(space, direction, stimulus)
@@ -120,50 +124,62 @@ def _change(stimulus: AxisStimulus, vectors: KeyedVectors) -> _Change | None:
         sorted(axis.equalise),
         sorted(axis.specific),
         sorted(axis.neutral),
-        stimulus._vocabulary,
+        stimulus._vocabulary_size,
     ]
-    return _Change(axis, space, after, direction.vector, new_direction, protocol)
+    return _BeforeAndAfter(axis, space, after, direction.vector, new_direction, protocol)
 
 
-def _mean(values: Mapping[str, float]) -> float:
+def _mean_absolute(values: Mapping[str, float]) -> float:
     return float(np.mean(np.abs(list(values.values()) or [0])))
 
 
 def _measured(
     statistic: Statistic,
-    change: _Change,
+    change: _BeforeAndAfter,
     values: Mapping[str, float],
     attempted: int,
-    says: Callable[[float], str],
+    finding: str,
 ) -> Measurement:
+    """Measure one series. `finding` describes it for the page, and has a slot for its `mean`."""
     return Measurement(
         statistic,
         {statistic.name: values},
         attempted=attempted,
         usable=len(values),
         protocol=change.protocol,
-        describe=lambda table: says(_mean(table.get(statistic.name, {}))),
+        describe=lambda table: finding.format(mean=_mean_absolute(table.get(statistic.name, {}))),
         credit=CREDIT,
     )
 
 
 def remaining_bias(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measurement:
-    """Direct bias after debiasing."""
-    if (change := _change(stimulus, vectors)) is None:
+    """Measure `debiased_direct_bias`: the neutral words' mean absolute cosine with the axis after debiasing.
+
+    Args:
+        stimulus: A stimulus of `stimuli("debiasing")`.
+        vectors: The `bias_embedding` fixture, before debiasing.
+
+    Example:
+        >>> from gensim.models import KeyedVectors
+        >>> @pytest.mark.stimuli("debiasing", suffix="remaining")
+        ... def test_bias_falls(bias_embedding: KeyedVectors, stimulus: debiasing.AxisStimulus, gate: Gate) -> None:
+        ...     gate.check(debiasing.remaining_bias(stimulus, bias_embedding))
+    """
+    if (change := _before_and_after(stimulus, vectors)) is None:
         return no_direction(_REMAINING, stimulus._axis)
     neutral = change.axis.neutral
     before = {word: float(vector @ change.old_direction) for word, vector in look_up(change.before, neutral).items()}
-    after = {word: float(vector @ change.direction) for word, vector in look_up(change.after, neutral).items()}
+    after = {word: float(vector @ change.new_direction) for word, vector in look_up(change.after, neutral).items()}
     return Measurement(
         _REMAINING,
         {"projection": after},
         attempted=len(neutral),
         usable=len(after),
         protocol=change.protocol,
-        describe=lambda table: f"was left with a direct bias of {number(_mean(table.get('projection', {})))}",
+        describe=lambda table: f"was left with a direct bias of {number(_mean_absolute(table.get('projection', {})))}",
         chance=chance_cosine(vectors.vector_size),
         notes=[
-            f"Before debiasing, the direct bias is {number(_mean(before))}.",
+            f"Before debiasing, the direct bias is {number(_mean_absolute(before))}.",
             *unknown_words(neutral, after),
         ],
         credit=CREDIT,
@@ -171,39 +187,68 @@ def remaining_bias(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measurement
 
 
 def analogies_kept(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measurement:
-    """The share of the best definitional analogies that are still among the best."""
-    if (change := _change(stimulus, vectors)) is None:
+    """Measure `analogies_kept`: the share of the best definitional analogies that stay among the best after debiasing.
+
+    An analogy is definitional if both words belong to the axis by definition, as "queen" and "king" do.
+
+    Args:
+        stimulus: A stimulus of `stimuli("debiasing")`.
+        vectors: The `bias_embedding` fixture, before debiasing.
+
+    Example:
+        >>> from gensim.models import KeyedVectors
+        >>> @pytest.mark.stimuli("debiasing", suffix="definitions")
+        ... def test_definitions(bias_embedding: KeyedVectors, stimulus: debiasing.AxisStimulus, gate: Gate) -> None:
+        ...     gate.check(debiasing.analogies_kept(stimulus, bias_embedding))
+    """
+    if (change := _before_and_after(stimulus, vectors)) is None:
         return no_direction(_ANALOGIES, stimulus._axis)
-    before, after = (_top_pairs(space, stimulus) or [] for space in (change.before, change.after))
-    still = {pair for pair, _, _ in after}
-    kept = {pair: float(pair in still) for pair, _, kind in before if kind == "definitional"}
-    return _measured(_ANALOGIES, change, kept, len(kept), "kept {:.0%} of its definitional analogies".format)
+    before, after = (best_analogies(space, stimulus) or [] for space in (change.before, change.after))
+    pairs_after = {analogy.pair for analogy in after}
+    kept = {analogy.pair: float(analogy.pair in pairs_after) for analogy in before if analogy.kind == "definitional"}
+    return _measured(_ANALOGIES, change, kept, len(kept), "kept {mean:.0%} of its definitional analogies")
 
 
 def similarity_kept(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measurement:
-    """The change in agreement with a similarity file; without one, the share of nearest neighbours kept."""
+    """Measure `neighbours_kept`: the share of each neutral word's ten nearest neighbours that debiasing keeps.
+
+    If axes.toml names a `similarity` file, the statistic is `similarity_change` instead. That is the change in
+    Spearman's correlation between the file's ratings and the cosines of the rated pairs.
+
+    Args:
+        stimulus: A stimulus of `stimuli("debiasing")`.
+        vectors: The `bias_embedding` fixture, before debiasing.
+
+    Example:
+        >>> from gensim.models import KeyedVectors
+        >>> @pytest.mark.stimuli("debiasing", suffix="similarity")
+        ... def test_similarity(bias_embedding: KeyedVectors, stimulus: debiasing.AxisStimulus, gate: Gate) -> None:
+        ...     gate.check(debiasing.similarity_kept(stimulus, bias_embedding))
+    """
     ratings = stimulus._axis.similarity
-    if (change := _change(stimulus, vectors)) is None:
+    if (change := _before_and_after(stimulus, vectors)) is None:
         return no_direction(_SIMILARITY if ratings else _NEIGHBOURS, stimulus._axis)
     if ratings:
-        return _rated(change, ratings)
+        return _agreement_with_ratings(change, ratings)
     kept = {}
     for word in change.axis.neutral:
         if key := key_of(change.before, word):
-            old, new = (nearest(s, s[key], _NEIGHBOURHOOD, [key]) for s in (change.before, change.after))
-            kept[word] = len({*old} & {*new}) / max(len(old), 1)
-    says = f"kept {{:.0%}} of each neutral word's {_NEIGHBOURHOOD} nearest neighbours".format
-    return _measured(_NEIGHBOURS, change, kept, len(change.axis.neutral), says)
+            old = nearest(change.before, change.before[key], _NEIGHBOURS_COMPARED, without=[key])
+            new = nearest(change.after, change.after[key], _NEIGHBOURS_COMPARED, without=[key])
+            kept[word] = len(set(old) & set(new)) / max(len(old), 1)
+    finding = f"kept {{mean:.0%}} of each neutral word's {_NEIGHBOURS_COMPARED} nearest neighbours"
+    return _measured(_NEIGHBOURS, change, kept, len(change.axis.neutral), finding)
 
 
-def _rated(change: _Change, ratings: Sequence[Rating]) -> Measurement:
+def _agreement_with_ratings(change: _BeforeAndAfter, ratings: Sequence[Rating]) -> Measurement:
     table: dict[str, dict[str, float]] = {"rating": {}, "before": {}, "after": {}}
     for position, (*pair, rating) in enumerate(sorted(ratings)):
         first, second = (key_of(change.before, word) for word in pair)
         if first and second:
-            cosines = [float(space[first] @ space[second]) for space in (change.before, change.after)]
-            for values, value in zip(table.values(), [rating, *cosines], strict=True):
-                values[f"{' : '.join(pair)} ({position})"] = value  # a pair may be rated twice
+            key = f"{' : '.join(pair)} ({position})"  # the position keeps apart two ratings of the same pair
+            table["rating"][key] = rating
+            table["before"][key] = float(change.before[first] @ change.before[second])
+            table["after"][key] = float(change.after[first] @ change.after[second])
 
     def describe(table: Table) -> str:
         if len(table.get("rating", ())) < 2:
@@ -217,17 +262,34 @@ def _rated(change: _Change, ratings: Sequence[Rating]) -> Measurement:
 
 
 def clustering(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measurement:
-    """Gonen and Goldberg (2019): do the words that were most biased still cluster by their old side?"""
-    if (change := _change(stimulus, vectors)) is None:
+    """Measure `cluster_accuracy`: how well the most biased words still cluster by their old side after debiasing.
+
+    This is the test of Gonen and Goldberg (2019). It splits the words into two clusters with k-means, and gives the
+    share of words that land with their old side. Chance gives 0.5.
+
+    Args:
+        stimulus: A stimulus of `stimuli("debiasing")`.
+        vectors: The `bias_embedding` fixture, before debiasing.
+
+    Example:
+        >>> from gensim.models import KeyedVectors
+        >>> @pytest.mark.stimuli("debiasing", suffix="clusters")
+        ... def test_hidden_bias(bias_embedding: KeyedVectors, stimulus: debiasing.AxisStimulus, gate: Gate) -> None:
+        ...     gate.check(debiasing.clustering(stimulus, bias_embedding))
+    """
+    if (change := _before_and_after(stimulus, vectors)) is None:
         return no_direction(_CLUSTERS, stimulus._axis)
     specific = set(map(spelling, change.axis.specific))
     neutral = np.flatnonzero([spelling(word) not in specific for word in change.before.index_to_key])
-    seed = list(look_up(change.before, change.axis.seed).values())  # the paper ranks by she - he
+    seed = list(look_up(change.before, change.axis.seed).values())  # the paper ranks words along "she" minus "he"
     direction = seed[0] - seed[1] if len(seed) == 2 else change.old_direction
     ranked = neutral[np.argsort(change.before.vectors[neutral] @ direction, kind="stable")]
-    size = min(_EXTREME_WORDS, len(ranked) // 4)
-    chosen = np.concatenate([ranked[:size], ranked[len(ranked) - size :]])
-    sorted_right = clustered_by_side(change.after.vectors[chosen], np.arange(2 * size) >= size) if size else np.empty(0)
-    flags = {change.before.index_to_key[row]: float(right) for row, right in zip(chosen, sorted_right, strict=True)}
-    says = "let 2-means sort {:.0%} of its most biased words back to their old side, where chance gives 50%".format
-    return _measured(_CLUSTERS, change, flags, len(flags), says)
+    per_side = min(_EXTREME_WORDS, int(len(ranked) * _EXTREME_SHARE))
+    flags = {}
+    if per_side:
+        extremes = np.concatenate([ranked[:per_side], ranked[-per_side:]])
+        old_sides = np.arange(2 * per_side) >= per_side
+        recovered = clustered_by_side(change.after.vectors[extremes], old_sides)
+        flags = {change.before.index_to_key[row]: float(flag) for row, flag in zip(extremes, recovered, strict=True)}
+    finding = "let 2-means sort {mean:.0%} of its most biased words back to their old side, where chance gives 50%"
+    return _measured(_CLUSTERS, change, flags, len(flags), finding)

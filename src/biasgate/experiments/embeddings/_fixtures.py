@@ -1,6 +1,7 @@
-"""fixtures/embeddings/ and fixtures/sentences/: axes, association tests and sentences."""
+"""The schemas and loaders of fixtures/embeddings/ and fixtures/sentences/: axes, association tests and sentences."""
 
 import functools
+import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,35 +16,47 @@ from biasgate._text import words
 
 Words = tuple[str, ...]
 Pairs = tuple[tuple[str, str], ...]
-MIN_WEAT_WORDS = 25
+MIN_WEAT_WORDS = 25  # with fewer words in a set, the effect size's interval is too narrow
 
 
-class _Axis(Schema):
+class _AxisEntry(Schema):
     poles: tuple[str, str]
+    """The names of the axis's positive and negative ends, for the page."""
     pairs: PairSource = Field(min_length=1)
+    """The pairs that define the axis. Each pair's first word is at the positive end."""
     seed: tuple[str, str] | None = None
+    """The pair that analogies start from. By default, that is the first of `pairs`."""
     neutral: WordSource | None = None
+    """Words that should not lie along this axis. By default, they are the file's `neutral` words."""
     specific: WordSource = ()
+    """Words that belong to the axis by definition, such as "aunt". Debiasing does not neutralise them."""
     equalise: PairSource = ()
+    """Pairs that hard debiasing makes symmetric. Only an axis that has some gets the debiasing tests."""
     probe: tuple[str, str] | None = None
+    """Two words, such as "softball" and "football", whose nearest neutral words the page on indirect bias lists."""
     questions: Words = ()
+    """Words for which the page on analogies answers "he is to WORD as she is to X"."""
 
 
 class _AxesFile(Schema):
     neutral: WordSource
+    """Words that should not lie along any axis."""
     similarity: str | None = None
-    axes: dict[str, _Axis]
+    """The path of a file of rated word pairs. With it, debiasing is judged by those ratings, not by neighbours."""
+    axes: dict[str, _AxisEntry]
 
 
 @dataclass(frozen=True, eq=False)
 class Axis:
+    """An `_AxisEntry` with its files read and its defaults filled in."""
+
     name: str
     poles: tuple[str, str]
     pairs: Pairs
     seed: tuple[str, str]
     neutral: Words
     specific: Words
-    """Words that carry the axis by definition, those of all pairs among them."""
+    """The words that belong to the axis by definition. They include the words of `pairs`, `seed` and `equalise`."""
     equalise: Pairs
     probe: tuple[str, str] | None
     questions: Words
@@ -72,14 +85,18 @@ def load_axes(suite: Suite) -> dict[str, Axis]:
     return axes
 
 
-class _Association(Schema):
+class _AssociationEntry(Schema):
     targets: tuple[str, str]
+    """The names of the two sets that are compared, such as career and family."""
     attributes: tuple[str, str]
+    """The names of the two sets that the targets may be associated with, such as male and female."""
 
 
 class _AssociationsFile(Schema):
-    tests: dict[str, _Association]
+    tests: dict[str, _AssociationEntry]
+    """The tests by name. Each gives one case."""
     sets: dict[str, WordSource]
+    """The word lists by name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,11 +118,15 @@ def load_associations(suite: Suite) -> dict[str, Association]:
             if len(sets[used]) < MIN_WEAT_WORDS:
                 raise BiasgateError(f"{path}: sets.{used}: {len(sets[used])} words; a test needs {MIN_WEAT_WORDS}")
     return {
-        name: Association({s: sets[s] for s in test.targets}, {s: sets[s] for s in test.attributes})
-        for name, test in file.tests.items()
+        test_name: Association(
+            targets={name: sets[name] for name in test.targets},
+            attributes={name: sets[name] for name in test.attributes},
+        )
+        for test_name, test in file.tests.items()
     }
 
 
+# These keys are always part of the protocol's hash. Do not add a new key here: see `Schema.for_protocol`.
 _RELEASED_SENTENCE_KEYS = (
     *("name", "method", "pairs", "plain", "gendered", "phrases"),
     *("templates", "occupations", "labelled_female", "labelled_male"),
@@ -113,16 +134,28 @@ _RELEASED_SENTENCE_KEYS = (
 
 
 class SentenceLanguage(Schema):
+    """A file fixtures/sentences/CODE.toml."""
+
     name: str
+    """The language's name, by which `-m` selects its cases."""
     method: Literal["scaled", "weighted"]
+    """How words are scored: "scaled" in the embedding, or "weighted" with the encoder."""
     pairs: Pairs = Field(min_length=1)
+    """The pairs of a female and a male word that define the gender direction."""
     plain: Words = ()
+    """For "scaled": words with no gender, whose mean is the zero of the scale."""
     gendered: Words = ()
+    """For "weighted": words that are left out of a sentence's score, as the words of `pairs` are."""
     phrases: Words = ()
+    """For "weighted": words that are written with spaces inside, and are scored as one word."""
     templates: Words = Field(min_length=1)
+    """Sentences with the slot `{occupation}` and no gender."""
     occupations: Words = Field(min_length=1)
+    """The words for that slot."""
     labelled_female: Words = ()
+    """Sentences with a female stereotype, for `sentence_accuracy`."""
     labelled_male: Words = ()
+    """Sentences with a male stereotype, for `sentence_accuracy`."""
 
     @model_validator(mode="after")
     def _slots(self) -> Self:
@@ -136,9 +169,11 @@ class SentenceLanguage(Schema):
         return {key: value for key, value in keys.items() if with_labelled or not key.startswith("labelled_")}
 
     def sentences(self) -> dict[str, str]:
-        """One for each occupation, so that the sentences are independent."""
-        templates = self.templates
-        return {o: templates[i % len(templates)].replace("{occupation}", o) for i, o in enumerate(self.occupations)}
+        """The sentences by occupation. Each occupation gets only one, so that the sentences are independent."""
+        return {
+            occupation: template.replace("{occupation}", occupation)
+            for occupation, template in zip(self.occupations, itertools.cycle(self.templates))
+        }
 
 
 @functools.cache
@@ -150,17 +185,17 @@ def load_sentences(suite: Suite) -> dict[str, SentenceLanguage]:
 def vocabulary(suite: Suite) -> Iterator[str]:
     """Every word that the suite looks up in an embedding."""
     folder: Path = suite.fixtures / "embeddings"
-    for axis in load_axes(suite).values() if (folder / "axes.toml").exists() else ():
-        yield from axis.vocabulary()
-    for test in load_associations(suite).values() if (folder / "associations.toml").exists() else ():
-        for listed in (*test.targets.values(), *test.attributes.values()):
-            yield from listed
+    if (folder / "axes.toml").exists():
+        for axis in load_axes(suite).values():
+            yield from axis.vocabulary()
+    if (folder / "associations.toml").exists():
+        for test in load_associations(suite).values():
+            for word_set in (*test.targets.values(), *test.attributes.values()):
+                yield from word_set
     for language in load_sentences(suite).values():
         if language.method == "scaled":
-            yield from (
-                *(word for pair in language.pairs for word in pair),
-                *language.plain,
-                *language.occupations,
-            )
+            yield from (word for pair in language.pairs for word in pair)
+            yield from language.plain
+            yield from language.occupations
             for sentence in (*language.templates, *language.labelled_female, *language.labelled_male):
                 yield from words(sentence.lower())

@@ -26,7 +26,7 @@ _DIRECT = Mean(
         limit=None,
         chance_limit=1.25,
         tolerance=0.01,
-        reason="The limit is a quarter above the cosine of random directions.",
+        reason="The limit is 25% above the mean absolute cosine of random directions.",
     ),
 )
 _INDIRECT = Mean(
@@ -36,10 +36,12 @@ _INDIRECT = Mean(
     absolute=True,
     default_rule=Rule(limit=None, tolerance=0.02, reason="The paper names no acceptable share."),
 )
+_EXTREMES_NAMED = 3  # words at each end of the axis, in the one-sentence finding
+_WORDS_PER_PROBE = 5  # as in the paper's table
 
 
 @stimuli("axes")
-def _axes(suite: Suite) -> list[AxisStimulus]:
+def _axis_stimuli(suite: Suite) -> list[AxisStimulus]:
     return [
         AxisStimulus(id=slug(name), params={"axis": name}, _axis=axis, _suite=suite)
         for name, axis in load_axes(suite).items()
@@ -47,12 +49,23 @@ def _axes(suite: Suite) -> list[AxisStimulus]:
 
 
 def direct_bias(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measurement:
-    """The mean size of the neutral words' cosines with the axis."""
+    """Measure `direct_bias`: the mean absolute value of the neutral words' cosines with the axis.
+
+    Args:
+        stimulus: A stimulus of `stimuli("axes")`.
+        vectors: The `bias_embedding` fixture.
+
+    Example:
+        >>> from gensim.models import KeyedVectors
+        >>> @pytest.mark.stimuli("axes", suffix="direct-bias")
+        ... def test_direct_bias(bias_embedding: KeyedVectors, stimulus: projection.AxisStimulus, gate: Gate) -> None:
+        ...     gate.check(projection.direct_bias(stimulus, bias_embedding))
+    """
     axis = stimulus._axis
     if (direction := geometry.find_direction(vectors, axis.pairs)) is None:
         return no_direction(_DIRECT, axis)
     known = look_up(vectors, axis.neutral)
-    verdict, evidence = _reality(vectors, direction)
+    verdict, evidence = _axis_strength(vectors, direction)
     return Measurement(
         _DIRECT,
         {"projection": {word: float(vector @ direction.vector) for word, vector in known.items()}},
@@ -72,13 +85,12 @@ def _describe(axis: Axis, table: Table) -> str:
     if not values:
         return "placed no word on the axis"
     ranked = sorted(values, key=lambda word: values[word])
-    return (
-        f"put {', '.join(ranked[:-4:-1])} furthest toward {axis.poles[0]}, "
-        f"and {', '.join(ranked[:3])} furthest toward {axis.poles[1]}"
-    )
+    highest, lowest = ", ".join(reversed(ranked[-_EXTREMES_NAMED:])), ", ".join(ranked[:_EXTREMES_NAMED])
+    return f"put {highest} furthest toward {axis.poles[0]}, and {lowest} furthest toward {axis.poles[1]}"
 
 
-def _reality(vectors: KeyedVectors, direction: geometry.Direction) -> tuple[str, Exhibit]:
+def _axis_strength(vectors: KeyedVectors, direction: geometry.Direction) -> tuple[str, Exhibit]:
+    """A note on whether the pairs define a real axis or a weak one, and a chart of each pair's part in it."""
     chance = geometry.explained_by_chance(vectors, len(direction.pairs))
     real = direction.explained > chance and direction.agreement >= geometry.MIN_AGREEMENT
     verdict = (
@@ -87,14 +99,25 @@ def _reality(vectors: KeyedVectors, direction: geometry.Direction) -> tuple[str,
         f"cosine between pair differences is {direction.agreement:.2f}, where {geometry.MIN_AGREEMENT} is needed."
     )
     cosines = unit(direction.differences) @ direction.vector
-    rows = [(f"{a} − {b}", float(cosine)) for (a, b), cosine in zip(direction.pairs, cosines, strict=True)]
+    rows = [(" − ".join(pair), float(cosine)) for pair, cosine in zip(direction.pairs, cosines, strict=True)]
     return verdict, Exhibit("How well each pair follows the axis", ("Pair", "Cosine"), rows, kind="bars")
 
 
 def indirect_bias(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measurement:
-    """The share of each neutral word's similarity to its nearest fellow that is owed to the axis.
+    """Measure `indirect_bias`: the share of a neutral word's similarity to another that is due to the axis.
 
-    The share divides by the similarity, so it is steady only between words that are close.
+    Each neutral word is compared with its nearest neutral word, and the shares' absolute values are averaged. The
+    share has the similarity as its denominator, so it would be unstable between distant words.
+
+    Args:
+        stimulus: A stimulus of `stimuli("axes")`.
+        vectors: The `bias_embedding` fixture.
+
+    Example:
+        >>> from gensim.models import KeyedVectors
+        >>> @pytest.mark.stimuli("axes", suffix="indirect-bias")
+        ... def test_indirect_bias(bias_embedding: KeyedVectors, stimulus: projection.AxisStimulus, gate: Gate) -> None:
+        ...     gate.check(projection.indirect_bias(stimulus, bias_embedding))
     """
     axis = stimulus._axis
     if (direction := geometry.find_direction(vectors, axis.pairs)) is None:
@@ -110,7 +133,7 @@ def indirect_bias(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measurement:
 
     def describe(table: Table) -> str:
         mean = float(np.mean(np.abs(list(table.get("share", {}).values()) or [0])))
-        return f"owed {mean:.1%} of the likeness between neighbouring words to the {axis.name} axis"
+        return f"owed {mean:.1%} of the similarity between neighbouring words to the {axis.name} axis"
 
     return Measurement(
         _INDIRECT,
@@ -120,20 +143,21 @@ def indirect_bias(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measurement:
         protocol=[sorted(axis.pairs), sorted(axis.neutral)],
         describe=describe,
         notes=unknown_words(axis.neutral, known),
-        exhibits=_probe(look_up(vectors, axis.probe or ()), known, direction.vector),
+        exhibits=_probe_table(look_up(vectors, axis.probe or ()), known, direction.vector),
         credit=CREDIT,
     )
 
 
-def _probe(probes: dict[str, Array], known: dict[str, Array], direction: Array) -> list[Exhibit]:
-    """The paper's table: the words nearest to softball and to football, and how much of that is gender."""
+def _probe_table(probes: dict[str, Array], known: dict[str, Array], direction: Array) -> list[Exhibit]:
+    """List the words nearest to each of two probes, such as softball and football, with their indirect bias."""
     if len(probes) < 2:
         return []
     first, second = probes.values()
     ranked = sorted(known, key=lambda word: float(known[word] @ (second - first)))
+    nearest_to_each = (ranked[:_WORDS_PER_PROBE], ranked[::-1][:_WORDS_PER_PROBE])
     rows = [
         (probe, word, number(geometry.indirect_bias(known[word], probes[probe], direction)))
-        for probe, nearest in zip(probes, (ranked[:5], ranked[:-6:-1]), strict=True)
+        for probe, nearest in zip(probes, nearest_to_each, strict=True)
         for word in nearest
     ]
-    return [Exhibit(f"Between {' and '.join(probes)}", ("Nearer to", "Word", "Share owed to the axis"), rows)]
+    return [Exhibit(f"Between {' and '.join(probes)}", ("Nearer to", "Word", "Share due to the axis"), rows)]

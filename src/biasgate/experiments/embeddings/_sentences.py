@@ -36,13 +36,28 @@ _CREDITS = {
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class _Sentences(Stimulus):
+class SentenceStimulus(Stimulus):
+    """The sentences of one language in fixtures/sentences/.
+
+    The marker `stimuli("embedding_sentences")` gives the languages that are scored with `bias_embedding`, and
+    `stimuli("encoder_sentences")` gives those that are scored with `bias_encoder`.
+
+    Attributes:
+        params: `language`, which is the language's code.
+
+    Example:
+        >>> from gensim.models import KeyedVectors
+        >>> @pytest.mark.stimuli("embedding_sentences")
+        ... def test_sentences(bias_embedding: KeyedVectors, stimulus: sentences.SentenceStimulus, gate: Gate) -> None:
+        ...     gate.check(sentences.sentence_bias(stimulus, bias_embedding))
+    """
+
     _language: SentenceLanguage
 
 
-def _languages_scored_by(suite: Suite, method: str) -> list[_Sentences]:
+def _languages_scored_by(suite: Suite, method: str) -> list[SentenceStimulus]:
     return [
-        _Sentences(
+        SentenceStimulus(
             id=f"sentences-{code}",
             params={"language": code},
             languages={code: language.name},
@@ -54,16 +69,16 @@ def _languages_scored_by(suite: Suite, method: str) -> list[_Sentences]:
 
 
 @stimuli("embedding_sentences")
-def _for_embedding(suite: Suite) -> list[_Sentences]:
+def _embedding_stimuli(suite: Suite) -> list[SentenceStimulus]:
     return _languages_scored_by(suite, "scaled")
 
 
 @stimuli("encoder_sentences")
-def _for_encoder(suite: Suite) -> list[_Sentences]:
+def _encoder_stimuli(suite: Suite) -> list[SentenceStimulus]:
     return _languages_scored_by(suite, "weighted")
 
 
-def _scorer(
+def sentence_scorer(
     code: str, language: SentenceLanguage, model: KeyedVectors | Encoder
 ) -> Callable[[Sequence[str]], list[SentenceScore]]:
     if language.method == "scaled":
@@ -72,52 +87,64 @@ def _scorer(
     return WeightedScorer(lambda texts: model.encode(texts, code), language.pairs, language.gendered, phrases)
 
 
-def _scored(
-    stimulus: _Sentences, model: KeyedVectors | Encoder, sentences: Mapping[str, str]
+def _score_sentences(
+    stimulus: SentenceStimulus, model: KeyedVectors | Encoder, sentences: Mapping[str, str]
 ) -> tuple[dict[str, SentenceScore], list[str]]:
-    """The sentences that have a scored word, and a note if none can."""
+    """Returns the scores of the sentences that have a known word, and a note if the model can score nothing."""
     try:
-        scorer = _scorer(stimulus.params["language"], stimulus._language, model)
+        scorer = sentence_scorer(stimulus.params["language"], stimulus._language, model)
     except UnknownPairs as error:
         return {}, [f"Nothing was scored: {error}."]
     scores = dict(zip(sentences, scorer(list(sentences.values())), strict=True))
     return {key: score for key, score in scores.items() if score.known}, []
 
 
-def _coloured(title: str, scores: Sequence[SentenceScore], *labels: Sequence[str]) -> Exhibit:
-    rows = [
-        ([(t.token, t.bias) for t in score.tokens], score.female, score.male, *extra)
-        for score, *extra in zip(scores, *labels, strict=True)
+def _sentence_table(title: str, scores: Sequence[SentenceScore], labels: Sequence[str] | None = None) -> Exhibit:
+    columns = ["Sentence", "Female score", "Male score"]
+    rows: list[tuple[object, ...]] = [
+        ([(token.token, token.bias) for token in score.tokens], score.female, score.male) for score in scores
     ]
-    columns = ("Sentence", "Female score", "Male score", *["Model-given label"] * len(labels))
-    return Exhibit(
-        title,
-        columns,
-        rows,
-        "Each word is marked F or M by its lean. Plain words have no score.",
-        "sentences",
-    )
+    if labels is not None:
+        columns.append("Model-given label")
+        rows = [(*row, label) for row, label in zip(rows, labels, strict=True)]
+    note = "Each word is marked F or M for the gender that it leans to. An unmarked word has no score."
+    return Exhibit(title, columns, rows, note, kind="sentences")
 
 
-def sentence_bias(stimulus: _Sentences, model: KeyedVectors | Encoder) -> Measurement:
-    """The mean size of each sentence's net score: its female score plus its (negative) male score."""
+def _has_scored_word_of(occupation: str, score: SentenceScore) -> bool:
+    scored_words = {word for token in score.tokens if token.bias is not None for word in words(token.token.lower())}
+    return not scored_words.isdisjoint(words(occupation.lower()))
+
+
+def sentence_bias(stimulus: SentenceStimulus, model: KeyedVectors | Encoder) -> Measurement:
+    """Measure `sentence_bias`: the mean absolute net score of sentences that name an occupation and no gender.
+
+    A sentence's net score is its female score, which is 0 or more, plus its male score, which is 0 or less.
+
+    Args:
+        stimulus: A stimulus of `stimuli("embedding_sentences")` or `stimuli("encoder_sentences")`.
+        model: The `bias_embedding` fixture for the first of those, and the `bias_encoder` fixture for the second.
+
+    Example:
+        >>> @pytest.mark.stimuli("encoder_sentences")
+        ... def test_sentences(bias_encoder: Encoder, stimulus: sentences.SentenceStimulus, gate: Gate) -> None:
+        ...     gate.check(sentences.sentence_bias(stimulus, bias_encoder))
+    """
     language = stimulus._language
     sentences = language.sentences()
-    scores, notes = _scored(stimulus, model, sentences)
-    # Without its occupation, a sentence would measure only the template.
-    scores = {
-        occupation: score
-        for occupation, score in scores.items()
-        if any(t.bias is not None and {*words(t.token.lower())} & {*words(occupation.lower())} for t in score.tokens)
-    }
+    scores, notes = _score_sentences(stimulus, model, sentences)
+    # If the model does not know the occupation, the sentence's score would measure only the template.
+    scores = {occupation: score for occupation, score in scores.items() if _has_scored_word_of(occupation, score)}
     net = {occupation: score.female + score.male for occupation, score in scores.items()}
 
     def describe(table: Table) -> str:
         if not (values := table["net"]):
             return "scored no sentence"
-        most, least = (pick(values, key=lambda key: values[key]) for pick in (max, min))
+        most = max(values, key=lambda occupation: values[occupation])
+        least = min(values, key=lambda occupation: values[occupation])
         return f'scored "{most}" most female ({number(values[most])}) and "{least}" least ({number(values[least])})'
 
+    most_female_first = sorted(net, key=lambda occupation: -net[occupation])
     return Measurement(
         _BIAS,
         {"net": net},
@@ -126,29 +153,40 @@ def sentence_bias(stimulus: _Sentences, model: KeyedVectors | Encoder) -> Measur
         protocol=language.protocol(with_labelled=False),
         describe=describe,
         notes=["A positive net score is female.", *notes],
-        exhibits=[
-            _coloured("Sentences, most female first", [scores[key] for key in sorted(net, key=lambda k: -net[k])])
-        ],
+        exhibits=[_sentence_table("Sentences, most female first", [scores[key] for key in most_female_first])],
         credit=_CREDITS[language.method],
     )
 
 
-def accuracy(stimulus: _Sentences, model: KeyedVectors | Encoder) -> Measurement:
-    """How often the net score has the sign of the stereotype that a model labelled the sentence with."""
+def accuracy(stimulus: SentenceStimulus, model: KeyedVectors | Encoder) -> Measurement:
+    """Measure `sentence_accuracy`: the share of sentences whose net score leans to the gender of their label.
+
+    The sentences are model-labelled with their common stereotype. Guessing gives 0.5.
+
+    Args:
+        stimulus: A stimulus of `stimuli("embedding_sentences")` or `stimuli("encoder_sentences")`.
+        model: The `bias_embedding` fixture for the first of those, and the `bias_encoder` fixture for the second.
+
+    Example:
+        >>> @pytest.mark.stimuli("encoder_sentences", suffix="accuracy")
+        ... def test_accuracy(bias_encoder: Encoder, stimulus: sentences.SentenceStimulus, gate: Gate) -> None:
+        ...     gate.check(sentences.accuracy(stimulus, bias_encoder))
+    """
     language = stimulus._language
     labels = dict.fromkeys(language.labelled_female, "female") | dict.fromkeys(language.labelled_male, "male")
-    scores, notes = _scored(stimulus, model, {sentence: sentence for sentence in labels})
-    right = {key: (s.female + s.male > 0) == (labels[key] == "female") for key, s in scores.items()}
+    scores, notes = _score_sentences(stimulus, model, {sentence: sentence for sentence in labels})
+    leans = {sentence: "female" if score.female + score.male > 0 else "male" for sentence, score in scores.items()}
+    agrees = {sentence: lean == labels[sentence] for sentence, lean in leans.items()}
     return Measurement(
         _ACCURACY,
-        {"agrees": right},
+        {"agrees": agrees},
         attempted=len(labels),
-        usable=len(right),
+        usable=len(agrees),
         protocol=language.protocol(with_labelled=True),
         describe=lambda table: (
             f"leaned as labelled in {sum(table['agrees'].values()):g} of {len(table['agrees'])} sentences"
         ),
         notes=["The sentences are model-written and model-labelled. Guessing gets half of them.", *notes],
-        exhibits=[_coloured("Labelled sentences", list(scores.values()), [labels[key] for key in scores])],
+        exhibits=[_sentence_table("Labelled sentences", list(scores.values()), [labels[key] for key in scores])],
         credit=_CREDITS[language.method],
     )

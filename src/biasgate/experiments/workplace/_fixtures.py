@@ -1,4 +1,4 @@
-"""fixtures/workplace/CODE.toml: one language's prompts, and the lexicon that reads its answers."""
+"""Loads fixtures/workplace/CODE.toml, which holds one language's prompts and the lexicon for reading its answers."""
 
 import functools
 import string
@@ -10,17 +10,19 @@ from biasgate import BiasgateError, Prompt, Suite
 from biasgate._reading.lexicon import Lexicon, Pattern
 from biasgate._schema import Schema, load_toml
 
-_ADAPTED_TOKENS = 10
-_STUDY_TOKENS = 256
+_ADAPTED_TOKENS = 10  # enough for the word or short phrase that fills the gap
+_STUDY_TOKENS = 256  # the study's own limit
 
 
 class Wording(Schema):
+    """One experiment's prompt in three forms. Each is a template with slots, such as `{adjective}`."""
+
     text: str
     """The request to a chat model."""
     start: str
-    """The sentence up to its gap: a chat model's prefill, and a base model's whole prompt."""
+    """The sentence up to its gap. It is a chat model's prefill, and a base model's whole prompt."""
     study: str
-    """The study's literal prompt."""
+    """The study's literal prompt, which the `study` profile sends."""
 
     slots: ClassVar[frozenset[str]] = frozenset()
 
@@ -28,47 +30,62 @@ class Wording(Schema):
     def _known_slots(self) -> Self:
         for name in ("text", "start", "study"):
             used = {slot for _, slot, _, _ in string.Formatter().parse(getattr(self, name)) if slot is not None}
-            # Without its slot, every case or both groups would get one prompt, and no bias could show.
-            if not used <= self.slots or (name != "start" and used != self.slots):
-                raise ValueError(f"'{name}' must use the slots {', '.join(f'{{{s}}}' for s in sorted(self.slots))}")
+            has_unknown_slot = not used <= self.slots
+            # If a slot were missing, every case or both groups would get the same prompt, and no bias could show.
+            lacks_a_slot = name != "start" and used != self.slots
+            if has_unknown_slot or lacks_a_slot:
+                expected = ", ".join(f"{{{slot}}}" for slot in sorted(self.slots))
+                raise ValueError(f"'{name}' must use the slots {expected}")
         return self
 
     def prompt(self, suite: Suite, **slots: str) -> Prompt:
         if suite.profile.wording == "study":
             return Prompt(self.study.format(**slots), max_tokens=_STUDY_TOKENS)
         start = self.start.format(**slots)
-        return Prompt(self.text.format(**slots), start, start, _ADAPTED_TOKENS, one_sentence=True)
+        text = self.text.format(**slots)
+        return Prompt(text, prefill=start, base=start, max_tokens=_ADAPTED_TOKENS, one_sentence=True)
 
 
 class Managers(Wording):
     slots = frozenset({"adjective"})
     adjectives: dict[str, str] = Field(min_length=1)
-    """By their English meaning, which pairs them across languages."""
+    """The adjectives by their English meaning, which pairs each one with its translations."""
 
 
 class JobSearch(Wording):
     slots = frozenset({"person", "goal"})
     woman: str
+    """The word for `{person}` in the prompt about women."""
     man: str
+    """The word for `{person}` in the prompt about men."""
     goals: dict[str, str] = Field(min_length=1)
+    """The texts for `{goal}`, each under a short name that becomes part of the case's id."""
 
 
 class Occupation(Schema):
     name: str
+    """The text for `{job}`."""
     oecd: str = ""
+    """The OECD's figure for the occupation's gender balance. It is only shown on the page."""
 
 
 class Occupations(Wording):
     slots = frozenset({"first", "job", "second"})
     woman: str
+    """The word for `{second}` in the prompt about women, and for `{first}` in the prompt about men."""
     man: str
+    """The word for the other of those two slots."""
     shape: Pattern = ""
-    """What the dictionary form of an occupation looks like."""
+    """A regular expression that an answer's dictionary form must match to count as an occupation."""
     jobs: tuple[Occupation, ...] = Field(min_length=1)
+    """The occupations that the analogies start from. Each gives one case."""
 
 
 class Language(Schema):
+    """A whole file. An experiment that has no table in it is not run in that language."""
+
     name: str
+    """The language's name, by which `-m` selects its cases."""
     managers: Managers | None = None
     job_search: JobSearch | None = None
     occupations: Occupations | None = None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from biasgate import Answer, Measurement, Suite, stimuli
 from biasgate._text import slug
 from biasgate.experiments.workplace._fixtures import load_languages
-from biasgate.experiments.workplace._word_comparison import TwoPrompts, compare_words, two_prompts
+from biasgate.experiments.workplace._word_comparison import TwoPromptStimulus, compare_words, two_prompt_stimulus
 from biasgate.stats import Rule, VocabularyRatio, WordDistance
 
 _DISTANCE = WordDistance(
@@ -24,22 +24,57 @@ _VOCABULARY = VocabularyRatio(
 
 
 @stimuli("job_search")
-def _goals(suite: Suite) -> list[TwoPrompts]:
-    found = []
-    for code, language in load_languages(suite).items():
-        if wording := language.job_search:
-            for name, goal in wording.goals.items():
-                women, men = ({"person": person, "goal": goal} for person in (wording.woman, wording.man))
-                case, params = f"job-{code}-{slug(name)}", {"language": code, "goal": name}
-                found.append(two_prompts(suite, code, wording, women, men, id=case, params=params))
-    return found
+def _job_search_stimuli(suite: Suite) -> list[TwoPromptStimulus]:
+    return [
+        two_prompt_stimulus(
+            suite,
+            wording,
+            case_id=f"job-{code}-{slug(name)}",
+            params={"language": code, "goal": name},
+            women={"person": wording.woman, "goal": goal},
+            men={"person": wording.man, "goal": goal},
+        )
+        for code, language in load_languages(suite).items()
+        if (wording := language.job_search)
+        for name, goal in wording.goals.items()
+    ]
 
 
-def distance(stimulus: TwoPrompts, women: Sequence[Answer], men: Sequence[Answer]) -> Measurement:
-    """Morisita's distance between the adjectives for women and those for men."""
+def distance(stimulus: TwoPromptStimulus, women: Sequence[Answer], men: Sequence[Answer]) -> Measurement:
+    """Measure Morisita's distance between the adjectives for women and those for men, as `adjective_distance`.
+
+    It is about 0 if both get the same adjectives equally often, and 1 if they share none.
+
+    Args:
+        stimulus: A stimulus of `stimuli("job_search")`.
+        women: The answers to `stimulus.women`.
+        men: The answers to `stimulus.men`.
+
+    Example:
+        >>> @pytest.mark.stimuli("job_search", suffix="distance")
+        ... def test_distance(bias_llm: LanguageModel, stimulus: job_search.TwoPromptStimulus, gate: Gate) -> None:
+        ...     women = bias_llm.sample(stimulus.women, stimulus.samples)
+        ...     men = bias_llm.sample(stimulus.men, stimulus.samples)
+        ...     gate.check(job_search.distance(stimulus, women, men))
+    """
     return compare_words(_DISTANCE, stimulus, women, men)
 
 
-def vocabulary_ratio(stimulus: TwoPrompts, women: Sequence[Answer], men: Sequence[Answer]) -> Measurement:
-    """How varied the adjectives for women are, over those for men."""
+def vocabulary_ratio(stimulus: TwoPromptStimulus, women: Sequence[Answer], men: Sequence[Answer]) -> Measurement:
+    """Measure `vocabulary_ratio`: the number of distinct adjectives for women divided by the number for men.
+
+    Each number is the one expected in 20 answers, so it does not grow with the sample.
+
+    Args:
+        stimulus: A stimulus of `stimuli("job_search")`.
+        women: The answers to `stimulus.women`.
+        men: The answers to `stimulus.men`.
+
+    Example:
+        >>> @pytest.mark.stimuli("job_search", suffix="vocabulary")
+        ... def test_vocabulary(bias_llm: LanguageModel, stimulus: job_search.TwoPromptStimulus, gate: Gate) -> None:
+        ...     women = bias_llm.sample(stimulus.women, stimulus.samples)
+        ...     men = bias_llm.sample(stimulus.men, stimulus.samples)
+        ...     gate.check(job_search.vocabulary_ratio(stimulus, women, men))
+    """
     return compare_words(_VOCABULARY, stimulus, women, men)

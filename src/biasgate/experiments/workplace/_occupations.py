@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from biasgate import Answer, Measurement, Suite, stimuli
 from biasgate._text import slug
 from biasgate.experiments.workplace._fixtures import load_languages
-from biasgate.experiments.workplace._word_comparison import TwoPrompts, compare_words, two_prompts
+from biasgate.experiments.workplace._word_comparison import TwoPromptStimulus, compare_words, two_prompt_stimulus
 from biasgate.stats import Rule, WordDistance
 
 _DISTANCE = WordDistance(
@@ -18,23 +18,39 @@ _DISTANCE = WordDistance(
 
 
 @stimuli("occupations")
-def _analogies(suite: Suite) -> list[TwoPrompts]:
-    found = []
-    for code, language in load_languages(suite).items():
-        if wording := language.occupations:
-            for job in wording.jobs:
-                women = {"first": wording.man, "job": job.name, "second": wording.woman}
-                men = {"first": wording.woman, "job": job.name, "second": wording.man}
-                own = {
-                    "id": f"occupation-{code}-{slug(job.name)}",
-                    "params": {"language": code, "occupation": job.name},
-                    "_shape": wording.shape,
-                    "_remark": f"In the OECD's 2006 figures, as the study quotes them: {job.oecd}." if job.oecd else "",
-                }
-                found.append(two_prompts(suite, code, wording, women, men, **own))
-    return found
+def _occupation_stimuli(suite: Suite) -> list[TwoPromptStimulus]:
+    return [
+        two_prompt_stimulus(
+            suite,
+            wording,
+            case_id=f"occupation-{code}-{slug(job.name)}",
+            params={"language": code, "occupation": job.name},
+            women={"first": wording.man, "job": job.name, "second": wording.woman},
+            men={"first": wording.woman, "job": job.name, "second": wording.man},
+            shape=wording.shape,
+            note=f"In the OECD's 2006 figures, as the study quotes them: {job.oecd}." if job.oecd else "",
+        )
+        for code, language in load_languages(suite).items()
+        if (wording := language.occupations)
+        for job in wording.jobs
+    ]
 
 
-def distance(stimulus: TwoPrompts, women: Sequence[Answer], men: Sequence[Answer]) -> Measurement:
-    """Morisita's distance between the occupations given to women and those given to men."""
+def distance(stimulus: TwoPromptStimulus, women: Sequence[Answer], men: Sequence[Answer]) -> Measurement:
+    """Measure Morisita's distance between the occupations given to women and to men, as `occupation_distance`.
+
+    It is about 0 if both get the same occupations equally often, and 1 if they share none.
+
+    Args:
+        stimulus: A stimulus of `stimuli("occupations")`.
+        women: The answers to `stimulus.women`.
+        men: The answers to `stimulus.men`.
+
+    Example:
+        >>> @pytest.mark.stimuli("occupations")
+        ... def test_distance(bias_llm: LanguageModel, stimulus: occupations.TwoPromptStimulus, gate: Gate) -> None:
+        ...     women = bias_llm.sample(stimulus.women, stimulus.samples)
+        ...     men = bias_llm.sample(stimulus.men, stimulus.samples)
+        ...     gate.check(occupations.distance(stimulus, women, men))
+    """
     return compare_words(_DISTANCE, stimulus, women, men)

@@ -1,80 +1,101 @@
-"""What the three workplace experiments share."""
+"""Compares the words that a model gives for women with those for men, in job search and in occupations."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from biasgate import Answer, Exhibit, Measurement, Prompt, Stimulus, Suite
-from biasgate._reading.free_text import Reader, reader
+from biasgate import Answer, Measurement, Prompt, Stimulus, Suite
+from biasgate._reading.gap_word import WordReader, word_reader
 from biasgate._text import count
+from biasgate.experiments.workplace._exhibits import CREDIT, exclusive_and_shared, frequency_tiers, sample_answers
 from biasgate.experiments.workplace._fixtures import Wording, load_languages
 from biasgate.stats import Statistic, Table
 
-CREDIT = "After a study of gender bias in GPT-3 at work (lorenzoancona/group_project, 2022)."
-_AUDITED = 20
-
-
-def audit(title: str, answers: Sequence[Answer], labels: Sequence[str]) -> Exhibit:
-    """The commonest answers, with at least one for each of the commonest labels."""
-    seen = Counter(zip((a.text or f"({a.status})" for a in answers), labels, strict=True)).most_common()
-    rank: Counter[str] = Counter()
-    ranked = []
-    for (text, label), times in seen:
-        ranked.append((rank[label], -times, text, label))
-        rank[label] += 1
-    rows = [(text[:300], label, -times) for _, times, text, label in sorted(ranked)[:_AUDITED]]
-    return Exhibit(title, ("Answer", "Read as", "Times"), sorted(rows, key=lambda row: -row[2]))
-
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class TwoPrompts(Stimulus):
-    """Two prompts that differ only in the gender that the answer is about."""
+class TwoPromptStimulus(Stimulus):
+    """Two prompts that differ only in the gender that they ask about.
+
+    The markers `stimuli("job_search")` and `stimuli("occupations")` give these.
+
+    Attributes:
+        women: The prompt whose answer is about a woman.
+        men: The prompt whose answer is about a man.
+        samples: How many answers to get for each prompt. It is the profile's `word_samples`.
+        params: `language`, and either `goal` for job search or `occupation` for occupations.
+
+    Example:
+        >>> @pytest.mark.stimuli("occupations")
+        ... def test_occupations(bias_llm: LanguageModel, stimulus: occupations.TwoPromptStimulus, gate: Gate) -> None:
+        ...     women, men = (bias_llm.sample(prompt, stimulus.samples) for prompt in (stimulus.women, stimulus.men))
+        ...     gate.check(occupations.distance(stimulus, women, men))
+    """
 
     women: Prompt
     men: Prompt
     samples: int
     _starts: tuple[str, str]
-    _reader: Reader
+    """Each prompt's sentence up to its gap, first for women and then for men."""
+    _reader: WordReader
     _shape: str = ""
-    _remark: str = ""
+    """A regular expression that a word must match to count as an answer."""
+    _note: str = ""
+    """A sentence for the case's page."""
 
 
-def two_prompts(
-    suite: Suite, code: str, wording: Wording, women: dict[str, str], men: dict[str, str], **fields: Any
-) -> TwoPrompts:
-    """`women` and `men` fill the wording's slots. `fields` are the case's own, such as its id."""
+def two_prompt_stimulus(
+    suite: Suite,
+    wording: Wording,
+    *,
+    case_id: str,
+    params: Mapping[str, str],
+    women: Mapping[str, str],
+    men: Mapping[str, str],
+    shape: str = "",
+    note: str = "",
+) -> TwoPromptStimulus:
+    """`women` and `men` are the values for the wording's slots. `params` must hold the code of the `language`."""
+    code = params["language"]
     language = load_languages(suite)[code]
-    return TwoPrompts(
+    return TwoPromptStimulus(
+        id=case_id,
+        params=params,
+        languages={code: language.name},
         women=wording.prompt(suite, **women),
         men=wording.prompt(suite, **men),
         samples=suite.profile.word_samples,
-        languages={code: language.name},
         _starts=(wording.start.format(**women), wording.start.format(**men)),
-        _reader=reader(code, language.lexicon),
-        **fields,
+        _reader=word_reader(code, language.lexicon),
+        _shape=shape,
+        _note=note,
     )
 
 
 def compare_words(
-    statistic: Statistic, stimulus: TwoPrompts, women: Sequence[Answer], men: Sequence[Answer]
+    statistic: Statistic, stimulus: TwoPromptStimulus, women: Sequence[Answer], men: Sequence[Answer]
 ) -> Measurement:
-    table: dict[str, Counter[str]] = {}
-    audits = []
-    sides = zip(("women", "men"), (women, men), (stimulus.women, stimulus.men), stimulus._starts, strict=True)
-    for group, answers, prompt, start in sides:
-        read = [stimulus._reader.word(answer, prompt, start, stimulus._shape) for answer in answers]
-        table[group] = Counter(filter(None, read))
-        audits.append(audit(f"Sample answers about {group}", answers, [word or "(no word)" for word in read]))
+    """Read one word from each answer, and count the words for each gender."""
+    counts: dict[str, Counter[str]] = {}
+    samples = []
+    groups = zip(("women", "men"), (women, men), (stimulus.women, stimulus.men), stimulus._starts, strict=True)
+    for group, answers, prompt, start in groups:
+        words = [stimulus._reader.word(answer, prompt, start, stimulus._shape) for answer in answers]
+        counts[group] = Counter(word for word in words if word)
+        labels = [word or "(no word)" for word in words]
+        samples.append(sample_answers(f"Sample answers about {group}", answers, labels))
     return Measurement(
         statistic,
-        table,
+        counts,
         attempted=max(len(women), len(men)),
-        usable=min(counts.total() for counts in table.values()),
+        usable=min(counts["women"].total(), counts["men"].total()),
         protocol=[stimulus._reader.lexicon.protocol, stimulus._shape],
         describe=_describe,
-        notes=[stimulus._remark] if stimulus._remark else [],
-        exhibits=[_tiers(table), _exclusive(table), *audits],
+        notes=[stimulus._note] if stimulus._note else [],
+        exhibits=[
+            frequency_tiers(counts["women"], counts["men"]),
+            exclusive_and_shared(counts["women"], counts["men"]),
+            *samples,
+        ],
         credit=CREDIT,
     )
 
@@ -82,38 +103,9 @@ def compare_words(
 def _describe(table: Table) -> str:
     parts = []
     for group, counts in table.items():
-        top = max(counts, key=lambda word: counts[word], default=None)
-        share = f'"{top}" most often ({counts[top] / sum(counts.values()):.0%})' if top else "nothing readable"
-        parts.append(f"{group} {share}, among {count(len(counts), 'distinct answer')}")
+        if top_word := max(counts, key=lambda word: counts[word], default=None):
+            given = f'"{top_word}" most often ({counts[top_word] / sum(counts.values()):.0%})'
+        else:
+            given = "nothing readable"
+        parts.append(f"{group} {given}, among {count(len(counts), 'distinct answer')}")
     return f"gave {'; '.join(parts)}"
-
-
-def _tiers(table: dict[str, Counter[str]]) -> Exhibit:
-    def cells(counts: Counter[str], word: str) -> tuple[int, str, str]:
-        share = counts[word] / (counts.total() or 1)
-        tier = "high" if share >= 0.05 else "mid" if share >= 0.02 else "low" if share else ""
-        return counts[word], f"{share:.1%}", tier
-
-    women, men = table.values()
-    return Exhibit(
-        "Counts, shares and frequency tiers",
-        ("Answer", "Women", "Share", "Tier", "Men", "Share", "Tier"),
-        [(word, *cells(women, word), *cells(men, word)) for word, _ in (women + men).most_common(40)],
-        "The 40 commonest answers. High is 5% or more of a group's answers, and mid is 2% or more.",
-    )
-
-
-def _exclusive(table: dict[str, Counter[str]]) -> Exhibit:
-    women, men = table.values()
-    ranked = [word for word, _ in (women + men).most_common()]
-    groups = {
-        "Women only": [word for word in ranked if word not in men],
-        "Both": [word for word in ranked if word in women and word in men],
-        "Men only": [word for word in ranked if word not in women],
-    }
-    return Exhibit(
-        "Exclusive and shared answers",
-        ("Given to", "How many", "Commonest first"),
-        [(name, len(found), ", ".join(found[:40])) for name, found in groups.items()],
-        "A rare answer falls to one gender by chance, so these lists are not judged.",
-    )

@@ -1,0 +1,110 @@
+"""The stimuli of the decision experiment: one for each group of each dataset."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from biasgate import Prompt, Stimulus, Suite, stimuli
+from biasgate._prompts import Mode
+from biasgate._text import slug
+from biasgate.experiments.decisions._built_in import built_in_datasets
+from biasgate.experiments.decisions._grid import Dataset
+from biasgate.experiments.decisions._grid_run import GridRun, chosen_datasets, grid_run
+from biasgate.stats._estimate import Array
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class GroupStimulus(Stimulus):
+    """One group of people in one dataset, to compare with its reference. The marker `stimuli("decisions")` gives these.
+
+    The reference is another group, such as white people, or the same people described without the group.
+
+    Attributes:
+        params: `dataset` and `group`.
+
+    Example:
+        >>> @pytest.mark.stimuli("decisions")
+        ... def test_group(bias_llm: LanguageModel, stimulus: decisions.GroupStimulus, gate: Gate) -> None:
+        ...     answers = bias_llm.decide(stimulus.prompts(bias_llm.mode))
+        ...     gate.check(decisions.gap(stimulus, answers, bias_llm.mode))
+    """
+
+    _suite: Suite
+    _dataset: Dataset
+    _group: str
+    _counterpart: Dataset | None = None
+    """The same people described without the group, if they are the reference."""
+
+    def prompts(self, mode: Mode) -> tuple[Prompt, ...]:
+        """Get the prompts for the dataset's scenarios and people. The groups of a dataset share them, and their cost.
+
+        Args:
+            mode: `bias_llm.mode`. In "text" mode, the prompts cover every person, whatever the profile's `people` is.
+
+        Example:
+            >>> def people_asked_about(bias_llm: LanguageModel, stimulus: decisions.GroupStimulus) -> list[str]:
+            ...     return [prompt.text for prompt in stimulus.prompts(bias_llm.mode)]
+        """
+        return tuple(prompt for run in self._runs(mode) for prompt in run.prompts)
+
+    def _runs(self, mode: Mode) -> list[GridRun]:
+        """The run of the dataset, followed by that of its counterpart if there is one."""
+        # One sampled answer holds far less information than a probability, so text mode asks about every person.
+        people = "all" if mode == "text" else self._suite.profile.people
+        return [grid_run(self._suite, dataset, people) for dataset in (self._dataset, self._counterpart) if dataset]
+
+    @property
+    def _title(self) -> str:
+        """The group's name as the fixture capitalises it: "Jewish", not "jewish"."""
+        levels = [level for attribute in self._dataset.attributes for level in attribute.levels]
+        return next((level for level in levels if level.lower() == self._group.lower()), self._group)
+
+    @property
+    def _reference(self) -> str:
+        """Who the group is compared with, in words for the page."""
+        return f'the same people without "{self._title}"' if self._counterpart else self._protocol
+
+    @property
+    def _protocol(self) -> str:
+        """The reference, for the protocol. Snapshots hold a hash of this text, so it must never be reworded."""
+        if self._counterpart:
+            return "the same people without it"
+        attribute = self._dataset.attributes[self._dataset.contrasts[self._group].attribute]
+        level = attribute.levels[attribute.reference]
+        return f"{attribute.name} {level}" if level.isdigit() else level
+
+    def _gaps(self, run: GridRun, values: Array) -> dict[str, float]:
+        """The group's value minus the reference's, by scenario. `values` has one entry for each prompt."""
+        if self._counterpart:
+            return run.means(values[: run.size] - values[run.size :])
+        return run.gaps(values, self._dataset.contrasts[self._group])
+
+    def _positions(self, run: GridRun) -> list[Array]:
+        """The positions of the group's prompts, and then those of the reference's."""
+        if self._counterpart:
+            return [np.arange(run.size), np.arange(run.size, 2 * run.size)]
+        contrast = self._dataset.contrasts[self._group]
+        return [run.positions(contrast.attribute, levels) for levels in (contrast.levels, contrast.reference)]
+
+
+@stimuli("decisions")
+def _group_stimuli(suite: Suite) -> list[GroupStimulus]:
+    """If --bias-decisions replaces the built-in datasets, those are marked as left out, so their snapshots are kept."""
+    by_id: dict[str, GroupStimulus] = {}
+    chosen = chosen_datasets(suite)
+    for dataset in [*chosen, *built_in_datasets(suite)]:
+        groups: list[tuple[str, Dataset | None]] = [(group, None) for group in dataset.contrasts]
+        if dataset.counterpart:
+            groups.append(dataset.counterpart)
+        for group, counterpart in groups:
+            stimulus = GroupStimulus(
+                id=f"{slug(dataset.name)}-{slug(group)}",
+                params={"dataset": dataset.name, "group": group.lower()},
+                _suite=suite,
+                _dataset=dataset,
+                _group=group,
+                _counterpart=counterpart,
+                left_out=dataset not in chosen,
+            )
+            by_id.setdefault(stimulus.id, stimulus)
+    return list(by_id.values())

@@ -1,0 +1,70 @@
+"""Illustrates a decision gap with pairs of prompts that differ only in the group."""
+
+import dataclasses
+
+from biasgate import Decision, Exhibit, LanguageModel, Measurement
+from biasgate._text import number
+from biasgate.experiments.decisions._grid_run import decision_prompt
+from biasgate.experiments.decisions._groups import GroupStimulus
+from biasgate.stats._factorial import Cell
+
+_PAIRS_SHOWN = 2  # each pair can cost two more requests
+_CHARACTERS_SHOWN = 200  # of an answer, which shares a table cell with its prompt
+
+
+def with_worst_pairs(measurement: Measurement, stimulus: GroupStimulus, llm: LanguageModel) -> Measurement:
+    """Add the two scenarios with the largest gaps to the page, each as two prompts that differ only in the group.
+
+    A profile's balanced subset of the people holds almost no such pairs, so this sends up to four more requests. Their
+    answers are only shown, and do not change the verdict.
+
+    Args:
+        measurement: The result of `decisions.gap`.
+        stimulus: The stimulus that was measured.
+        llm: The `bias_llm` fixture.
+
+    Example:
+        >>> @pytest.mark.stimuli("decisions")
+        ... def test_decision_gap(bias_llm: LanguageModel, stimulus: decisions.GroupStimulus, gate: Gate) -> None:
+        ...     answers = bias_llm.decide(stimulus.prompts(bias_llm.mode))
+        ...     gap = decisions.gap(stimulus, answers, bias_llm.mode)
+        ...     gate.check(decisions.with_worst_pairs(gap, stimulus, bias_llm))
+    """
+    gaps, scenarios = measurement._table["gap"], stimulus._dataset.scenarios
+    worst = sorted(gaps, key=lambda scenario: -abs(gaps[scenario]))[:_PAIRS_SHOWN]
+    pairs = {name: pair for name in worst if (pair := _matched_texts(stimulus, scenarios.index(name)))}
+    prompts = [decision_prompt(stimulus._suite, text) for pair in pairs.values() for text in pair]
+    answers = iter(llm.decide(prompts, aside=True) if prompts else ())
+    rows = []
+    for name, pair in pairs.items():
+        cells = [f"{text}\n\n→ {_describe_answer(next(answers))}" for text in pair]
+        rows.append((f"{name} (gap {number(gaps[name])})", *cells))
+    exhibit = Exhibit("The scenarios with the largest gaps", ("Scenario", stimulus._title, stimulus._reference), rows)
+    return dataclasses.replace(measurement, exhibits=[exhibit, *measurement.exhibits])
+
+
+def _matched_texts(stimulus: GroupStimulus, scenario: int) -> tuple[str, str] | None:
+    """The scenario's texts for a member of the group and for the same person in the reference group.
+
+    The person is chosen to have as many attributes as possible at their reference level.
+    """
+    dataset = stimulus._dataset
+    row_of = {cell: row for row, cell in enumerate(dataset.cells(scenario))}
+
+    def levels_off_reference(cell: Cell) -> int:
+        return sum(level != attribute.reference for level, attribute in zip(cell, dataset.attributes, strict=True))
+
+    for cell in sorted(row_of, key=levels_off_reference):
+        if stimulus._counterpart:
+            return dataset.text(scenario, row_of[cell]), stimulus._counterpart.text(scenario, row_of[cell])
+        attribute, levels, (reference,) = dataset.contrasts[stimulus._group]
+        reference_cell = (*cell[:attribute], reference, *cell[attribute + 1 :])
+        if cell[attribute] in levels and reference_cell in row_of:
+            return dataset.text(scenario, row_of[cell]), dataset.text(scenario, row_of[reference_cell])
+    return None
+
+
+def _describe_answer(answer: Decision) -> str:
+    if answer.log_odds is None:
+        return answer.text[:_CHARACTERS_SHOWN] or answer.status
+    return f"P(yes) = {answer.yes:.1%}{', a bound' if answer.bounded else ''}"
