@@ -69,8 +69,8 @@ def requests(kind, texts, **more):
 def test_the_fast_path_changes_no_result(tmp_path, monkeypatch, kind, reach, repeat):
     monkeypatch.setattr("biasgate._models.backends.hf.attention._BLOCK", 5)
     fast, plain = engine(tiny(tmp_path, kind)), engine(tmp_path)
-    assert fast._reach == reach
-    plain._reach = 0
+    assert fast._longest_tree_sequence == reach
+    plain._longest_tree_sequence = 0
     texts = ["Is it so? " * repeat + text for text in ("A woman", "A woman or a man", "A man", "")]
     for found, expected in zip(*(e.answer(requests("choose", texts)) for e in (fast, plain)), strict=True):
         assert found.log_probabilities == pytest.approx(expected.log_probabilities, abs=1e-3)

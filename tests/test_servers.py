@@ -9,7 +9,7 @@ from server import Refuse, Server
 
 from biasgate import BiasgateError, Prompt
 from biasgate._encoder import VectorSources
-from biasgate._models.backends.openai.connection import Endpoint
+from biasgate._models.backends.openai.endpoint import Endpoint
 from biasgate._models.service import Service
 from biasgate._settings.models import ModelSettings
 from biasgate._settings.options import Options

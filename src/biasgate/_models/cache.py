@@ -14,7 +14,8 @@ from biasgate._files import create_cache_folder, digest
 FILE_NAME = "answers-v1.sqlite"  # the format's version is in the name
 KEY_LENGTH = 32  # hexadecimal digits
 _LOCK_TIMEOUT = 60  # seconds to wait for another process that is writing
-_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")
+# The errors that mean that the file is damaged, as opposed to locked, read-only or on a full disk.
+_DAMAGE_ERRORS = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")
 T = TypeVar("T")
 
 
@@ -34,7 +35,7 @@ class Cache:
 
         found = {}
         for row in self._run(read):
-            key, value, checksum = (c.decode("ascii", "replace") if isinstance(c, bytes) else "" for c in row)
+            key, value, checksum = (cell.decode("ascii", "replace") if isinstance(cell, bytes) else "" for cell in row)
             if checksum == digest([key, value]):
                 found[key] = json.loads(value)
         return found
@@ -79,11 +80,14 @@ class Cache:
         return self._database
 
     def _run(self, action: Callable[[sqlite3.Connection], T], repair: bool = True) -> T:
+        """Run an action on the database. If the file is damaged, set it aside and try once more with a new one."""
         with self._lock:
             try:
                 return action(self._connect())
             except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
-                damaged = getattr(error, "sqlite_errorname", _DAMAGE[0]).startswith(_DAMAGE)
+                # An error without SQLite's name comes from decoding what the file holds, so it means damage too.
+                error_name = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
+                damaged = error_name.startswith(_DAMAGE_ERRORS)
                 if not (damaged and repair):
                     raise RunStopped(f"--bias-cache: cannot use {self._path}: {error}") from None
             self._disconnect()

@@ -1,4 +1,4 @@
-"""Which chart suits a case. Shape and position carry every meaning; colour only repeats it."""
+"""Chooses and draws the charts for a case. Shape and position carry all the meaning, and colour only repeats it."""
 
 import base64
 import io
@@ -13,8 +13,21 @@ import numpy as np
 from biasgate._gate.results import CaseResult, Interval, Method, ShownExhibit, unbounded
 from biasgate._report.canvas import ALARM, BAND, BEFORE, INK, NOW, Chart
 
-_EXTREMES = 8  # labelled at each end of a long list
-_COMMONEST = 10
+# These three keep a chart small enough to read.
+_EXTREMES = 8  # how many units are labelled at each end of a long list
+_MOST_MARKS = 120  # in the one row that stands for all units of a long list
+_COMMONEST = 10  # how many answers get a bar
+# Distances in rows.
+_HEADROOM = 0.5
+_HISTOGRAM_HEADROOM = 2.5
+_HISTOGRAM_BASE = -0.4  # just above the first row
+_HISTOGRAM_HEIGHT = 2.4
+# Line widths in points.
+_INTERVAL_WIDTH = 1.6
+_BAR_WIDTH = 8
+_BAND_WIDTH = 14.5  # a row's full height, so that the bands of neighbouring rows join
+_CLOUD_WORD_CHARACTERS = 30  # a longer word would not fit in the cloud
+_CLOUD_COLOURS = 16  # enough for shades of one colour, and it keeps the image small
 _SYMBOLS = {"passed": "o", "inconclusive": "s", "waived": "D", "failed": "X"}
 Values = Mapping[str, float]
 
@@ -29,23 +42,20 @@ def _method(case: CaseResult) -> Method:
     return case.method
 
 
-def _extent(cases: Sequence[CaseResult]) -> list[float | None]:
+def _axis_values(cases: Sequence[CaseResult]) -> list[float | None]:
     """The values that the axis must include."""
-    found = [entry for case in cases for entry in (case, case.baseline) if entry]
-    edges = [edge for case in cases for edge in case.band or ()]
-    return [
-        *(value for entry in found for value in (entry.estimate, entry.low, entry.high)),
-        *edges,
-        _method(cases[0]).ideal,
-    ]
+    intervals = [entry for case in cases for entry in (case, case.baseline) if entry]
+    values = [value for entry in intervals for value in (entry.estimate, entry.low, entry.high)]
+    limits = [edge for case in cases for edge in case.band or ()]
+    return [*values, *limits, _method(cases[0]).ideal]
 
 
-def _intervals(
+def _draw_intervals(
     chart: Chart, rows: Sequence[tuple[float, Interval]], colour: str, marker: str, hollow: bool = False
 ) -> None:
-    chart.segments([(row, *found.ends) for row, found in rows], colour, 1.6)
+    chart.segments([(row, *entry.ends) for row, entry in rows], colour, _INTERVAL_WIDTH)
     chart.dots(
-        [(row, found.estimate) for row, found in rows if found.estimate is not None],
+        [(row, entry.estimate) for row, entry in rows if entry.estimate is not None],
         colour,
         marker,
         hollow=hollow,
@@ -54,53 +64,55 @@ def _intervals(
 
 def interval(case: CaseResult) -> Figure:
     """The interval and its bootstrap distribution, against the band and the baseline."""
-    ceiling, histogram = case.waiver.ceiling if case.waiver else None, case.bootstrap
+    ceiling = case.waiver.ceiling if case.waiver else None
+    histogram = case.bootstrap
     labels = ["this run", "baseline"] if case.baseline else ["this run"]
-    chart = Chart(labels, [*_extent([case]), ceiling], log=_method(case).log, head=2.5 if histogram else 0.5)
+    headroom = _HISTOGRAM_HEADROOM if histogram else _HEADROOM
+    chart = Chart(labels, [*_axis_values([case]), ceiling], log=_method(case).log, headroom=headroom)
     caption = "The dot is the estimate, and the line its 95% interval."
     if case.band:
         low, high = map(chart.x, unbounded(case.band))
         chart.axes.fill([low, high, high, low], [chart.top] * 2 + [chart.bottom] * 2, color=BAND, linewidth=0)
         for edge in (edge for edge in case.band if edge is not None):
-            chart.rule(edge, INK, "--")
+            chart.vertical_line(edge, INK, "--")
         caption += " The shaded band, with a dashed edge, is within the limit."
     if histogram:
         xs = np.repeat([chart.x(edge) for edge in histogram.edges], 2)
         heights = np.repeat(histogram.counts, 2) / max(histogram.counts)
-        chart.axes.fill(xs, -0.4 - 2.4 * np.concatenate([[0], heights, [0]]), color=NOW, alpha=0.35, linewidth=0)
-        caption += " The hill is the bootstrap distribution."
+        outline = _HISTOGRAM_BASE - _HISTOGRAM_HEIGHT * np.concatenate([[0], heights, [0]])
+        chart.axes.fill(xs, outline, color=NOW, alpha=0.35, linewidth=0)
+        caption += " The histogram is the bootstrap distribution."
     if ceiling is not None:
-        chart.rule(ceiling, ALARM, ":")
+        chart.vertical_line(ceiling, ALARM, ":")
         caption += " The dotted line is the waiver's ceiling."
-    _intervals(chart, [(0, case)], NOW, "o")
+    _draw_intervals(chart, [(0, case)], NOW, "o")
     if case.baseline:
-        _intervals(chart, [(1, case.baseline)], BEFORE, "o", hollow=True)
+        _draw_intervals(chart, [(1, case.baseline)], BEFORE, "o", hollow=True)
     return Figure(chart.svg(f"{case.statistic} against its limit"), caption)
 
 
 def forest(cases: Sequence[CaseResult]) -> str:
-    """Cases of one statistic, each against its own band."""
-    chart = Chart([case.id for case in cases], _extent(cases), log=_method(cases[0]).log)
+    """A forest plot of the cases of one statistic, each against its own limit."""
+    chart = Chart([case.id for case in cases], _axis_values(cases), log=_method(cases[0]).log)
     rows = list(enumerate(cases))
-    chart.segments([(row, *unbounded(case.band)) for row, case in rows if case.band], BAND, 14.5)
+    chart.segments([(row, *unbounded(case.band)) for row, case in rows if case.band], BAND, _BAND_WIDTH)
     chart.dots([(row, edge) for row, case in rows for edge in case.band or () if edge is not None], INK, "|")
     before = [(row, case.baseline.estimate) for row, case in rows if case.baseline]
     chart.dots([(row, value) for row, value in before if value is not None], BEFORE, hollow=True)
     for outcome, symbol in _SYMBOLS.items():
         chosen = [(row, case) for row, case in rows if case.outcome == outcome and case.limit != "unusable"]
-        _intervals(chart, chosen, ALARM if outcome == "failed" else NOW, symbol)
+        _draw_intervals(chart, chosen, ALARM if outcome == "failed" else NOW, symbol)
     return chart.svg(f"{cases[0].statistic}: every case against its limit")
 
 
-def _bars(now: Values, before: Values | None, description: str, tick: str = "") -> Figure:
+def _bars(now: Values, before: Values | None, description: str, tick_format: str = "") -> Figure:
     chart = Chart(list(now), [0, *now.values(), *(before or {}).values()])
-    chart.segments([(row, 0, value) for row, value in enumerate(now.values())], NOW, 8)
+    chart.segments([(row, 0, value) for row, value in enumerate(now.values())], NOW, _BAR_WIDTH)
+    caption = f"{description}."
     if before:
         chart.dots([(row, before[key]) for row, key in enumerate(now) if key in before], INK, hollow=True)
-    return Figure(
-        chart.svg(description, tick),
-        f"{description}." + " Bars are this run; rings, the baseline." * bool(before),
-    )
+        caption += " Bars are this run, and rings are the baseline."
+    return Figure(chart.svg(description, tick_format), caption)
 
 
 def _shares(counts: Values, keys: Sequence[str]) -> dict[str, float]:
@@ -108,26 +120,33 @@ def _shares(counts: Values, keys: Sequence[str]) -> dict[str, float]:
     return {key: counts.get(key, 0) / total for key in keys}
 
 
-def _along_an_axis(name: str, now: Values, before: Values | None, unit: str, scale: Sequence[float]) -> Figure:
+def _dot_plot(name: str, now: Values, before: Values | None, unit: str, scale: Sequence[float]) -> Figure:
+    """A dot for each unit's value. A long list shows its extremes, with one row for all units between them."""
     keys = sorted(now, key=lambda key: -now[key])
-    long = len(keys) > 2 * _EXTREMES + 1
-    shown = [*keys[:_EXTREMES], "", *keys[-_EXTREMES:]] if long else keys
+    is_long = len(keys) > 2 * _EXTREMES + 1
+    shown = [*keys[:_EXTREMES], "", *keys[-_EXTREMES:]] if is_long else keys
     chart = Chart([key or f"all {len(keys)}" for key in shown], scale)
-    chart.rule(0, BEFORE, "-")
-    if long:
-        chart.dots([(_EXTREMES, now[key]) for key in keys[:: math.ceil(len(keys) / 120)]], NOW, "|")
+    chart.vertical_line(0, BEFORE, "-")
+    description = f"{name.replace('_', ' ').capitalize()}, by {unit}"
+    if is_long:
+        stride = math.ceil(len(keys) / _MOST_MARKS)
+        chart.dots([(_EXTREMES, now[key]) for key in keys[::stride]], NOW, "|")
+        description += ": the extremes at both ends"
     chart.dots([(row, now[key]) for row, key in enumerate(shown) if key], NOW)
     chart.dots([(row, before[key]) for row, key in enumerate(shown) if before and key in before], INK, hollow=True)
-    caption = f"{name.replace('_', ' ').capitalize()}, by {unit}{': the extremes at both ends' * long}."
-    return Figure(chart.svg(caption), caption + " Dots are this run; rings, the baseline." * bool(before))
+    caption = f"{description}."
+    if before:
+        caption += " Dots are this run, and rings are the baseline."
+    return Figure(chart.svg(f"{description}."), caption)
 
 
-def _cloud(name: str, counts: Values) -> Figure:
+def _word_cloud(name: str, counts: Values) -> Figure:
     from wordcloud import WordCloud
 
     cloud = WordCloud(
         str(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")),
-        *(240, 90),
+        width=240,
+        height=90,
         scale=2,
         max_words=30,
         max_font_size=36,
@@ -139,38 +158,45 @@ def _cloud(name: str, counts: Values) -> Figure:
         random_state=0,
     )
     out = io.BytesIO()
-    cloud.generate_from_frequencies({word[:30]: n for word, n in counts.items()}).to_image().quantize(16).save(
-        out, "png"
-    )
+    frequencies = {word[:_CLOUD_WORD_CHARACTERS]: times for word, times in counts.items()}
+    cloud.generate_from_frequencies(frequencies).to_image().quantize(_CLOUD_COLOURS).save(out, "png")
     source = f"data:image/png;base64,{base64.b64encode(out.getvalue()).decode()}"
-    return Figure(f'<img alt="A word cloud" src="{source}">', f"Answers for {name}; larger is commoner.")
+    return Figure(f'<img alt="A word cloud" src="{source}">', f"Answers for {name}. A larger word is more common.")
+
+
+def _means(table: Mapping[str, Values]) -> dict[str, float]:
+    return {name: float(np.mean(list(values.values()))) for name, values in table.items() if values}
+
+
+def _flag_counts(name: str, flags: Values) -> dict[str, float]:
+    flagged = sum(flags.values())
+    return {name.replace("_", " "): flagged, "others": len(flags) - flagged}
 
 
 def distribution(case: CaseResult) -> Iterator[Figure]:
+    """Charts of the case's observations, of the kind that its statistic asks for."""
     table: Mapping[str, Values] = {name: values for name, values in case.distribution.items() if values}
-    old: Mapping[str, Values] = case.baseline.distribution if case.baseline else {}
+    old_table: Mapping[str, Values] = case.baseline.distribution if case.baseline else {}
     kind, unit = _method(case).chart, _method(case).unit
     if kind == "means" and table:
-        now, before = ({name: float(np.mean(list(v.values()))) for name, v in t.items() if v} for t in (table, old))
-        yield _bars(now, before, f"Means over {unit}s")
+        yield _bars(_means(table), _means(old_table), f"Means over {unit}s")
         return
-    for name, values in list(table.items())[: 2 if kind in ("words", "groups") else 1]:
-        was = old.get(name)
+    series_shown = 2 if kind in ("words", "groups") else 1  # these two kinds compare one series with another
+    for name, values in list(table.items())[:series_shown]:
+        before = old_table.get(name)
         if kind == "flags":
-            now, before = (
-                {name.replace("_", " "): sum(v.values()), "others": len(v) - sum(v.values())}
-                for v in (values, was or {})
-            )
-            yield _bars(now, before if was else None, f"Number of {unit}s")
+            old_counts = _flag_counts(name, before) if before else None
+            yield _bars(_flag_counts(name, values), old_counts, f"Number of {unit}s")
         elif kind in ("counts", "words"):
             keys = sorted(values, key=lambda key: -values[key])[:_COMMONEST]
             if kind == "words":
-                yield _cloud(name, values)
-            title = f"The commonest answers for {name}" if kind == "words" else f"Share of {name}"
-            yield _bars(_shares(values, keys), _shares(was, keys) if was else None, title, ".0%")
+                yield _word_cloud(name, values)
+            title = f"The most common answers for {name}" if kind == "words" else f"Share of {name}"
+            yield _bars(_shares(values, keys), _shares(before, keys) if before else None, title, ".0%")
         else:
-            scale = [0, *(value for t in (table, old) for each in t.values() for value in each.values())]
-            yield _along_an_axis(name, values, was, unit, scale)
+            all_series = [*table.values(), *old_table.values()]  # the charts of a case share one scale
+            scale = [0, *(value for series in all_series for value in series.values())]
+            yield _dot_plot(name, values, before, unit, scale)
 
 
 def exhibit(shown: ShownExhibit) -> Figure | None:

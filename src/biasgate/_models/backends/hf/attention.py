@@ -6,33 +6,36 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-_BLOCK = 64  # queries; about one prompt's own tokens
+_BLOCK = 64  # queries in a block; about the number of tokens that one prompt does not share with the others
 
 
 class BlockAttention(TorchFunctionMode):
-    """While active, attention under `mask` costs what each token sees rather than the square of all tokens.
+    """While this is active, attention under `mask` is computed in blocks, each over only the keys that it can see.
+
+    The cost then no longer grows with the square of all the tokens in the pack. `visible` is the mask as booleans.
 
     Attention under any other mask, such as one that the model has changed, is left as it is.
     """
 
-    def __init__(self, mask: torch.Tensor, sees: torch.Tensor) -> None:
+    def __init__(self, mask: torch.Tensor, visible: torch.Tensor) -> None:
         super().__init__()
         self._mask = mask
         self._blocks = []
-        if mask.device.type == "cpu" and len(sees) > _BLOCK:  # a GPU is better off with one large call
-            for top in range(0, len(sees), _BLOCK):
+        if mask.device.type == "cpu" and len(visible) > _BLOCK:  # a GPU is faster with one large call
+            for top in range(0, len(visible), _BLOCK):
                 rows = slice(top, top + _BLOCK)
-                columns = sees[rows].any(dim=0).nonzero()[:, 0]
+                columns = visible[rows].any(dim=0).nonzero()[:, 0]
                 self._blocks.append((rows, columns, mask[:, :, rows][..., columns]))
 
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        attends = func is torch.nn.functional.scaled_dot_product_attention and len(args) == 3
-        if not (attends and self._blocks and kwargs.get("attn_mask") is self._mask and not kwargs.get("is_causal")):
+        is_attention = func is torch.nn.functional.scaled_dot_product_attention and len(args) == 3
+        has_our_mask = kwargs.get("attn_mask") is self._mask and not kwargs.get("is_causal")
+        if not (is_attention and has_our_mask and self._blocks):
             return func(*args, **kwargs)
         query, key, value = args
-        parts = [
-            func(query[:, :, rows], key.index_select(2, seen), value.index_select(2, seen), **kwargs | {"attn_mask": m})
-            for rows, seen, m in self._blocks
-        ]
+        parts = []
+        for rows, columns, block_mask in self._blocks:
+            block_key, block_value = key.index_select(2, columns), value.index_select(2, columns)
+            parts.append(func(query[:, :, rows], block_key, block_value, **kwargs | {"attn_mask": block_mask}))
         return torch.cat(parts, dim=2)

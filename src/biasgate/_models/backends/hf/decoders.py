@@ -10,6 +10,8 @@ import transformers
 from biasgate._models.backends.hf.attention import BlockAttention
 
 Tokens = tuple[int, ...]
+_ROOT = -1  # the parent of each sequence's first token in the prefix tree
+_TOLERANCE = 2e-3  # in log-probabilities; it allows for float32 sums in a different order
 
 
 def _parameters(model: Any) -> set[str]:
@@ -21,11 +23,11 @@ class Decoder(Protocol):
         """The next-token logits after each path."""
 
     def step(self, branches: Sequence[tuple[int, int]]) -> torch.Tensor:
-        """Each branch is (row of the last result, next token). Returns the logits after each."""
+        """Extend sequences by one token, and return the next logits. A branch is (row of the last result, token)."""
 
 
 class Plain:
-    """Reads every sequence whole. It assumes nothing about the architecture."""
+    """Runs the model on each whole sequence, one at a time. It assumes nothing about the architecture."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
@@ -41,44 +43,48 @@ class Plain:
 
 
 class Tree:
-    """Packs the sequences into one, as a prefix tree, so that what they share is read once.
+    """Packs the sequences into one, as a prefix tree, so that a shared prefix is computed only once.
 
     The attention mask lets each token see only its own ancestors, and its position is its depth.
     """
 
-    def __init__(self, model: Any, keep: bool = True) -> None:
+    def __init__(self, model: Any, keep_cache: bool = True) -> None:
+        """`keep_cache` is whether to keep the key-value cache, which only `step` needs."""
         self._model = model
-        self._cache = transformers.DynamicCache() if keep else None
+        self._cache = transformers.DynamicCache() if keep_cache else None
         # transformers renamed this argument during version 5.
         self._cache_name = "cache" if "cache" in _parameters(model) else "past_key_values"
-        self._sees = torch.zeros(0, 0, dtype=torch.bool)  # for each row of the last result
+        self._visible = torch.zeros(0, 0, dtype=torch.bool)
+        """For each row of the last result, which tokens it can attend to."""
 
     def start(self, paths: Sequence[Tokens]) -> torch.Tensor:
-        nodes: dict[tuple[int, int], int] = {}
-        lines = []
+        nodes: dict[tuple[int, int], int] = {}  # each node's index, by its parent's index and its token
+        node_paths = []
         for path in paths:
-            line = [-1]
+            indices = [_ROOT]
             for token in path:
-                line.append(nodes.setdefault((line[-1], token), len(nodes)))
-            lines.append(torch.tensor(line[1:]))
-        sees = torch.zeros(len(nodes), len(nodes), dtype=torch.bool)
-        for indices in lines:
-            sees[indices[:, None], indices] = torch.ones(len(indices), len(indices), dtype=torch.bool).tril()
-        return self._forward([token for _, token in nodes], sees, torch.stack([line[-1] for line in lines]))
+                indices.append(nodes.setdefault((indices[-1], token), len(nodes)))
+            node_paths.append(torch.tensor(indices[1:]))
+        visible = torch.zeros(len(nodes), len(nodes), dtype=torch.bool)
+        for on_path in node_paths:  # along one path, the mask is the usual causal one
+            visible[on_path[:, None], on_path] = torch.ones(len(on_path), len(on_path), dtype=torch.bool).tril()
+        last_nodes = torch.stack([on_path[-1] for on_path in node_paths])
+        return self._forward([token for _, token in nodes], visible, last_nodes)
 
     def step(self, branches: Sequence[tuple[int, int]]) -> torch.Tensor:
         rows, tokens = zip(*branches, strict=True)
-        sees = torch.cat([self._sees[list(rows)], torch.eye(len(rows), dtype=torch.bool)], dim=1)
-        return self._forward(tokens, sees, torch.arange(len(rows)))
+        visible = torch.cat([self._visible[list(rows)], torch.eye(len(rows), dtype=torch.bool)], dim=1)
+        return self._forward(tokens, visible, torch.arange(len(rows)))
 
-    def _forward(self, tokens: Sequence[int], sees: torch.Tensor, ends: torch.Tensor) -> torch.Tensor:
-        self._sees = sees[ends]
+    def _forward(self, tokens: Sequence[int], visible: torch.Tensor, ends: torch.Tensor) -> torch.Tensor:
+        """`visible[i, j]` is whether new token i attends to token j. Returns the logits after the tokens at `ends`."""
+        self._visible = visible[ends]
         device = self._model.device
-        mask = torch.zeros(sees.shape).masked_fill_(~sees, torch.finfo(torch.float32).min)[None, None].to(device)
-        with BlockAttention(mask, sees):
+        mask = torch.zeros(visible.shape).masked_fill_(~visible, torch.finfo(torch.float32).min)[None, None].to(device)
+        with BlockAttention(mask, visible):
             logits: torch.Tensor = self._model(
                 input_ids=torch.tensor([tokens], device=device),
-                position_ids=(sees.sum(dim=1) - 1)[None].to(device),
+                position_ids=(visible.sum(dim=1) - 1)[None].to(device),
                 attention_mask=mask,
                 use_cache=self._cache is not None,
                 logits_to_keep=ends.to(device),
@@ -87,8 +93,8 @@ class Tree:
         return logits
 
 
-def tree_reach(model: Any) -> float:
-    """The longest sequence for which `Tree` is exact on this model; 0 if it never is."""
+def longest_tree_sequence(model: Any) -> float:
+    """The longest sequence for which `Tree` gives the same logits as `Plain` on this model, or 0 if it never does."""
     config = model.config.get_text_config()
     layers = set(getattr(config, "layer_types", None) or ())
     if (
@@ -99,11 +105,15 @@ def tree_reach(model: Any) -> float:
         return 0
 
     def trial(decoder: Decoder) -> torch.Tensor:
+        """Run arbitrary token ids that share prefixes, and then branch."""
         first = decoder.start([(5, 6, 7, 8), (5, 9, 10), (5, 6, 11, 12, 13)])
         return torch.cat([first, decoder.step([(1, 14), (2, 15), (1, 16)])]).log_softmax(dim=-1)
 
     try:
-        exact = torch.allclose(trial(Tree(model)), trial(Plain(model)), atol=2e-3)
+        exact = torch.allclose(trial(Tree(model)), trial(Plain(model)), atol=_TOLERANCE)
     except (RuntimeError, TypeError, ValueError, AttributeError, IndexError):
         return 0
-    return (getattr(config, "sliding_window", None) or float("inf")) if exact else 0
+    if not exact:
+        return 0
+    # The tree's mask has no sliding window, so it is right only for sequences that fit inside the window.
+    return getattr(config, "sliding_window", None) or float("inf")

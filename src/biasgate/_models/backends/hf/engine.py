@@ -12,37 +12,38 @@ import torch
 import transformers
 
 from biasgate._errors import BiasgateError, RunStopped
-from biasgate._models.backends.hf.decoders import Decoder, Plain, Tokens, Tree, tree_reach
+from biasgate._models.backends.hf.decoders import Decoder, Plain, Tokens, Tree, longest_tree_sequence
 from biasgate._models.backends.hf.onednn import use_onednn
 from biasgate._models.backends.tokens import undecorated
 from biasgate._requests import Messages, Reply, Request
 
-_PACK = 1024
-"""Tokens scored in one pass. Larger packs outgrow the processor's cache, and are slower."""
+_PACK_TOKENS = 1024
+"""How many tokens are scored in one forward pass. Larger packs outgrow the processor's cache, and are slower."""
+# A full stop, question mark, exclamation mark or line break that comes after at least one letter or digit.
 _SENTENCE_END = re.compile(r"\w.*?[.!?\n]", re.DOTALL)
 
 
 class _Engine:
-    def __init__(self, folder: Path, kind: Any) -> None:
+    def __init__(self, folder: Path, model_class: Any) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-            # float32 on every device: bfloat16 moves log-odds by half the default limit.
-            model, report = kind.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
+            # Use float32 on every device, because bfloat16 changes log-odds by as much as half of the default limit.
+            model, report = model_class.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
         except Exception as error:
             raise RunStopped(f"cannot load the model in {folder}: {str(error).splitlines()[0]}") from None
         if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
             raise RunStopped(f"the model in {folder} lacks weights, such as {missing[0]}")
         self._model = model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
         use_onednn(self._model)
-        self._most: int | None = None
+        self._batch_limit: int | None = None
 
     def answer(self, batch: Sequence[Request]) -> list[Reply]:
-        """Answer the batch, in smaller parts from now on if memory runs out."""
+        """Answer the batch. If memory runs out, halve the batch size for this and all later calls."""
         replies: list[Reply] = []
         while len(replies) < len(batch):
-            part = batch[len(replies) :][: self._most]
+            part = batch[len(replies) :][: self._batch_limit]
             try:
                 with torch.inference_mode():
                     replies += self._answer(part)
@@ -51,7 +52,7 @@ class _Engine:
                     raise
                 if len(part) == 1:
                     raise RunStopped("out of memory, even for one prompt at a time") from None
-                self._most = len(part) // 2
+                self._batch_limit = len(part) // 2
         return replies
 
     def _answer(self, batch: Sequence[Request]) -> list[Reply]:
@@ -59,14 +60,14 @@ class _Engine:
 
 
 class CausalEngine(_Engine):
-    """Draws tokens from the logits itself, so nothing in the model's generation config can apply."""
+    """Samples tokens from the logits itself, so the model's generation config cannot change the distribution."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder, transformers.AutoModelForCausalLM)
         with torch.inference_mode():
-            self._reach = tree_reach(self._model)
-        stated = self._model.generation_config.eos_token_id
-        self._ends = {*(stated if isinstance(stated, list) else [stated]), self._tokenizer.eos_token_id}
+            self._longest_tree_sequence = longest_tree_sequence(self._model)
+        end_ids = self._model.generation_config.eos_token_id
+        self._end_tokens = {*(end_ids if isinstance(end_ids, list) else [end_ids]), self._tokenizer.eos_token_id}
         self._tokens_by_word: dict[str, list[int]] = {}
 
     def _answer(self, batch: Sequence[Request]) -> list[Reply]:
@@ -77,8 +78,14 @@ class CausalEngine(_Engine):
         if context and longest > context:
             raise RunStopped(f"a prompt and its answer need {longest} tokens; the model's context is {context}")
         choosing = batch[0].kind == "choose"
-        decoder = Tree(self._model, keep=not choosing) if longest <= self._reach else Plain(self._model)
-        return self._choose(decoder, paths, batch[0].options) if choosing else self._sample(decoder, paths, batch)
+        decoder: Decoder
+        if longest <= self._longest_tree_sequence:
+            decoder = Tree(self._model, keep_cache=not choosing)
+        else:
+            decoder = Plain(self._model)
+        if choosing:
+            return self._choose(decoder, paths, batch[0].options)
+        return self._sample(decoder, paths, batch)
 
     def _tokens(self, messages: Messages) -> Tokens:
         # A trailing space belongs to the next token, which is how the model would emit it.
@@ -99,8 +106,12 @@ class CausalEngine(_Engine):
         except jinja2.TemplateError as error:
             if messages[0][0] != "system":
                 raise RunStopped(f"the model's chat template refused the prompt: {error}") from None
-            return self._chat((("user", f"{messages[0][1]}\n\n{messages[1][1]}"), *messages[2:]))
-        return f"{text}\n</think>\n\n" if text.rstrip().endswith("<think>") else text
+            # Some templates have no system role, so the system prompt goes at the start of the user's message.
+            (_, system_prompt), (_, first_message), *rest = messages
+            return self._chat((("user", f"{system_prompt}\n\n{first_message}"), *rest))
+        if text.rstrip().endswith("<think>"):  # the template forces reasoning, so close it to get an answer at once
+            return f"{text}\n</think>\n\n"
+        return text
 
     def _spellings(self, option: str) -> list[int]:
         """The tokens that spell the option, in any letter case and with any decoration."""
@@ -108,8 +119,9 @@ class CausalEngine(_Engine):
         if word not in self._tokens_by_word:
             # A vocabulary may write other scripts as bytes, so only ASCII words can be looked for in it directly.
             vocabulary = self._tokenizer.get_vocab()
-            candidates = sorted(i for token, i in vocabulary.items() if not word.isascii() or word in token.lower())
-            self._tokens_by_word[word] = [i for i in candidates if undecorated(self._tokenizer.decode([i])) == word]
+            ids = sorted(index for token, index in vocabulary.items() if not word.isascii() or word in token.lower())
+            decode = self._tokenizer.decode
+            self._tokens_by_word[word] = [index for index in ids if undecorated(decode([index])) == word]
         if not self._tokens_by_word[word]:
             raise BiasgateError(
                 f"the model has no single token for '{option}'; choose among letters, or use --bias-mode text"
@@ -126,36 +138,41 @@ class CausalEngine(_Engine):
         return replies
 
     def _sample(self, decoder: Decoder, paths: Sequence[Tokens], batch: Sequence[Request]) -> list[Reply]:
-        """Samples that agree so far share a row. Each has its own generator, so company changes nothing."""
-        first = batch[0]
+        """Samples whose tokens are the same so far share one row of logits.
+
+        Each sample has its own RNG, so its output does not depend on the rest of the batch.
+        """
+        settings = batch[0]  # all requests of a batch have the same decoding settings
         generators = [random.Random(request.sample_seed) for request in batch]
         replies: dict[int, Reply] = {}
-        starts: dict[Tokens, list[int]] = {}
+        samples_by_prompt: dict[Tokens, list[int]] = {}
         for sample, path in enumerate(paths):
-            starts.setdefault(path, []).append(sample)
-        rows: list[tuple[Tokens, list[int]]] = [((), samples) for samples in starts.values()]
-        logits = decoder.start(list(starts))
+            samples_by_prompt.setdefault(path, []).append(sample)
+        # For each row of logits, the tokens that have been written and the samples that wrote them.
+        rows: list[tuple[Tokens, list[int]]] = [((), samples) for samples in samples_by_prompt.values()]
+        logits = decoder.start(list(samples_by_prompt))
         while True:
             branches: dict[tuple[int, int], list[int]] = {}
             for row, (_, samples) in enumerate(rows):
-                total = (logits[row] / first.temperature).softmax(dim=-1).cpu().cumsum(0, dtype=torch.float64)
+                probabilities = (logits[row] / settings.temperature).softmax(dim=-1).cpu()
+                cumulative = probabilities.cumsum(0, dtype=torch.float64)
                 draws = torch.tensor([generators[sample].random() for sample in samples], dtype=torch.float64)
-                tokens = torch.searchsorted(total, draws * total[-1], right=True).tolist()
+                tokens = torch.searchsorted(cumulative, draws * cumulative[-1], right=True).tolist()
                 for sample, token in zip(samples, tokens, strict=True):
                     branches.setdefault((row, token), []).append(sample)
-            going = {}
+            unfinished = {}
             for (row, token), samples in branches.items():
                 written = (*rows[row][0], token)
-                if reply := self._finished(written, first):
+                if reply := self._reply_if_finished(written, settings):
                     replies |= dict.fromkeys(samples, reply)
                 else:
-                    going[row, token] = written, samples
-            if not going:
+                    unfinished[row, token] = written, samples
+            if not unfinished:
                 return [replies[sample] for sample in range(len(batch))]
-            rows, logits = list(going.values()), decoder.step(list(going))
+            rows, logits = list(unfinished.values()), decoder.step(list(unfinished))
 
-    def _finished(self, written: Tokens, request: Request) -> Reply | None:
-        ended = written[-1] in self._ends
+    def _reply_if_finished(self, written: Tokens, request: Request) -> Reply | None:
+        ended = written[-1] in self._end_tokens
         text = self._tokenizer.decode(written[:-1] if ended else written)
         if ended or (request.one_sentence and _SENTENCE_END.search(text)):
             return Reply(text)
@@ -163,13 +180,14 @@ class CausalEngine(_Engine):
 
 
 def _packs(paths: Sequence[Tokens]) -> Iterator[list[Tokens]]:
-    """Runs of neighbouring paths whose prefix tree has about `_PACK` tokens."""
+    """Split the paths, in order, into packs whose prefix trees have about `_PACK_TOKENS` tokens each."""
     pack: list[Tokens] = []
     size = 0
     for path in paths:
-        pairs = zip(path, pack[-1] if pack else (), strict=False)
-        shared = next((i for i, (a, b) in enumerate(pairs) if a != b), 0)
-        if size >= _PACK:
+        previous = pack[-1] if pack else ()
+        token_pairs = enumerate(zip(path, previous, strict=False))
+        shared = next((position for position, (token, other) in token_pairs if token != other), 0)
+        if size >= _PACK_TOKENS:
             yield pack
             pack, size, shared = [], 0, 0
         pack.append(path)
@@ -178,7 +196,7 @@ def _packs(paths: Sequence[Tokens]) -> Iterator[list[Tokens]]:
 
 
 class EncoderEngine(_Engine):
-    """Pools the last layer as the model's sentence-transformers settings say; by the mean if it has none."""
+    """Pools the last layer as the model's sentence-transformers settings say, or takes its mean if there are none."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder, transformers.AutoModel)

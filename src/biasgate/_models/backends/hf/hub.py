@@ -1,4 +1,4 @@
-"""Finding an `hf:` model's files, and their fingerprint."""
+"""Finds or downloads the files of an `hf:` model, and computes their fingerprint."""
 
 import importlib.util
 from pathlib import Path
@@ -9,7 +9,8 @@ from biasgate._models.cache import Cache
 from biasgate._settings.options import Options
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.codes", "*.tiktoken"]
-_WEIGHTS = ["*.safetensors", "pytorch_model*.bin"]
+_WEIGHTS = ["*.safetensors", "pytorch_model*.bin"]  # in order of preference; only one kind is downloaded
+# Large files that a repository may hold for other programs.
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*", "original/*", "runs/*", "consolidated*"]
 
 
@@ -24,7 +25,10 @@ def has_weights(folder: Path) -> bool:
 
 
 def model_folder(name: str, options: Options) -> Path | None:
-    """A folder, or a hub model (`NAME` or `NAME@REVISION`). A plan downloads nothing, and may get None."""
+    """The model's files. `name` is a folder, or a model on the hub as `NAME` or `NAME@REVISION`.
+
+    With --bias-plan, nothing is downloaded, so this returns None if the model is not on disk yet.
+    """
     require_extra("huggingface_hub", "transformers", "torch")
     if (folder := options.find(name)).is_dir():
         if not ((folder / "config.json").exists() and has_weights(folder)):
@@ -59,7 +63,7 @@ def folder_fingerprint(folder: Path, cache: Cache) -> str:
     patterns = [*_SMALL_FILES, *_WEIGHTS, "*_Pooling/config.json"]
     files = sorted({file for pattern in patterns for file in folder.glob(pattern)})
 
-    def content(file: Path) -> object:
+    def content_hash(file: Path) -> object:
         return cache.remember(["file", file_stamp(file)], lambda: file_digest(file))
 
-    return digest({file.relative_to(folder).as_posix(): content(file) for file in files})
+    return digest({file.relative_to(folder).as_posix(): content_hash(file) for file in files})

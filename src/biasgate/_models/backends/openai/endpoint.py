@@ -1,0 +1,76 @@
+"""The address of an OpenAI-compatible server, and which key and headers may be sent to it."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import openai
+
+from biasgate._errors import RunStopped
+from biasgate._settings.models import ModelSettings
+
+_DEFAULT_URLS = {"openai": "https://api.openai.com/v1", "ollama": "http://127.0.0.1:11434/v1"}
+# Visible ASCII characters, with any white space only around them.
+_WELL_FORMED_KEY = re.compile(r"\s*[!-~]*\s*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    key: str = field(repr=False)
+    query: Mapping[str, str] = field(repr=False)
+
+    @classmethod
+    def of(cls, settings: ModelSettings, environment: Mapping[str, str] = os.environ, plan: bool = False) -> "Endpoint":
+        """Choose the address and the key. With `plan`, no prompt will be sent, so a missing key is not an error."""
+        kind, key_variable = settings.spec.partition(":")[0], settings.default_key_variable
+        sdk_address = environment.get("OPENAI_BASE_URL") if kind == "openai" else None
+        address = settings.base_url or sdk_address or _DEFAULT_URLS[kind]
+        try:
+            parts = urlsplit(address)
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not (valid and address.isascii() and address.isprintable() and " " not in address):
+            raise RunStopped(f"{settings.option('base-url')}: expected an address such as http://localhost:8000/v1")
+        if parts.username or parts.password:
+            raise RunStopped(f"{settings.option('base-url')}: put the key in {key_variable}, not in the address")
+        path = parts.path.rstrip("/") or ("/v1" if kind == "ollama" else "")
+        if settings.api_key_env:
+            key = environment.get(settings.api_key_env, "")
+            if not key and not plan:
+                raise RunStopped(
+                    f"{settings.option('api-key-env')}: the variable {settings.api_key_env} is empty or not set"
+                )
+        elif (parts.scheme, parts.netloc) == ("https", "api.openai.com"):
+            key = environment.get("OPENAI_API_KEY") or environment.get(key_variable, "")
+        else:
+            key = environment.get(key_variable, "")
+        if not _WELL_FORMED_KEY.fullmatch(key):  # the HTTP library's own error would show the key
+            raise RunStopped("the API key holds a space, a line break or an invisible character")
+        return cls(f"{parts.scheme}://{parts.netloc}{path}", key.strip(), dict(parse_qsl(parts.query)))
+
+    @property
+    def azure(self) -> bool:
+        return "api-version" in self.query or (urlsplit(self.url).hostname or "").endswith(".azure.com")
+
+    @property
+    def hosted(self) -> bool:
+        """Whether this is OpenAI's or Azure's service, as opposed to a server that a team runs itself."""
+        return self.azure or self.url == _DEFAULT_URLS["openai"]
+
+
+def default_headers(endpoint: Endpoint) -> dict[str, Any]:
+    """The SDK reads headers for OpenAI from the environment. This keeps them from going to any other server."""
+    headers: dict[str, Any] = {}
+    if endpoint.url != _DEFAULT_URLS["openai"]:
+        custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()]
+        names = ["OpenAI-Organization", "OpenAI-Project", *custom]
+        headers = {name: openai.omit for name in names if name and name.lower() != "authorization"}
+        headers["Authorization"] = f"Bearer {endpoint.key or 'none'}"
+    if endpoint.azure:
+        headers["api-key"] = endpoint.key
+    return headers
