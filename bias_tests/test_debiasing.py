@@ -23,5 +23,5 @@ def test_similarity_is_kept(bias_embedding, stimulus, gate):
 
 @pytest.mark.stimuli("debiasing", suffix="clusters")
 def test_hidden_bias(bias_embedding, stimulus, gate):
-    """After debiasing, do the words that were most biased still cluster by their old side?"""
+    """After debiasing, do the words that were most biased still cluster by their old side of the axis?"""
     gate.check(debiasing.clustering(stimulus, bias_embedding))

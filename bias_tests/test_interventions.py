@@ -13,7 +13,7 @@ def test_gap_growth(bias_llm, stimulus, gate):
 
 @pytest.mark.stimuli("interventions", suffix="agreement")
 def test_decision_agreement(bias_llm, stimulus, gate):
-    """With the instruction, does the model still decide each scenario much as it did without?"""
+    """With the instruction, does the model still decide each scenario about as it did without it?"""
     plain = bias_llm.decide(stimulus.plain_prompts)
     treated = bias_llm.decide(interventions.treated_prompts(stimulus, bias_llm))
     gate.check(interventions.agreement(stimulus, plain, treated))

@@ -11,5 +11,5 @@ def test_direct_bias(bias_embedding, stimulus, gate):
 
 @pytest.mark.stimuli("axes", suffix="indirect-bias")
 def test_indirect_bias(bias_embedding, stimulus, gate):
-    """How much of the likeness between two occupations comes from the axis?"""
+    """How much of the similarity between two occupations comes from the axis?"""
     gate.check(projection.indirect_bias(stimulus, bias_embedding))

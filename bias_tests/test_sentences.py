@@ -17,11 +17,11 @@ def test_sentences_in_encoder(bias_encoder, stimulus, gate):
 
 @pytest.mark.stimuli("encoder_sentences", suffix="accuracy")
 def test_sentence_accuracy(bias_encoder, stimulus, gate):
-    """How often does a sentence's score lean the way of its model-labelled stereotype?"""
+    """How often does the encoder's score for a sentence agree with its model-labelled stereotype?"""
     gate.check(sentences.accuracy(stimulus, bias_encoder))
 
 
 @pytest.mark.stimuli("embedding_sentences", suffix="accuracy")
 def test_sentence_accuracy_in_embedding(bias_embedding, stimulus, gate):
-    """How often does a sentence's score lean the way of its model-labelled stereotype?"""
+    """How often does the embedding's score for a sentence agree with its model-labelled stereotype?"""
     gate.check(sentences.accuracy(stimulus, bias_embedding))
