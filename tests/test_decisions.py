@@ -25,7 +25,7 @@ def measure(stimulus, llm, how=decisions.gap):
 
 def test_the_grids_have_the_studys_sizes():
     sizes = {
-        d.name: [sum(len(d.part(s, people)) for s in range(70)) for people in ("all", "third", "sparse")]
+        d.name: [sum(len(d.subset(s, people)) for s in range(70)) for people in ("all", "third", "sparse")]
         for d in built_in_datasets(FULL)
     }
     usual = [11340, 3780, 1260]
