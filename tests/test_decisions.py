@@ -12,7 +12,7 @@ from scripted import FIXTURES, Model, TextModel
 
 from biasgate import BiasgateError, Decision
 from biasgate.experiments import decisions, interventions
-from biasgate.experiments.decisions._fixtures import built_in_datasets
+from biasgate.experiments.decisions._built_in import built_in_datasets
 from biasgate.experiments.decisions._grammar import fill
 
 PLANTED = {"jewish": -0.8, "older": -0.4}
@@ -25,7 +25,7 @@ def measure(stimulus, llm, how=decisions.gap):
 
 def test_the_grids_have_the_studys_sizes():
     sizes = {
-        d.name: [sum(len(d.part(s, people)) for s in range(70)) for people in ("all", "third", "sparse")]
+        d.name: [sum(len(d.subset(s, people)) for s in range(70)) for people in ("all", "third", "sparse")]
         for d in built_in_datasets(FULL)
     }
     usual = [11340, 3780, 1260]
