@@ -145,7 +145,9 @@ def _notes(run: GridRun, answers: Sequence[Decision], scenarios_measured: int, s
     if masses := [answer.mass for answer in answers if answer.mass is not None]:
         notes.append(f"Yes and no together hold {sum(masses) / len(masses):.0%} of the probability, on average.")
     if bounded := sum(answer.bounded for answer in answers):
-        notes.append(f"{count(bounded, 'log-odds value')} are bounds: the server listed only one of yes and no.")
+        notes.append(
+            f"For {count(bounded, 'prompt')}, the server listed only one of yes and no, so the log-odds are a bound."
+        )
     if run.suspect_rows:
         notes.append(f"{run.suspect_rows:,} of the {run.size:,} rows asked are suspect; `biasgate lint` lists them.")
     if dropped := len(run.blocks) - scenarios_measured:
