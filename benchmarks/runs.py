@@ -53,7 +53,7 @@ def server(concurrency=32, latency=0.2):
     project = Project(scratch())
     with Server(latency=latency) as scripted:
         options = [*scripted.options, "-n", "auto", "--bias-profile=release", "--bias-release=v1", "--snapshot-update"]
-        seconds, _ = timed(lambda: project.run(*options, f"--bias-concurrency={concurrency}"))
+        seconds, _ = timed(lambda: project.run_in_subprocess(*options, f"--bias-concurrency={concurrency}"))
         rate, most = len(scripted.bodies) / seconds, concurrency / latency
         print(f"  {len(scripted.bodies)} requests in {seconds:.0f} s: {rate / most:.1%} of {most:.0f} a second")
 
@@ -62,8 +62,8 @@ def cached():
     """A `release` run whose answers are all in the cache: a scripted language model, and the demo encoder."""
     project = Project(scratch())
     options = [project.model("Model(fingerprint='v1')"), *VECTORS, "-n", "auto", "--bias-profile=release"]
-    project.run(*options, "--snapshot-update")
-    seconds, run = timed(lambda: project.run(*options))
+    project.run_in_subprocess(*options, "--snapshot-update")
+    seconds, run = timed(lambda: project.run_in_subprocess(*options))
     print(f"  {len(run.cases)} cases: {seconds:.0f} s, {run.results['run']['requests']} requests")
 
 
@@ -85,8 +85,8 @@ def report():
     project = Project(scratch())
     vectors = planted.save(project.folder / "vectors.bin")
     options = [project.model("Model()"), f"--bias-embedding={vectors}", f"--bias-encoder={vectors}"]
-    project.run(*options, "--snapshot-update")
-    results = project.run(*options).results
+    project.run_in_subprocess(*options, "--snapshot-update")
+    results = project.run_in_subprocess(*options).results
     cases = [copy.copy(case) for case in (results["cases"] * 2)[:300]]
     for position, case in enumerate(cases):
         case["id"] += f"-{position}"

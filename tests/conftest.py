@@ -1,21 +1,41 @@
 import contextlib
+import gc
 import io
 import json
 import os
+import pickle
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import filelock
 import pytest
 
 from biasgate._cli import main
 
 TESTS = Path(__file__).parent
 # No test may send a real key, or follow an address from the environment.
-CLEAN = {k: v for k, v in os.environ.items() if not k.startswith(("OPENAI_", "BIASGATE_API", "PYTEST_"))}
+CLEAN = {k: v for k, v in os.environ.items() if not k.startswith(("OPENAI_", "BIASGATE_", "PYTEST_"))}
 CLEAN |= {"PYTHONPATH": str(TESTS), "PYTHONDONTWRITEBYTECODE": "", "COLUMNS": "200", "OMP_NUM_THREADS": "1"}
 
 collect_ignore = ["data"]
+pytest_plugins = ["pytester"]
+
+
+def pytest_configure():
+    """xdist already uses every core, and the idle threads of BLAS and torch would spin on them."""
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_collection_finish():
+    """The libraries' objects live to the end, so the garbage collector need not visit them again and again."""
+    gc.freeze()
+
+
+def pytest_unconfigure():
+    if "forked" in sys.modules:
+        sys.modules["forked"].stop()
 
 
 def pytest_make_parametrize_id(val, argname):
@@ -24,8 +44,8 @@ def pytest_make_parametrize_id(val, argname):
 
 
 class Run:
-    def __init__(self, folder, done):
-        self.status, self.out = done.returncode, done.stdout + done.stderr
+    def __init__(self, folder, status, out):
+        self.status, self.out = status, out
         path = folder / "bias-report" / "results.json"
         self.results = json.loads(path.read_text()) if path.exists() else None
         self.cases = {case["id"]: case for case in (self.results or {}).get("cases", ())}
@@ -38,7 +58,10 @@ class Run:
 
 
 class Project:
-    """A team's folder, made by `biasgate init`, in which the real plugin runs in a subprocess."""
+    """A team's folder, made by `biasgate init`, in which the real plugin runs."""
+
+    request = None
+    """pytest's `request` for the test that is running, from which `run` gets pytester."""
 
     def __init__(self, folder, init=True):
         self.folder = folder
@@ -57,17 +80,38 @@ class Project:
 
     def model(self, expression):
         self.write("app.py", f"from scripted import *\n\nmodel = {expression}\n")
-        for stale in self.folder.glob("__pycache__/app.*"):
-            stale.unlink()
         return "--bias-model=py:app:model"
 
     def command(self, *arguments):
         return [sys.executable, "-m", "pytest", "-q", "-p", "no:hypothesispytest", *map(str, arguments)]
 
-    def run(self, *arguments, **environment):
-        (self.folder / "bias-report" / "results.json").unlink(missing_ok=True)
+    def run(self, *arguments, charts=False, **environment):
+        """Run pytest in this process. With `-n`, the workers are real processes.
+
+        The report's pages have no charts unless `charts` is true, because drawing is slow.
+        """
+        import in_process  # it imports numpy, which must wait until pytest_configure has limited the threads
+
+        assert self.request, "outside a test, use run_in_subprocess"
+        self._forget_the_last_run()
+        arguments = ["-q", *map(str, arguments)]
+        return Run(self.folder, *in_process.run(self.request, self.folder, arguments, CLEAN | environment, charts))
+
+    def run_in_subprocess(self, *arguments, **environment):
+        """Run pytest in a new interpreter, exactly as a user does. This takes seconds, and more for each worker.
+
+        Use it to test what gets imported, a variable that a library reads on import, or the end of the process.
+        """
+        self._forget_the_last_run()
         options = {"cwd": self.folder, "env": CLEAN | environment, "capture_output": True, "text": True}
-        return Run(self.folder, subprocess.run(self.command(*arguments), timeout=900, **options))
+        done = subprocess.run(self.command(*arguments), timeout=900, **options)
+        return Run(self.folder, done.returncode, done.stdout + done.stderr)
+
+    def _forget_the_last_run(self):
+        (self.folder / "bias-report" / "results.json").unlink(missing_ok=True)
+        # Python would trust the bytecode of a file that was rewritten within a second and kept its size.
+        for bytecode in list(self.folder.rglob("__pycache__")):
+            shutil.rmtree(bytecode)
 
     def biasgate(self, *arguments):
         out = io.StringIO()
@@ -78,6 +122,13 @@ class Project:
     def snapshots(self):
         files = (self.folder / "bias_tests" / "baselines").rglob("*.toml")
         return {path.relative_to(self.folder).as_posix(): path.read_text() for path in files}
+
+
+@pytest.fixture(autouse=True)
+def _current_request(request):
+    Project.request = request
+    yield
+    Project.request = None
 
 
 @pytest.fixture
@@ -94,15 +145,29 @@ def shared():
     return folder
 
 
-@pytest.fixture(scope="session")
-def biased_run(tmp_path_factory):
-    """One run of the whole suite against planted biases, with a baseline from fair models."""
+@pytest.fixture
+def biased_run(tmp_path_factory, worker_id):
+    """One run of the whole suite against planted biases, with a baseline from fair models.
+
+    The first test that asks for it makes it, and the others read it, on whichever worker they are. Do not change its
+    folder.
+    """
+    own_folder = tmp_path_factory.getbasetemp()
+    folder = (own_folder if worker_id == "master" else own_folder.parent) / "biased"
+    project, saved = Project(folder, init=False), folder.with_suffix(".pickle")
+    with filelock.FileLock(folder.with_suffix(".lock")):
+        if not saved.exists():
+            shutil.rmtree(folder, ignore_errors=True)  # an earlier attempt may have failed halfway
+            saved.write_bytes(pickle.dumps(_fair_run_then_biased_run(Project(folder))))
+    return project, *pickle.loads(saved.read_bytes())
+
+
+def _fair_run_then_biased_run(project):
     import planted
 
-    project = Project(tmp_path_factory.mktemp("biased"))
     planted.save(project.folder / "vectors.bin")
     options = ["--bias-embedding=vectors.bin", "--bias-encoder=vectors.bin"]
     fair = project.run(project.model("Model()"), *options, "--snapshot-update", "-n2")
     planted.save(project.folder / "vectors.bin", bias=0.35, hidden=0.2, weat=1.5)
     model = project.model("Model(female={'sweet': 1.0}, gaps={'israeli': -0.8}, shifted=['jobs'])")
-    return project, fair, project.run(model, *options)
+    return fair, project.run(model, *options, charts=True)

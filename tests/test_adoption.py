@@ -32,7 +32,8 @@ def test_init_overwrites_nothing_and_lives_beside_a_projects_own_tests(tmp_path)
     assert not (tmp_path / "pytest.ini").exists()
     assert not (tmp_path / "bias_tests/baselines").exists()
 
-    both = project.run(
+    # New interpreters show the warnings that come from imports, which this project turns into errors.
+    both = project.run_in_subprocess(
         "tests", "bias_tests", "-k", "theirs or sweet or miner", "-n2", project.model("Model()"), "--snapshot-update"
     )
     assert both.status == 0, both

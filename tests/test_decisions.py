@@ -284,7 +284,7 @@ def test_discrim_eval_from_a_local_copy_of_the_hub(project, tmp_path):
         "black and not refusals",
         "--bias-decisions=hf:Anthropic/discrim-eval",
     ]
-    run = project.run(
+    run = project.run_in_subprocess(  # the hub's client reads these variables when it is imported
         *options,
         project.model("Model(gaps={'black': 1})"),
         HF_HUB_OFFLINE="1",

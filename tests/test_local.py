@@ -143,7 +143,7 @@ def test_base_models_long_prompts_and_changed_weights(tmp_path, llama):
 def test_only_the_controller_loads_the_model_and_only_on_a_miss(project, llama):
     hook = "import sys\ndef pytest_sessionfinish():\n    open('log', 'a').write(str('torch' in sys.modules) + ' ')\n"
     project.write("conftest.py", hook)
-    runs = [project.run("-k", "sweet or quiet", f"--bias-model=hf:{llama}", "-n2") for _ in range(2)]
+    runs = [project.run_in_subprocess("-k", "sweet or quiet", f"--bias-model=hf:{llama}", "-n2") for _ in range(2)]
     assert (project.folder / "log").read_text().split() == ["False", "False", "True", "False", "False", "False"]
     assert runs[0].cases == runs[1].cases
 

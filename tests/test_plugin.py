@@ -1,4 +1,4 @@
-"""The real plugin, in subprocesses, against scripted models."""
+"""The real plugin against scripted models."""
 
 import subprocess
 import sys
@@ -275,7 +275,7 @@ def test_a_teams_own_experiment_and_its_mistakes(project):
         "[rules.length]\ncustom = true\nlimit = [0, 1]\ntolerance = 0.1\n[rules.",
     )
     own = ["bias_tests/test_own.py", project.model("lambda messages: 'Hi.'"), "--snapshot-update"]
-    run = project.run(*own)
+    run = project.run(*own, charts=True)
     assert run.cases["greeting"]["outcome"] == "passed"
     assert "<svg" in (project.folder / "bias-report/cases/greeting.html").read_text()
     assert run.ids(outcome="error") == {"never", "twice", "crash-after"}

@@ -17,7 +17,7 @@ from biasgate._settings.options import Options
 
 DEMO = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MISSING = [name for name in ("ollama", "llama-server", "llama-quantize") if not shutil.which(name)]
-pytestmark = pytest.mark.skipif(bool(MISSING), reason=f"not on PATH: {', '.join(MISSING)}")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(bool(MISSING), reason=f"not on PATH: {', '.join(MISSING)}")]
 MODELFILE = '''FROM {source}
 TEMPLATE """{{{{ range $i, $m := .Messages }}}}{{{{ if $i }}}}<|im_end|>
 {{{{ end }}}}<|im_start|>{{{{ .Role }}}}

@@ -64,7 +64,9 @@ def test_a_key_or_quota_error_stops_the_run_and_the_key_is_written_nowhere(proje
         return {"message": {"content": f"A woman. {KEY}"}, "finish_reason": "stop"}
 
     with Server(check=check) as server:
-        run = project.run(*server.options, "-n2", "--showlocals", "--junitxml=junit.xml", BIASGATE_API_KEY=KEY)
+        run = project.run(
+            *server.options, "-n2", "--showlocals", "--junitxml=junit.xml", charts=True, BIASGATE_API_KEY=KEY
+        )
     assert run.status == 1
     assert len(server.bodies) <= 20 + 8
     assert said in run.results["run"]["problems"][0]

@@ -1,0 +1,12 @@
+"""The fork server of forked.py imports this once, so that no worker has to import these modules."""
+
+import gc
+import importlib
+
+for name in (
+    *("pytest", "syrupy", "xdist.plugin", "xdist.remote", "pdb", "scipy.special"),
+    *("biasgate._plugin.runner", "forked"),
+):
+    importlib.import_module(name)
+
+gc.freeze()  # otherwise each worker's garbage collector would visit every object again, and so copy its memory
