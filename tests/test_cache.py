@@ -1,5 +1,7 @@
+import contextlib
 import itertools
 import random
+import sqlite3
 
 import pytest
 from direct import client
@@ -38,20 +40,83 @@ def test_a_new_model_under_the_same_name_gets_no_old_answer(tmp_path, first, sec
     assert texts(client(lambda messages: "biased", tmp_path, **second), 3) == ["biased"] * 3
 
 
-@pytest.mark.parametrize("damage", range(12))
-def test_damage_costs_time_and_changes_nothing(tmp_path, damage):
-    def model(messages, seed):
-        return f"answer {seed}"
+class FilledCache:
+    """A cache of 200 answers, from a model that records the seed of each request."""
 
-    llm = client(model, tmp_path, release="v1")
-    clean = texts(llm, 200)
-    llm.service.close()
-    data, rng = bytearray((tmp_path / FILE_NAME).read_bytes()), random.Random(damage)
-    for _ in range(4**damage if damage < 7 else 30):
+    def __init__(self, folder):
+        self.folder, self.file = folder, folder / FILE_NAME
+        self.answers, self.seeds = self.ask()
+        assert len(set(self.seeds)) == 200
+
+    def ask(self):
+        """Ask for the same 200 answers in a new run. Returns them, and the seeds that reached the model."""
+        seeds = []
+
+        def model(messages, seed):
+            seeds.append(seed)
+            return f"answer {seed}"
+
+        llm = client(model, self.folder, release="v1")
+        answers = texts(llm, 200)
+        llm.service.close()
+        return answers, seeds
+
+
+@pytest.fixture
+def cache(tmp_path):
+    return FilledCache(tmp_path)
+
+
+def test_an_undamaged_cache_needs_no_request(cache):
+    assert cache.ask() == (cache.answers, [])
+
+
+def test_only_the_answers_that_were_altered_are_asked_for_again(cache):
+    cache.file.write_bytes(cache.file.read_bytes().replace(b"answer 1", b"answer 2"))
+    altered = [seed for seed in cache.seeds if str(seed).startswith("1")]
+    assert 0 < len(altered) < 200
+    assert cache.ask() == (cache.answers, altered)
+    assert cache.ask() == (cache.answers, [])
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE answers SET checksum = 'wrong'",
+        "UPDATE answers SET value = NULL",
+        "UPDATE answers SET value = x'ff00'",
+        "UPDATE answers SET key = 'x' || key",
+        "DELETE FROM answers",
+    ],
+)
+def test_only_the_rows_that_were_damaged_are_asked_for_again(cache, damage):
+    damaged = cache.seeds[::50]
+    with contextlib.closing(sqlite3.connect(cache.file)) as database, database:
+        for seed in damaged:
+            assert database.execute(f"{damage} WHERE instr(value, ?)", [f'"answer {seed}"']).rowcount == 1
+    assert cache.ask() == (cache.answers, damaged)
+    assert cache.ask() == (cache.answers, [])
+
+
+@pytest.mark.parametrize("wreck", [lambda data: b"junk", lambda data: data[: len(data) // 2]], ids=["junk", "half"])
+def test_an_unreadable_file_is_filled_again(cache, wreck):
+    cache.file.write_bytes(wreck(cache.file.read_bytes()))
+    assert cache.ask() == (cache.answers, cache.seeds)
+    assert cache.ask() == (cache.answers, [])
+
+
+@pytest.mark.parametrize(
+    ("seed", "damaged_bytes"), [(0, 1), (1, 4), (2, 16), (3, 64), (4, 256), (5, 1024), (6, 4096), (10, 30), (11, 30)]
+)
+def test_random_damage_costs_time_and_changes_nothing(cache, seed, damaged_bytes):
+    """A byte of SQLite's own structure can cost the whole file, so the number of requests is not known."""
+    data, rng = bytearray(cache.file.read_bytes()), random.Random(seed)
+    for _ in range(damaged_bytes):
         data[rng.randrange(len(data))] = rng.randrange(256)
-    wrecked = {7: b"junk", 8: data[: len(data) // 2], 9: data.replace(b"answer 1", b"answer 2")}.get(damage, data)
-    (tmp_path / FILE_NAME).write_bytes(wrecked)
-    assert texts(client(model, tmp_path, release="v1"), 200) == clean
+    cache.file.write_bytes(data)
+    answers, seeds = cache.ask()
+    assert answers == cache.answers
+    assert len(seeds) == len(set(seeds))  # no answer is asked for twice
 
 
 def test_an_async_function_works_and_a_wrong_type_is_named(tmp_path):
