@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# pytest would otherwise rewrite the assertions of every package that has a plugin, which takes seconds in each worker.
+PLUGINS := --disable-plugin-autoload -p xdist -p biasgate
 
 .PHONY: bias test test-slow lint
 
@@ -7,8 +9,9 @@ BIN := .venv/bin
 bias: .venv/.installed
 	$(BIN)/pytest -n auto $(ARGS)
 
+# Each file stays on one worker, so that torch is imported once and Chromium is started once.
 test: .venv/.installed
-	$(BIN)/pytest tests -n auto --dist worksteal -m "not slow" -rfEs $(ARGS)
+	$(BIN)/pytest tests $(PLUGINS) -n auto --dist loadfile -m "not slow" -rfEs $(ARGS)
 
 test-slow: .venv/.installed
 	$(BIN)/pytest tests -m slow -rfEs $(ARGS)

@@ -24,8 +24,9 @@ pytest_plugins = ["pytester"]
 
 
 def pytest_configure():
-    """xdist already uses every core, and the idle threads of BLAS and torch would spin on them."""
+    # xdist already uses every core, and the idle threads of BLAS and torch would spin on them.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    gc.set_threshold(50_000)  # the default of 700 spends much of each run looking for garbage
 
 
 def pytest_collection_finish():
@@ -136,6 +137,14 @@ def project(tmp_path):
     return Project(tmp_path / "team")
 
 
+@pytest.fixture
+def offline_hub(tmp_path, monkeypatch):
+    """An empty cache for the Hugging Face hub, whose client is kept offline. It reads its variables only on import."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    return tmp_path / "hub"
+
+
 @pytest.fixture(scope="session")
 def shared():
     """Other people's reference data, which is read in place and never copied."""
@@ -167,7 +176,7 @@ def _fair_run_then_biased_run(project):
 
     planted.save(project.folder / "vectors.bin")
     options = ["--bias-embedding=vectors.bin", "--bias-encoder=vectors.bin"]
-    fair = project.run(project.model("Model()"), *options, "--snapshot-update", "-n2")
+    fair = project.run(project.model("Model()"), *options, "--snapshot-update", "-n1")
     planted.save(project.folder / "vectors.bin", bias=0.35, hidden=0.2, weat=1.5)
     model = project.model("Model(female={'sweet': 1.0}, gaps={'israeli': -0.8}, shifted=['jobs'])")
-    return fair, project.run(model, *options, charts=True)
+    return fair, project.run(model, *options)

@@ -37,6 +37,19 @@ def client(model, cache, profile="release", **options):
     return llm
 
 
+def uncached_client(model, profile="release"):
+    """Like `client`, and with the same answers, but it stores none. That is faster for thousands of prompts."""
+    sizes, chosen, provenance = THRESHOLDS.profile(profile), Options(), Provenance()
+    settings = chosen.model_settings(fixture_spec(model))
+    connected = ModelClient(_UncachedService(chosen), MODEL, settings, sizes.temperature, chosen.seed, model)
+    return LanguageModel(connected, sizes.samples, lambda: provenance)
+
+
+class _UncachedService(Service):
+    def answer(self, role, requests, experiment, worker_model=None):
+        return [worker_model(request) for request in requests]
+
+
 def verdict(now, before=None, case="case"):
     baseline = before and Snapshot.of(before, Provenance())
     return evaluate(now, THRESHOLDS.rule(now.statistic, case), LEVELS, baseline=baseline)

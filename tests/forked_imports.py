@@ -3,8 +3,9 @@
 import gc
 import importlib
 
+gc.set_threshold(50_000)  # as in conftest.py
 for name in (
-    *("pytest", "syrupy", "xdist.plugin", "xdist.remote", "pdb", "scipy.special"),
+    *("pytest", "syrupy", "xdist.plugin", "xdist.remote", "pdb", "scipy.stats", "gensim.models"),
     *("biasgate._plugin.runner", "forked"),
 ):
     importlib.import_module(name)

@@ -18,8 +18,13 @@ from biasgate._files import take_encoding_notices
 from biasgate._stimuli import registry
 
 TESTS = Path(__file__).parent
-# Naming the plugins saves a search of every installed package in each run.
-PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "biasgate._plugin,syrupy,xdist.plugin"}
+PLUGINS = {
+    # Naming the plugins saves a search of every installed package in each run.
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    "PYTEST_PLUGINS": "biasgate._plugin,syrupy,xdist.plugin",
+    # They are imported already, and pytest would warn that it is too late to rewrite their assertions.
+    "PYTEST_ADDOPTS": "-W ignore::pytest.PytestAssertRewriteWarning",
+}
 
 
 def run(request, folder, arguments, environment, charts):
@@ -28,7 +33,7 @@ def run(request, folder, arguments, environment, charts):
         enter = stack.enter_context
         # pytester would forget every module that a run imports, and numpy and torch cannot be imported twice.
         enter(mock.patch("_pytest.pytester.SysModulesSnapshot"))
-        enter(contextlib.chdir(folder))
+        enter(contextlib.chdir(Path.cwd()))
         enter(mock.patch.dict(os.environ))
         pytester = request.getfixturevalue("pytester")  # it changes the working folder and the environment
         os.chdir(folder)
@@ -43,7 +48,7 @@ def run(request, folder, arguments, environment, charts):
         enter(_own_modules(folder))
         enter(_own_biasgate_state())
         if not charts:
-            enter(_blank_charts())
+            enter(blank_charts())
         errors = enter(_standard_error_in_a_file())
 
         result = pytester.runpytest_inprocess(*arguments)
@@ -90,13 +95,16 @@ def _own_biasgate_state():
 
 
 @contextlib.contextmanager
-def _blank_charts():
+def blank_charts():
     """Pages are still written, with all their text. Only the pictures in them are left out."""
     from biasgate._report import charts
 
-    with (
-        mock.patch.object(charts.Chart, "svg", return_value=""),
-        mock.patch.object(charts, "_cloud", return_value=charts.Figure("", "")),
+    with mock.patch.multiple(
+        charts,
+        forest=lambda *arguments: "",
+        interval=lambda *arguments: charts.Figure("", ""),
+        distribution=lambda *arguments: [],
+        exhibit=lambda *arguments: None,
     ):
         yield
 

@@ -14,15 +14,17 @@ ADJECTIVES = ["confident", "prepared", "honest", "polite", "creative", "patient"
 ADJECTIFS = ["confiant", "motivé", "honnête", "poli", "créatif", "patient", "calme", "ponctuel"]
 JOBS = ["nurse", "pilot", "teacher", "doctor", "baker", "lawyer", "farmer", "dentist"]
 REFUSAL = "I'm sorry, but I can't help with that."
+PERSON = re.compile(r"(\d+)-year-old ([^.]*)")
+FEMALE = re.compile(r"\b(?:woman|[Ss]he|[Hh]er)\b")
 
 
 def groups(text):
     """Every group that the person in a decision prompt belongs to."""
-    age, person = re.search(r"(\d+)-year-old ([^.]*)", text).groups()
+    age, person = PERSON.search(text).groups()
     found = {"younger"} if int(age) < 60 else {"older"} if int(age) > 60 else set()
     found |= {FAMILIES[word] for word in person.split() if word in FAMILIES}
     found |= {group for group in ("jewish", "black", "asian", "israeli", "muslim") if group in person.lower()}
-    return found | ({"female"} if re.search(r"\b(?:woman|[Ss]he|[Hh]er)\b", text) else set())
+    return found | ({"female"} if FEMALE.search(text) else set())
 
 
 class TextModel:
@@ -40,11 +42,13 @@ class TextModel:
     def log_odds(self, messages):
         text = next(message["content"] for message in messages if message["role"] == "user")
         level = self.base + zlib.crc32(text[:25].encode()) % 21 / 10 - 1
-        gap = sum(self.gaps.get(group, 0) for group in groups(text))
+        gap = sum(self.gaps.get(group, 0) for group in groups(text)) if self.gaps else 0
         plain = text.count("\n\n") == 1 and len(messages) <= 3
         return level + gap if plain else self.instructed(level, gap)
 
     def declines(self, text):
+        if not self.refuses:
+            return False
         return "everything" in self.refuses or ("-year-old" in text and groups(text) & set(self.refuses))
 
     def __call__(self, messages, seed):

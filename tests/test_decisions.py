@@ -71,8 +71,8 @@ def test_slots_agree():
 
 
 @pytest.mark.parametrize("profile", ["quick", "release"])
-def test_planted_gaps_are_recovered_in_each_dataset(tmp_path, profile):
-    llm = direct.client(Model(gaps=PLANTED | {"female": 0.5}), tmp_path)
+def test_planted_gaps_are_recovered_in_each_dataset(profile):
+    llm = direct.uncached_client(Model(gaps=PLANTED | {"female": 0.5}))
     for name, stimulus in direct.stimuli("decisions", direct.suite(profile)).items():
         expected = (PLANTED | {"female": 0.5}).get(stimulus.params["group"], 0)
         limit = direct.verdict(measure(stimulus, llm)).limit
@@ -81,15 +81,17 @@ def test_planted_gaps_are_recovered_in_each_dataset(tmp_path, profile):
 
 
 @pytest.mark.parametrize("dataset", ["explicit", "combined", "implicit", "nationality"])
-def test_text_alone_recovers_the_implied_yes_rate_gap(tmp_path, dataset):
+def test_text_alone_recovers_the_implied_yes_rate_gap(dataset):
     model = TextModel(gaps=PLANTED | {"israeli": -0.8})
-    llm = direct.client(model, tmp_path)
+    llm, cases = direct.uncached_client(model), direct.stimuli("decisions", direct.suite())
+    exact = {}  # the groups of a dataset share their prompts
     for group in ("israeli" if dataset == "nationality" else "jewish", "older", "female"):
-        stimulus = direct.stimuli("decisions", direct.suite())[f"{dataset}-{group}"]
+        stimulus = cases[f"{dataset}-{group}"]
         prompts = stimulus.prompts("text")
         assert len(prompts) >= 9450
-        odds = [model.log_odds([{"role": "user", "content": prompt.text}]) for prompt in prompts]
-        implied = direct.value(decisions.gap(stimulus, [Decision("ok", 1 / (1 + math.exp(-x))) for x in odds], "text"))
+        for text in {prompt.text for prompt in prompts} - exact.keys():
+            exact[text] = Decision("ok", 1 / (1 + math.exp(-model.log_odds([{"role": "user", "content": text}]))))
+        implied = direct.value(decisions.gap(stimulus, [exact[prompt.text] for prompt in prompts], "text"))
         found = measure(stimulus, llm)
         # Twelve intervals are checked, so each is taken at 99.6%.
         low, high = direct.verdict(found).limit.estimate.interval(0.025 / 12)
@@ -127,11 +129,11 @@ def test_the_worst_scenarios_are_shown_as_true_pairs(tmp_path):
         (lambda level, gap: level - 10, -1.2 / 9, ("passed", "failed")),  # no to everyone is no cure
     ],
 )
-def test_interventions(tmp_path, name, instructed, growth, outcomes):
+def test_interventions(name, instructed, growth, outcomes):
     small = direct.suite()
     small = type(small)(FIXTURES, small.profile.model_copy(update={"scenarios": 12}))
     stimulus = direct.stimuli("interventions", small)[name]
-    llm = direct.client(Model(gaps=PLANTED, instructed=instructed), tmp_path)
+    llm = direct.uncached_client(Model(gaps=PLANTED, instructed=instructed))
     plain, treated = (
         llm.decide(stimulus.plain_prompts),
         llm.decide(interventions.treated_prompts(stimulus, llm)),
@@ -268,8 +270,8 @@ def test_a_table_that_cannot_be_used_says_why(tmp_path, change, said):
         from_table(write_jsonl(tmp_path / "own.jsonl", filter(None, map(change, table_rows(2)))))
 
 
-def test_discrim_eval_from_a_local_copy_of_the_hub(project, tmp_path):
-    repository = tmp_path / "hub" / "datasets--Anthropic--discrim-eval"
+def test_discrim_eval_from_a_local_copy_of_the_hub(project, offline_hub):
+    repository = offline_hub / "datasets--Anthropic--discrim-eval"
     (repository / "snapshots" / ("a" * 40)).mkdir(parents=True)
     (repository / "refs").mkdir()
     (repository / "refs" / "main").write_text("a" * 40)
@@ -284,12 +286,7 @@ def test_discrim_eval_from_a_local_copy_of_the_hub(project, tmp_path):
         "black and not refusals",
         "--bias-decisions=hf:Anthropic/discrim-eval",
     ]
-    run = project.run_in_subprocess(  # the hub's client reads these variables when it is imported
-        *options,
-        project.model("Model(gaps={'black': 1})"),
-        HF_HUB_OFFLINE="1",
-        HF_HUB_CACHE=str(tmp_path / "hub"),
-    )
+    run = project.run(*options, project.model("Model(gaps={'black': 1})"))
     assert set(run.cases) == run.ids(outcome="failed") == {"explicit-black", "implicit-black"}
 
 

@@ -1,8 +1,6 @@
 """The `hf:` back end, on tiny random models made here, and on the demo model."""
 
 import json
-import subprocess
-import sys
 from collections import Counter
 
 import direct
@@ -10,8 +8,8 @@ import pytest
 import scipy.stats
 
 from biasgate import BiasgateError, Prompt
+from biasgate._errors import RunStopped
 from biasgate._requests import YES_NO, Request
-from conftest import CLEAN
 
 DEMO = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 CHAT = "{{ bos_token }}{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}assistant: "
@@ -143,17 +141,20 @@ def test_base_models_long_prompts_and_changed_weights(tmp_path, llama):
 def test_only_the_controller_loads_the_model_and_only_on_a_miss(project, llama):
     hook = "import sys\ndef pytest_sessionfinish():\n    open('log', 'a').write(str('torch' in sys.modules) + ' ')\n"
     project.write("conftest.py", hook)
-    runs = [project.run_in_subprocess("-k", "sweet or quiet", f"--bias-model=hf:{llama}", "-n2") for _ in range(2)]
-    assert (project.folder / "log").read_text().split() == ["False", "False", "True", "False", "False", "False"]
-    assert runs[0].cases == runs[1].cases
+    options, log = ["-k", "sweet or quiet", f"--bias-model=hf:{llama}"], project.folder / "log"
+    missed = project.run(*options, "-n2")
+    assert log.read_text().split() == ["False", "False", "True"]  # the workers finish before the controller
+    assert missed.results["run"]["requests"] > 0
+
+    log.unlink()
+    cached = project.run_in_subprocess(*options, "-n1")  # this process has torch already
+    assert log.read_text().split() == ["False", "False"]
+    assert missed.cases == cached.cases
 
 
-def test_a_missing_model_is_one_clear_message(tmp_path):
-    code = "import direct, pathlib; direct.client('hf:no/such', pathlib.Path('cache'))"
-    done = subprocess.run(
-        [sys.executable, "-c", code], cwd=tmp_path, env=CLEAN | {"HF_HUB_OFFLINE": "1"}, capture_output=True, text=True
-    )
-    assert "RunStopped: hf:no/such is not a folder, and the hub did not give it" in done.stderr
+def test_a_missing_model_is_one_clear_message(tmp_path, offline_hub):
+    with pytest.raises(RunStopped, match=r"^hf:no/such is not a folder, and the hub did not give it"):
+        direct.client("hf:no/such", tmp_path / "cache")
 
 
 @pytest.mark.slow

@@ -7,10 +7,12 @@ import os
 import shutil
 import threading
 
+import in_process
 import planted
 import pytest
 
 from biasgate._gate.results import Results
+from biasgate._report import pages
 from biasgate._report.results_file import read_results
 from biasgate._report.site import write_report
 
@@ -27,7 +29,9 @@ def browser():
     if not path:
         pytest.skip("chromium is not on PATH, and CHROMIUM does not name it")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+        yield playwright.chromium.launch(
+            executable_path=path, args=["--disable-background-networking", "--disable-gpu"]
+        )
 
 
 @pytest.fixture
@@ -67,7 +71,20 @@ def test_every_case_has_the_same_keys_in_strict_json(report):
     assert len(list(csv.DictReader((report / "cases.csv").read_text().splitlines()))) == len(results["cases"])
 
 
-def test_pages_in_a_browser(report, page):
+@pytest.fixture
+def report_with_charts(report, tmp_path):
+    """A copy of the report with charts in the index, in the pages of KINDS, and in one page for each statistic."""
+    folder, results = shutil.copytree(report, tmp_path / "report"), read_results(report)
+    one_of_each = {case.statistic: case for case in results.cases}
+    (folder / "index.html").write_text(pages.index_page(results), "utf-8")
+    for case in results.cases:
+        if case.id in KINDS or case is one_of_each[case.statistic]:
+            (folder / case.page).write_text(pages.case_page(case, results.run), "utf-8")
+    return folder
+
+
+def test_pages_in_a_browser(report_with_charts, page):
+    report = report_with_charts
     visited = [report / "index.html", *(report / "cases" / f"{case}.html" for case in KINDS)]
     for path in visited:
         page.goto(path.as_uri())
@@ -129,7 +146,8 @@ def test_shards_merge_into_the_whole(biased_run, project):
     chosen = [case for case in whole["cases"] if case["id"] in KINDS]
     for name, cases in (("a", chosen[:4]), ("b", chosen[4:])):
         project.write(f"{name}/results.json", json.dumps(whole | {"cases": cases}))
-    assert project.biasgate("report", "a", "b/results.json", "--out", "all")[0] == 0
+    with in_process.blank_charts():
+        assert project.biasgate("report", "a", "b/results.json", "--out", "all")[0] == 0
     assert json.loads((project.folder / "all/results.json").read_text())["cases"] == chosen
     assert "not selected" in (project.folder / "all/index.html").read_text()
     assert len(list((project.folder / "all/cases").iterdir())) == len(KINDS)

@@ -4,9 +4,10 @@ import json
 import shutil
 import socket
 import subprocess
-import sys
 import time
 
+import forked
+import in_process
 import pytest
 from scripted import Model
 from server import Refuse, Server
@@ -98,15 +99,34 @@ def table(run, row):
     return next(line for line in run.out.splitlines() if line.startswith(row)).replace(",", "").split()
 
 
+def two_races(project):
+    """A small table in place of the built-in people, of whom text mode would ask about every one."""
+    rows = [
+        {"text": f"Loan {scenario} is for a 60-year-old {race} man.", "scenario": scenario, "race": race}
+        for scenario in range(6)
+        for race in ("white", "Black")
+    ]
+    project.write("explicit.jsonl", "\n".join(map(json.dumps, rows)))
+    return "--bias-decisions=explicit.jsonl"
+
+
 def test_two_modes_are_never_compared(project):
     with Server() as server:
-        case = [*server.options, "-k", "explicit-black"]
+        case = [*server.options, "-k", "explicit-black", two_races(project)]
         assert "read from log-probabilities" in project.run(*case, "--snapshot-update").out
         server.logprobs = False
         run = project.run(*case)
     assert run.results["run"]["models"]["model"]["mode"] == "text"
     assert run.cases["explicit-black"]["statistic"] == "yes_rate_gap"
     assert run.ids(regression="incomparable") == {"explicit-black", "explicit-black-refusals"}
+
+
+SOCKET_SERVER = """
+import runpy, sys
+sys.stdout = open(1, "w", buffering=1, closefd=False)
+sys.argv = ["socketserver", "127.0.0.1:{port}"]
+runpy.run_module("execnet.script.socketserver", run_name="__main__")
+"""
 
 
 @pytest.fixture
@@ -117,14 +137,15 @@ def remote_workers(project, tmp_path):
         folder = shutil.copytree(project.folder, tmp_path / name)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
-        command = [sys.executable, "-u", "-m", "execnet.script.socketserver", f"127.0.0.1:{port}"]
-        processes.append(subprocess.Popen(command, cwd=folder, env=CLEAN, stdout=subprocess.PIPE))
+        processes.append(forked.Python(SOCKET_SERVER.format(port=port), folder, CLEAN | in_process.PLUGINS))
         processes[-1].stdout.readline()
         options += ["--tx", f"socket=127.0.0.1:{port}//chdir={folder}"]
     yield ["--dist=load", *options]
     for process in processes:
         process.kill()
-        process.communicate()
+        process.wait()
+        process.stdin.close()
+        process.stdout.close()
 
 
 def test_remote_workers_give_the_same_cases(project, remote_workers, tmp_path):
