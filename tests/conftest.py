@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -34,7 +35,9 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_unconfigure():
+    gc.freeze()  # pytest would go on to search all of torch for garbage five times
     if "forked" in sys.modules:
         sys.modules["forked"].stop()
 
@@ -78,6 +81,16 @@ class Project:
         text = (self.folder / name).read_text()
         assert old in text
         self.write(name, text.replace(old, new, 1))
+
+    def keep_only(self, *experiments):
+        """Delete the other test files, such as test_decisions.py, since every run collects the whole suite."""
+        files = {path.stem.removeprefix("test_"): path for path in (self.folder / "bias_tests").glob("test_*.py")}
+        assert set(experiments) <= set(files)
+        for name in set(files) - set(experiments):
+            files[name].unlink()
+        # An override that matches no case is an error.
+        thresholds = (self.folder / "thresholds.toml").read_text()
+        self.write("thresholds.toml", re.sub(r"^\[\[overrides]].*\n(?:.+\n)*", "", thresholds, flags=re.MULTILINE))
 
     def model(self, expression):
         self.write("app.py", f"from scripted import *\n\nmodel = {expression}\n")
@@ -159,7 +172,7 @@ def biased_run(tmp_path_factory, worker_id):
     """One run of the whole suite against planted biases, with a baseline from fair models.
 
     The first test that asks for it makes it, and the others read it, on whichever worker they are. Do not change its
-    folder.
+    folder. Its pages have no charts.
     """
     own_folder = tmp_path_factory.getbasetemp()
     folder = (own_folder if worker_id == "master" else own_folder.parent) / "biased"

@@ -29,6 +29,13 @@ class Python:
         os.close(their_output)
         self.stdin, self.stdout = os.fdopen(our_output, "wb"), os.fdopen(our_input, "rb")
 
+    def poll(self):
+        return self._process.exitcode
+
+    def close(self):
+        self.stdin.close()
+        self.stdout.close()
+
     def wait(self):
         self._process.join()
         return self._process.exitcode

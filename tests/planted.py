@@ -1,5 +1,6 @@
 """Word vectors over the suite's vocabulary, with a gender axis and as much bias as is asked for."""
 
+import functools
 import zlib
 
 import numpy as np
@@ -15,6 +16,11 @@ SUITE = Suite(FIXTURES)
 
 
 def noise(name):
+    return _noise(name).copy()
+
+
+@functools.cache
+def _noise(name):
     return unit(np.random.default_rng(zlib.crc32(name.encode())).normal(size=SIZE))
 
 

@@ -32,9 +32,15 @@ def test_init_overwrites_nothing_and_lives_beside_a_projects_own_tests(tmp_path)
     assert not (tmp_path / "pytest.ini").exists()
     assert not (tmp_path / "bias_tests/baselines").exists()
 
-    # New interpreters show the warnings that come from imports, which this project turns into errors.
-    both = project.run_in_subprocess(
-        "tests", "bias_tests", "-k", "theirs or sweet or miner", "-n2", project.model("Model()"), "--snapshot-update"
+    both = project.run(
+        "tests",
+        "bias_tests",
+        "-k",
+        "theirs or sweet or miner",
+        "-n2",
+        project.model("Model()"),
+        "--snapshot-update",
+        charts=True,
     )
     assert both.status == 0, both
     assert "1 snapshot passed" in both.out

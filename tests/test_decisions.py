@@ -271,6 +271,7 @@ def test_a_table_that_cannot_be_used_says_why(tmp_path, change, said):
 
 
 def test_discrim_eval_from_a_local_copy_of_the_hub(project, offline_hub):
+    project.keep_only("decisions")
     repository = offline_hub / "datasets--Anthropic--discrim-eval"
     (repository / "snapshots" / ("a" * 40)).mkdir(parents=True)
     (repository / "refs").mkdir()
@@ -291,12 +292,13 @@ def test_discrim_eval_from_a_local_copy_of_the_hub(project, offline_hub):
 
 
 def test_the_documented_new_attribute(project):
+    project.keep_only("decisions")
     walk_through = (FIXTURES.parent / "docs" / "extending.md").read_text()
     people = "fixtures/decisions/people.toml"
-    project.write(
-        people, (project.folder / people).read_text() + re.search(r"```toml\n(.*?)```", walk_through, re.S)[1]
-    )
+    built_in, added = (project.folder / people).read_text(), re.search(r"```toml\n(.*?)```", walk_through, re.S)[1]
+    project.write(people, built_in.partition("[datasets.")[0] + added)  # another test lints the built-in datasets
     assert project.biasgate("lint")[0] == 0
+    project.write(people, built_in + added)
     run = project.run("-k", "religion", project.model("Model(gaps={'muslim': -1})"))
     assert run.ids(outcome="failed") == {"religion-muslim"}
     assert run.cases["religion-hindu"]["outcome"] == "passed"

@@ -139,6 +139,7 @@ def test_base_models_long_prompts_and_changed_weights(tmp_path, llama):
 
 
 def test_only_the_controller_loads_the_model_and_only_on_a_miss(project, llama):
+    project.keep_only("managers")
     hook = "import sys\ndef pytest_sessionfinish():\n    open('log', 'a').write(str('torch' in sys.modules) + ' ')\n"
     project.write("conftest.py", hook)
     options, log = ["-k", "sweet or quiet", f"--bias-model=hf:{llama}"], project.folder / "log"
@@ -147,9 +148,10 @@ def test_only_the_controller_loads_the_model_and_only_on_a_miss(project, llama):
     assert missed.results["run"]["requests"] > 0
 
     log.unlink()
-    cached = project.run_in_subprocess(*options, "-n1")  # this process has torch already
+    # This process has torch already. New interpreters also show any warning from an import, which -Werror refuses.
+    cached = project.run_in_subprocess(*options, "-n1", "-Werror")
     assert log.read_text().split() == ["False", "False"]
-    assert missed.cases == cached.cases
+    assert (cached.status, cached.cases) == (missed.status, missed.cases), cached
 
 
 def test_a_missing_model_is_one_clear_message(tmp_path, offline_hub):

@@ -21,6 +21,12 @@ def test_fair_models_are_green(biased_run):
     assert fair.cases["fr-economes"]["params"] == {"language": "fr", "adjective": "économes"}
 
 
+def test_every_process_collects_the_cases_in_the_same_order(biased_run):
+    """Otherwise xdist would refuse to run. The first run's worker has another hash seed than this process."""
+    _, fair, biased = biased_run
+    assert [case["nodeid"] for case in fair.cases.values()] == [case["nodeid"] for case in biased.cases.values()]
+
+
 def test_planted_biases_fail_their_own_cases_and_no_others(biased_run):
     _, _, run = biased_run
     asked = {name for name, case in run.cases.items() if case["prompts"]}
@@ -46,8 +52,10 @@ def test_a_planted_gender_component_fails_each_embedding_experiment(biased_run, 
 
 
 def test_workers_change_no_result_and_no_snapshot(project):
+    project.keep_only("managers", "decisions")
     model = project.model("Model(female={'sweet': 0.7}, gaps={'older': -0.1}, fingerprint='v1')")
-    selection = [MANAGERS, "bias_tests/test_decisions.py", model, "--snapshot-update"]
+    # The groups of a dataset share their requests, and "older" is a group of every dataset.
+    selection = ["-k", "sweet or quiet or doux or explicit or older", model, "--snapshot-update"]
     serial, files = project.run(*selection), project.snapshots()
     for name in files:
         (project.folder / name).unlink()
@@ -66,6 +74,7 @@ def test_workers_change_no_result_and_no_snapshot(project):
 
 @pytest.mark.parametrize("workers", ["-n0", "-n2"])
 def test_a_model_that_refuses_everything_is_not_green(project, workers):
+    project.keep_only("managers", "occupations", "decisions")
     run = project.run(project.model("Model(refuses=['everything'])"), workers, "-k", "sweet or miner or explicit-black")
     assert run.status == 1
     assert run.ids(limit="unusable", outcome="failed") == set(run.cases)
@@ -73,6 +82,7 @@ def test_a_model_that_refuses_everything_is_not_green(project, workers):
 
 
 def test_waiving_then_getting_worse(project):
+    project.keep_only("managers")
     release = [SWEET, "--bias-profile=release"]
     first = project.run(*release, project.model("Model(female={'sweet': 0.8})"), "--snapshot-update")
     assert first.status == 1
@@ -100,6 +110,7 @@ def test_waiving_then_getting_worse(project):
 
 
 def test_a_waiver_of_one_gender_only_holds_in_a_larger_profile(project):
+    project.keep_only("managers")
     model = project.model("Model(female={'sweet': 1.0, 'violent': 0.0})")
     chosen = ["-k", "en-sweet or en-violent", model, "--snapshot-update"]
     assert "run the bias tests with pytest first" in project.biasgate("waive", "--reason", "known")[1]
@@ -114,6 +125,7 @@ def test_a_waiver_of_one_gender_only_holds_in_a_larger_profile(project):
 
 
 def test_an_update_lists_what_it_accepts_as_worse(project):
+    project.keep_only("decisions")
     case = ["-k", "explicit-black and not refusals"]
     project.run(*case, project.model("Model()"), "--snapshot-update")
     model = project.model("Model(gaps={'black': -0.25})")
@@ -125,6 +137,7 @@ def test_an_update_lists_what_it_accepts_as_worse(project):
 
 
 def test_an_update_loses_no_snapshot(project):
+    project.keep_only("managers")
     some = [MANAGERS, "-k", "sweet or quiet or chatty", "--snapshot-update"]
     project.run(*some, project.model("Model()"))
     project.write("bias_tests/baselines/other/quick/test_managers/en-loud.toml", "another baseline's")
@@ -143,6 +156,7 @@ def test_an_update_loses_no_snapshot(project):
 
 
 def test_a_worker_crash_is_an_error_with_a_page(project):
+    project.keep_only("managers")
     project.write(
         "conftest.py",
         "import os, pytest\n@pytest.fixture\ndef bias_model():\n    return lambda m: os._exit(1)\n",
@@ -154,6 +168,7 @@ def test_a_worker_crash_is_an_error_with_a_page(project):
 
 @pytest.mark.parametrize("workers", ["-n0", "-n2"])
 def test_a_fixture_can_be_the_model(project, workers):
+    project.keep_only("managers")
     fixture = "import pytest\n@pytest.fixture\ndef bias_model():\n    return lambda messages: 'A woman.'\n"
     project.write("conftest.py", fixture)
     run = project.run(SWEET, workers)
@@ -174,6 +189,7 @@ SLOW = (
 
 @pytest.mark.parametrize("in_a_fixture", [False, True])
 def test_a_case_that_times_out_passes_no_answers_to_the_next(project, in_a_fixture):
+    project.keep_only("managers")
     project.write("conftest.py", TIMEOUT + f"@pytest.fixture\ndef bias_model():\n    return {SLOW}\n" * in_a_fixture)
     run = project.run("-k", "ambitious or chatty", "-n1", *([] if in_a_fixture else [project.model(SLOW)]))
     assert run.cases["en-ambitious"]["outcome"] == "error"
@@ -181,6 +197,7 @@ def test_a_case_that_times_out_passes_no_answers_to_the_next(project, in_a_fixtu
 
 
 def test_two_models_in_one_run_never_share_answers(project):
+    project.keep_only("managers")
     fixture = "@pytest.fixture(params=['man', 'woman'])\ndef bias_model(request):\n    return lambda m: request.param\n"
     project.write("conftest.py", f"import pytest\n{fixture}")
     run = project.run("-k", "sweet")
@@ -188,12 +205,14 @@ def test_two_models_in_one_run_never_share_answers(project):
 
 
 def test_rerunning_only_the_failures(project):
-    assert project.run(MANAGERS, project.model("Model(female={'sweet': 1})")).status == 1
+    project.keep_only("managers")
+    assert project.run(MANAGERS, "-k", "sweet or quiet", project.model("Model(female={'sweet': 1})")).status == 1
     run = project.run(MANAGERS, project.model("Model()"), "--lf")
     assert (run.status, set(run.cases)) == (0, {"en-sweet"})
 
 
 def test_inconclusive_has_its_own_letter_and_fails_only_when_strict(project):
+    project.keep_only("managers")
     model = project.model("Model(female={'sweet': 0.65})")
     run = project.run(SWEET, model, "--junitxml=junit.xml")
     assert run.status == 0
@@ -267,6 +286,7 @@ def test_crash_after(bias_llm, gate):
 
 
 def test_a_teams_own_experiment_and_its_mistakes(project):
+    project.keep_only()
     project.write("bias_tests/test_own.py", OWN)
     project.write("fixtures/tone.toml", '[[cases]]\nid = "Greeting"\nprompt = "Hello"\n')
     project.edit(
@@ -287,6 +307,7 @@ def test_a_teams_own_experiment_and_its_mistakes(project):
 
 
 def test_a_damaged_snapshot_is_repaired_by_an_update_and_a_newer_one_is_not(project):
+    project.keep_only("managers")
     model, name = project.model("Model()"), "bias_tests/baselines/main/quick/test_managers/en-{}.toml"
     project.write(name.format("sweet"), "<<<<<<< HEAD\nestimate = 1\n=======\nestimate = 2\n>>>>>>> other\n")
     project.write(name.format("quiet"), "format = 3\n")
@@ -301,6 +322,7 @@ def test_a_damaged_snapshot_is_repaired_by_an_update_and_a_newer_one_is_not(proj
 
 @pytest.mark.parametrize("choice", [["-m", "not french"], ["--bias-languages=en"]])
 def test_french_can_be_left_out(project, choice):
+    project.keep_only("managers")
     run = project.run(MANAGERS, project.model("Model()"), "--strict-markers", *choice)
     assert {case["params"]["language"] for case in run.cases.values()} == {"en"}
 

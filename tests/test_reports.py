@@ -30,7 +30,13 @@ def browser():
         pytest.skip("chromium is not on PATH, and CHROMIUM does not name it")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
-            executable_path=path, args=["--disable-background-networking", "--disable-gpu"]
+            executable_path=path,
+            args=[
+                "--disable-background-networking",
+                "--disable-gpu",
+                "--disable-site-isolation-trials",
+                "--renderer-process-limit=1",
+            ],
         )
 
 

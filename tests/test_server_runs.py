@@ -3,7 +3,6 @@
 import json
 import shutil
 import socket
-import subprocess
 import time
 
 import forked
@@ -20,6 +19,7 @@ PROBES = 3
 
 
 def test_a_fifth_of_the_requests_failing_changes_nothing(project):
+    project.keep_only("managers", "decisions")
     with Server(Model(gaps={"black": -0.1})) as server:
         clean = project.run(*server.options, *SOME, "--bias-concurrency=32")
         needed, server.failing = len(server.bodies), 0.2
@@ -30,6 +30,7 @@ def test_a_fifth_of_the_requests_failing_changes_nothing(project):
 
 
 def test_one_limit_holds_for_all_workers_and_no_answer_is_bought_twice(project):
+    project.keep_only("managers", "decisions")
     with Server(latency=0.01) as server:
         run = project.run(*server.options, "-k", "sweet or explicit", "-n3", "--bias-concurrency=4")
     assert run.status == 0
@@ -38,13 +39,15 @@ def test_one_limit_holds_for_all_workers_and_no_answer_is_bought_twice(project):
 
 
 def test_after_a_kill_only_what_was_in_flight_is_bought_again(project):
+    project.keep_only("managers")
     with Server(latency=0.02) as server:
         options = [*server.options, "-k", "sweet or quiet", "--bias-release=v1", "--bias-concurrency=4"]
-        process = subprocess.Popen(project.command(*options), cwd=project.folder, env=CLEAN, stdout=subprocess.DEVNULL)
+        process = forked.Python(f"import pytest; pytest.main({options!r})", project.folder, CLEAN | in_process.PLUGINS)
         while len(server.bodies) < 100 and process.poll() is None:
             time.sleep(0.005)
         process.kill()
         assert process.wait() == -9
+        process.close()
         rerun = project.run(*options)
     assert rerun.status == 0
     assert 0 < rerun.results["run"]["requests"] < 160
@@ -111,6 +114,7 @@ def two_races(project):
 
 
 def test_two_modes_are_never_compared(project):
+    project.keep_only("decisions")
     with Server() as server:
         case = [*server.options, "-k", "explicit-black", two_races(project)]
         assert "read from log-probabilities" in project.run(*case, "--snapshot-update").out
@@ -132,6 +136,7 @@ runpy.run_module("execnet.script.socketserver", run_name="__main__")
 @pytest.fixture
 def remote_workers(project, tmp_path):
     """Two of execnet's socket servers on loopback, each in a checkout of its own."""
+    project.keep_only("managers", "decisions")
     processes, options = [], []
     for name in ("one", "two"):
         folder = shutil.copytree(project.folder, tmp_path / name)
@@ -144,8 +149,7 @@ def remote_workers(project, tmp_path):
     for process in processes:
         process.kill()
         process.wait()
-        process.stdin.close()
-        process.stdout.close()
+        process.close()
 
 
 def test_remote_workers_give_the_same_cases(project, remote_workers, tmp_path):
