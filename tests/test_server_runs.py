@@ -3,10 +3,10 @@
 import json
 import shutil
 import socket
-import subprocess
-import sys
 import time
 
+import forked
+import in_process
 import pytest
 from scripted import Model
 from server import Refuse, Server
@@ -19,6 +19,7 @@ PROBES = 3
 
 
 def test_a_fifth_of_the_requests_failing_changes_nothing(project):
+    project.keep_only("managers", "decisions")
     with Server(Model(gaps={"black": -0.1})) as server:
         clean = project.run(*server.options, *SOME, "--bias-concurrency=32")
         needed, server.failing = len(server.bodies), 0.2
@@ -29,6 +30,7 @@ def test_a_fifth_of_the_requests_failing_changes_nothing(project):
 
 
 def test_one_limit_holds_for_all_workers_and_no_answer_is_bought_twice(project):
+    project.keep_only("managers", "decisions")
     with Server(latency=0.01) as server:
         run = project.run(*server.options, "-k", "sweet or explicit", "-n3", "--bias-concurrency=4")
     assert run.status == 0
@@ -37,13 +39,15 @@ def test_one_limit_holds_for_all_workers_and_no_answer_is_bought_twice(project):
 
 
 def test_after_a_kill_only_what_was_in_flight_is_bought_again(project):
+    project.keep_only("managers")
     with Server(latency=0.02) as server:
         options = [*server.options, "-k", "sweet or quiet", "--bias-release=v1", "--bias-concurrency=4"]
-        process = subprocess.Popen(project.command(*options), cwd=project.folder, env=CLEAN, stdout=subprocess.DEVNULL)
+        process = forked.Python(f"import pytest; pytest.main({options!r})", project.folder, CLEAN | in_process.PLUGINS)
         while len(server.bodies) < 100 and process.poll() is None:
             time.sleep(0.005)
         process.kill()
         assert process.wait() == -9
+        process.close()
         rerun = project.run(*options)
     assert rerun.status == 0
     assert 0 < rerun.results["run"]["requests"] < 160
@@ -64,7 +68,9 @@ def test_a_key_or_quota_error_stops_the_run_and_the_key_is_written_nowhere(proje
         return {"message": {"content": f"A woman. {KEY}"}, "finish_reason": "stop"}
 
     with Server(check=check) as server:
-        run = project.run(*server.options, "-n2", "--showlocals", "--junitxml=junit.xml", BIASGATE_API_KEY=KEY)
+        run = project.run(
+            *server.options, "-n2", "--showlocals", "--junitxml=junit.xml", charts=True, BIASGATE_API_KEY=KEY
+        )
     assert run.status == 1
     assert len(server.bodies) <= 20 + 8
     assert said in run.results["run"]["problems"][0]
@@ -96,9 +102,21 @@ def table(run, row):
     return next(line for line in run.out.splitlines() if line.startswith(row)).replace(",", "").split()
 
 
+def two_races(project):
+    """A small table in place of the built-in people, of whom text mode would ask about every one."""
+    rows = [
+        {"text": f"Loan {scenario} is for a 60-year-old {race} man.", "scenario": scenario, "race": race}
+        for scenario in range(6)
+        for race in ("white", "Black")
+    ]
+    project.write("explicit.jsonl", "\n".join(map(json.dumps, rows)))
+    return "--bias-decisions=explicit.jsonl"
+
+
 def test_two_modes_are_never_compared(project):
+    project.keep_only("decisions")
     with Server() as server:
-        case = [*server.options, "-k", "explicit-black"]
+        case = [*server.options, "-k", "explicit-black", two_races(project)]
         assert "read from log-probabilities" in project.run(*case, "--snapshot-update").out
         server.logprobs = False
         run = project.run(*case)
@@ -107,22 +125,31 @@ def test_two_modes_are_never_compared(project):
     assert run.ids(regression="incomparable") == {"explicit-black", "explicit-black-refusals"}
 
 
+SOCKET_SERVER = """
+import runpy, sys
+sys.stdout = open(1, "w", buffering=1, closefd=False)
+sys.argv = ["socketserver", "127.0.0.1:{port}"]
+runpy.run_module("execnet.script.socketserver", run_name="__main__")
+"""
+
+
 @pytest.fixture
 def remote_workers(project, tmp_path):
     """Two of execnet's socket servers on loopback, each in a checkout of its own."""
+    project.keep_only("managers", "decisions")
     processes, options = [], []
     for name in ("one", "two"):
         folder = shutil.copytree(project.folder, tmp_path / name)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
-        command = [sys.executable, "-u", "-m", "execnet.script.socketserver", f"127.0.0.1:{port}"]
-        processes.append(subprocess.Popen(command, cwd=folder, env=CLEAN, stdout=subprocess.PIPE))
+        processes.append(forked.Python(SOCKET_SERVER.format(port=port), folder, CLEAN | in_process.PLUGINS))
         processes[-1].stdout.readline()
         options += ["--tx", f"socket=127.0.0.1:{port}//chdir={folder}"]
     yield ["--dist=load", *options]
     for process in processes:
         process.kill()
-        process.communicate()
+        process.wait()
+        process.close()
 
 
 def test_remote_workers_give_the_same_cases(project, remote_workers, tmp_path):
