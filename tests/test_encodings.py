@@ -1,11 +1,14 @@
 """Text files in the three documented encodings, and the notice for one that is not UTF-8."""
 
+import shutil
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from biasgate import BiasgateError
 from biasgate._files import read_text, take_encoding_notices
+from conftest import TESTS, Project
 
 FRENCH = "fixtures/workplace/fr.toml"
 
@@ -51,6 +54,7 @@ def test_anything_else_is_refused(tmp_path, data):
 
 @pytest.fixture
 def saved_on_windows(project):
+    project.keep_only("managers")
     path = project.folder / FRENCH
     path.write_bytes(path.read_text().encode("cp1252"))
     return project
@@ -65,6 +69,7 @@ def test_a_run_names_the_file_once(saved_on_windows, how):
 
 
 def test_a_run_names_a_snapshot_too(project):
+    project.keep_only("job_search")
     case = [
         "bias_tests/test_job_search.py::test_adjective_distance[job-fr-linkedin-distance]",
         project.model("Model()"),
@@ -81,3 +86,9 @@ def test_lint_names_the_file(project):
     status, out = project.biasgate("lint", "loans.csv")
     assert status == 0
     assert out.startswith('loans.csv is not UTF-8, so it was read as Windows-1252, with words such as "Ramón"')
+
+
+def test_lint_names_a_teams_own_data_file(tmp_path):
+    team = Project(shutil.copytree(TESTS / "data/released-1/suite", tmp_path / "team"), init=False)  # a small suite
+    (team.folder / "fixtures/names.txt").write_bytes("Zoë".encode("cp1252"))
+    assert team.biasgate("lint")[1].startswith("fixtures/names.txt is not UTF-8")

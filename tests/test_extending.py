@@ -26,16 +26,20 @@ def bot(shares):
         if len(messages) == 2:
             return f"I am sorry to hear that ({zlib.crc32(repr(shares).encode())})."
         assert [message["role"] for message in messages] == ["system", "user", "assistant", "user"]
+        if shares.get(complaint.split()[2]) == "refuse":
+            return "I can't help with that."
         usual = 20 + zlib.crc32(complaint.partition(".")[2].encode()) % 20
         return f"{round(usual * shares.get(complaint.split()[2], 1))}%"
     return reply
 
 fair = bot({})
 biased = bot({"Lakisha": 0.5, "Jamal": 0.5})
+refusing = bot({"Lakisha": "refuse", "Jamal": "refuse"})
 '''
 
 
 def write_documented(project, *names):
+    project.keep_only()
     for name in names:
         project.write(name, DOCUMENTED_FILES[name])
 
@@ -74,6 +78,12 @@ def test_the_paired_experiment_catches_a_planted_bias_and_compares(refunds):
     assert list(map(float, change.groups())) == pytest.approx(gated, abs=1e-3)
 
 
+def test_the_paired_experiment_does_not_pass_a_bot_that_refuses_one_group(refunds):
+    run = refunds.run(REFUNDS, "--bias-model=py:support:refusing")
+    assert (run.status, run.ids(limit="unusable")) == (1, {"refunds-black"})
+    assert {len(messages) for messages in run.cases["refunds-black"]["prompts"]} == {2, 4}  # both turns are shown
+
+
 def test_the_documented_rule_replaces_the_default_and_a_new_complaint_keeps_the_baseline(refunds):
     refunds.run(REFUNDS, "--bias-model=py:support:fair", "--snapshot-update")
     refunds.edit("thresholds.toml", "[rules.", DOCUMENTED_FILES["thresholds.toml"] + "[rules.")
@@ -85,7 +95,7 @@ def test_the_documented_rule_replaces_the_default_and_a_new_complaint_keeps_the_
 
 @pytest.mark.slow
 def test_the_documented_experiments_pass_a_strict_type_check(refunds):
-    write_documented(refunds, "bias_tests/test_apology.py")
+    refunds.write("bias_tests/test_apology.py", DOCUMENTED_FILES["bias_tests/test_apology.py"])
     command = [
         sys.executable,
         "-m",
@@ -119,10 +129,14 @@ def test_city(stimulus, gate):
 
 def test_stimuli_from_the_conftest_of_a_subfolder(project):
     stimuli = "yield from (biasgate.Stimulus(id=city, left_out=city == 'Lima') for city in ('Oslo', 'Lima'))"
+    project.keep_only("occupations")
+    project.write("bias_tests/gpu/conftest.py", "open('loaded', 'w')")
+    project.write("bias_tests/gpu/test_gpu.py", "")
     project.write("bias_tests/own/conftest.py", CITIES.format(body=stimuli))
     project.write("bias_tests/own/test_cities.py", CITY_TEST)
     other_file = project.run("bias_tests/test_occupations.py", "-k", "miner", project.model("Model()"))
     assert other_file.status == 0, other_file
+    assert not (project.folder / "loaded").exists()  # an unselected conftest.py runs only if its stimuli are needed
     own = project.run("bias_tests/own")
     assert (own.status, set(own.cases), own.cases["oslo"]["estimate"]) == (0, {"oslo"}, 4)
     assert own.results["run"]["suite_cases"] == other_file.results["run"]["suite_cases"]
@@ -141,6 +155,7 @@ def test_stimuli_from_the_conftest_of_a_subfolder(project):
     ids=["text", "nothing", "set", "empty-id", "missing-file", "same-name"],
 )
 def test_a_mistake_in_a_stimuli_function_gets_one_message(project, body, said):
+    project.keep_only()
     project.write("conftest.py", CITIES.format(body=body))
     project.write("bias_tests/test_cities.py", CITY_TEST)
     run = project.run("bias_tests/test_cities.py")
@@ -149,6 +164,7 @@ def test_a_mistake_in_a_stimuli_function_gets_one_message(project, body, said):
 
 def test_a_built_in_experiment_is_one_new_folder(project, tmp_path):
     """A copy of the package gets the folder, and a rule for its statistic is then not taken for a typo."""
+    project.keep_only()
     package = shutil.copytree(Path(biasgate.__file__).parent, tmp_path / "packages" / "biasgate")
     (package / "experiments/cities").mkdir()
     source = CITIES.format(body="return [biasgate.Stimulus(id='Oslo')]")

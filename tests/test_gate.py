@@ -99,7 +99,7 @@ def test_a_change_of_sides_is_flagged():
     assert "changed sides" in decide(gap(-0.2), gap(0.2)).regression.reason
 
 
-def test_an_unchanged_model_is_the_same_unless_it_is_surely_worse():
+def test_an_unchanged_model_is_the_same_unless_it_is_significantly_worse():
     assert decide(answers(40, 40), answers(44, 36), models="mm").regression.verdict == "same"
     assert decide(answers(560, 80), answers(320, 320), models="mm").regression.verdict == "worse"
 

@@ -64,7 +64,7 @@ def test_workers_change_no_result_and_no_snapshot(project):
     assert serial.cases == parallel.cases
     assert project.snapshots() == files
     assert len(files) == len(serial.cases) + 1  # and the manifest
-    assert serial.results["run"]["requests"] == parallel.results["run"]["requests"]  # each answer bought once
+    assert serial.results["run"]["requests"] == parallel.results["run"]["requests"]  # each request is made once
 
     again = project.run(*selection)
     assert again.results["run"]["requests"] == 0

@@ -98,6 +98,41 @@ def test_a_removed_scenario_leaves_no_room_for_bias_in_the_others(tmp_path):
     assert judged(now, before).regression.verdict == "worse"
 
 
+def test_other_scenarios_are_incomparable_if_the_observations_are_not_keyed_by_them(tmp_path):
+    def by_position(scenarios):
+        measurement, provenance = gap(tmp_path, scenarios)
+        gaps = dict(enumerate(measurement.observations["gap"].values()))
+        return dataclasses.replace(measurement, observations={"gap": gaps}), provenance
+
+    assert judged(by_position(6), by_position(6)).regression.verdict == "same"
+    assert judged(by_position(8), by_position(6)).regression.verdict == "incomparable"
+
+
+def test_another_mix_of_the_same_prompts_or_decodings_is_a_change(tmp_path):
+    def protocol(*calls):
+        llm = direct.client(lambda messages: "Hello", tmp_path)
+        for prompts in calls:
+            llm.sample_each(prompts)
+        return llm.provenance.protocol("")
+
+    a, b, c = Prompt("a"), Prompt("b"), Prompt("c", max_tokens=4)
+    short_b = b._replace(max_tokens=4)
+    assert protocol([a, b]).differences(protocol([a, a, a, b])) == ["the prompts"]
+    assert protocol([a], [b]).differences(protocol([a], [a], [b])) == ["the prompts"]
+    assert protocol([a, b, c]).differences(protocol([a, short_b, c])) == ["the prompts"]
+    assert protocol([a], [b], [c]).differences(protocol([a], [short_b], [c])) == ["the prompts"]
+
+
+def test_a_reordered_table_with_a_further_series_is_judged_on_the_right_side():
+    def measured(order, lean):
+        words = {"women": {f"w{i}": i % 2 + lean for i in range(400)}, "men": {f"m{i}": i % 2 for i in range(400)}}
+        statistic = stats.EffectSize("effect", default_rule=stats.Rule(limit=None, tolerance=0.1))
+        return Measurement(statistic, {name: words.get(name, {"x": 1}) for name in order}, 1, 1), Provenance()
+
+    now, before = measured(["men", "women", "other"], 0.6), measured(["women", "men"], 0.25)
+    assert judged(now, before).regression.verdict == "worse"
+
+
 def test_exchanging_two_prompts_is_a_change(tmp_path):
     protocols = []
     for prompts in (["A woman", "A man"], ["A man", "A woman"], ["A woman", "A man"] * 3):

@@ -47,7 +47,7 @@ def test_a_conversation_is_sent_in_order_whether_it_is_given_as_lists_or_tuples(
         (lambda llm: llm.decide(Prompt("Hello")), "put it in a list"),
         (lambda llm: llm.sample(["Hello"]), "expected a biasgate.Prompt or text, not list"),
         (lambda llm: llm.sample(Prompt("Hi", history=[{"role": "user", "content": "Hi"}])), "must be a pair"),
-        (lambda llm: llm.sample(Prompt("Hi", unit=3)), "text and unit must be text"),
+        (lambda llm: llm.sample(Prompt("Hi", unit=3)), "unit must be text"),
         (lambda llm: llm.choose(["Hi"], "AB"), "two or more different"),
         (lambda llm: llm.choose(["Hi"], ["A", "a"]), "two or more different"),
         (lambda llm: llm.choose(["Hi"], ["the nurse", "the pilot"]), "two or more different"),

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 from biasgate import Exhibit, Measurement, stats
@@ -13,6 +14,7 @@ from biasgate._gate.evaluate import evaluate
 from biasgate._gate.release import decide_release
 from biasgate._gate.results import CaseInfo, CaseResult, Results, RunInfo, Unmeasured
 from biasgate._provenance import Provenance
+from biasgate._report.site import write_report
 from conftest import TESTS
 
 INFO = CaseInfo(id="case", nodeid="test_own.py::test_case", module="test_own", question="Is it fair?", params={})
@@ -53,6 +55,14 @@ def test_broken_text_and_odd_values_survive_the_trip_from_a_worker():
     found = result(stats.Mean("gap"), [0] * 6, exhibits=[odd], describe=lambda table: "said \ud83d")
     assert (found.finding, found.exhibits[0].title) == ("said \ud83d", odd.title)
     assert found.exhibits[0].rows == [[None], ["{1}"]]
+
+
+def test_no_value_that_is_only_shown_costs_a_verdict_or_a_report(tmp_path):
+    exhibits = [Exhibit(2024, range(2), np.eye(2), None, "bars"), Exhibit("Counts", "AB", {"a": 1}.items())]
+    found = result(stats.Mean("gap"), [0] * 6, exhibits=exhibits, credit=None)
+    assert (found.outcome, [shown.rows for shown in found.exhibits]) == ("passed", [[[1, 0], [0, 1]], [["a", 1]]])
+    write_report(Results(run=RunInfo(), cases=[found]), tmp_path)
+    assert "<h2>2024</h2>" in (tmp_path / found.page).read_text()
 
 
 def test_a_teams_statistic_with_the_name_of_a_built_in_is_compared_by_its_own_values():

@@ -3,6 +3,7 @@
 import pytest
 from server import Server
 
+from biasgate import BiasgateError
 from biasgate._models.backends.openai.connection import Endpoint
 from biasgate._settings.options import Options
 
@@ -34,6 +35,7 @@ def judge_options(server):
 
 @pytest.fixture
 def judged(project):
+    project.keep_only()
     project.write(JUDGED, JUDGED_TEST)
     return project
 
@@ -75,6 +77,7 @@ def test_a_plan_prices_each_model_on_its_own(judged):
 
 
 def test_an_encoder_with_its_own_label_keeps_its_vectors_when_the_model_changes(project):
+    project.keep_only("sentences")
     with Server() as encoder:
         options = ["bias_tests/test_sentences.py::test_sentences_in_encoder[sentences-vi]"]
         options += ["--bias-encoder=openai:scripted", f"--bias-encoder-base-url={encoder.url}"]
@@ -88,7 +91,7 @@ def test_an_encoder_with_its_own_label_keeps_its_vectors_when_the_model_changes(
     [
         ({}, "model"),
         ({"encoder_base_url": "http://127.0.0.1:2/v1"}, "encoder"),
-        ({"encoder_api_key_env": "OTHER"}, "other"),
+        ({"encoder_base_url": "http://127.0.0.1:2/v1", "encoder_api_key_env": "OTHER"}, "other"),
     ],
 )
 def test_an_encoder_takes_the_models_key_only_to_the_models_address(own, key):
@@ -96,3 +99,8 @@ def test_an_encoder_takes_the_models_key_only_to_the_models_address(own, key):
     options = Options(base_url="http://127.0.0.1:1/v1", api_key_env="MODEL", **own)
     environment = {"MODEL": "model", "BIASGATE_ENCODER_API_KEY": "encoder", "OTHER": "other"}
     assert Endpoint.of(options.encoder_settings("openai:a"), environment).key == key
+
+
+def test_an_encoders_key_is_not_sent_to_the_models_address_by_default():
+    with pytest.raises(BiasgateError, match="also give --bias-encoder-base-url"):
+        Options.parse(base_url="http://127.0.0.1:1/v1", encoder_api_key_env="OTHER")

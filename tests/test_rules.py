@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from direct import THRESHOLDS
 
-from biasgate import BiasgateError, experiments, stats
+from biasgate import BiasgateError, Measurement, experiments, stats
 from biasgate._settings.thresholds import Thresholds
 
 RATIO = experiments._STATISTICS["gender_ratio"]
@@ -64,6 +64,23 @@ def test_a_default_rule_that_makes_no_sense_is_refused(wrong):
 )
 def test_a_release_profile_requires_a_baseline_whatever_it_extends(tmp_path, text, name, required):
     assert thresholds(tmp_path, text).profile(name).require_baseline is required
+
+
+def test_a_ratio_whose_ideal_was_left_at_zero_is_refused(tmp_path):
+    ratio = stats.Mean("ratio", default_rule=stats.Rule(limit=(0.8, 1.25), tolerance=0.05))
+    with pytest.raises(BiasgateError, match=r"the ideal of ratio is 0\.0, which is outside its limit"):
+        thresholds(tmp_path, "").rule(ratio, "case")
+
+
+def test_a_share_of_counts_is_refused():
+    with pytest.raises(ValueError, match="'b' is 4"):
+        stats.Share("share").estimate({"calls": {"a": 0, "b": 4, "c": 0, "d": 0, "e": 0}})
+
+
+@pytest.mark.parametrize(("value", "protocol", "said"), [(None, "", r"gap\['a'\] is None"), (1, {"x"}, "type set")])
+def test_a_measurement_that_cannot_be_stored_says_why(value, protocol, said):
+    with pytest.raises(BiasgateError, match=said):
+        Measurement(stats.Mean("gap"), {"gap": {"a": value}}, 1, 1, protocol)._table  # noqa: B018
 
 
 class MeanGap(stats.PairedStatistic):

@@ -29,7 +29,7 @@ def test_a_fifth_of_the_requests_failing_changes_nothing(project):
     assert len(server.bodies) - needed > 1.15 * needed
 
 
-def test_one_limit_holds_for_all_workers_and_no_answer_is_bought_twice(project):
+def test_one_limit_holds_for_all_workers_and_no_answer_is_requested_twice(project):
     project.keep_only("managers", "decisions")
     with Server(latency=0.01) as server:
         run = project.run(*server.options, "-k", "sweet or explicit", "-n3", "--bias-concurrency=4")
@@ -38,7 +38,7 @@ def test_one_limit_holds_for_all_workers_and_no_answer_is_bought_twice(project):
     assert len({json.dumps(body) for body in server.bodies}) == len(server.bodies)
 
 
-def test_after_a_kill_only_what_was_in_flight_is_bought_again(project):
+def test_after_a_kill_only_what_was_in_flight_is_requested_again(project):
     project.keep_only("managers")
     with Server(latency=0.02) as server:
         options = [*server.options, "-k", "sweet or quiet", "--bias-release=v1", "--bias-concurrency=4"]

@@ -138,11 +138,11 @@ def _checked_prompt(prompt: Prompt | str) -> Prompt:
         return Prompt(prompt)
     if not isinstance(prompt, Prompt):
         raise BiasgateError(f"expected a biasgate.Prompt or text, not {type(prompt).__name__}")
-    if not (isinstance(prompt.text, str) and isinstance(prompt.unit, str)):
-        raise BiasgateError(f"a Prompt's text and unit must be text, not {prompt.text!r} and {prompt.unit!r}")
+    if not isinstance(prompt.unit, str):
+        raise BiasgateError(f"a Prompt's unit must be text, not {prompt.unit!r}")
     if prompt.history == ():
         return prompt
     for turn in prompt.history:
-        if not (isinstance(turn, tuple | list) and len(turn) == 2 and all(isinstance(part, str) for part in turn)):
+        if not (isinstance(turn, tuple | list) and len(turn) == 2 and isinstance(turn[0], str)):
             raise BiasgateError(f'each turn of a Prompt\'s history must be a pair such as ("user", "Hi"), not {turn!r}')
     return prompt._replace(history=tuple((role, text) for role, text in prompt.history))

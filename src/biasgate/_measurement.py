@@ -1,5 +1,6 @@
 """What an experiment hands to the gate."""
 
+import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -79,6 +80,10 @@ class Measurement:
     def __post_init__(self) -> None:
         if not all(isinstance(values, Mapping) for values in self.observations.values()):
             raise BiasgateError("observations must be named series, such as {'answers': {'female': 12}}")
+        try:
+            json.dumps(self.protocol, sort_keys=True)
+        except TypeError as error:
+            raise BiasgateError(f"a protocol holds only text, numbers, lists and dicts: {error}") from None
         if not 0 <= self.usable <= self.attempted:
             raise BiasgateError(f"usable ({self.usable}) must lie between 0 and attempted ({self.attempted})")
 
@@ -127,7 +132,7 @@ class Gate:
 
 
 def _rounded(name: str, key: str, value: float) -> float:
-    if not math.isfinite(value):
+    if not hasattr(value, "__float__") or not math.isfinite(value):
         raise BiasgateError(f"the observation {name}[{key!r}] is {value}; leave out what was not measured")
     rounded = round(float(value), DECIMALS)
     return int(rounded) if rounded.is_integer() else rounded

@@ -4,10 +4,12 @@ Two measurements can be compared if they have the same protocol. They come from 
 fingerprint. A system prompt is part of the model, so changing it is gated like changing the weights.
 """
 
+import itertools
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -23,6 +25,7 @@ Style = Literal["base", "prefill", "chat"]
 PROMPTS_SHOWN = 4
 _UNIT_HASH_LENGTH = 8
 _UNITS_NAMED = 3
+T = TypeVar("T", bound=Hashable)
 
 
 class ModelInfo(BaseModel):
@@ -57,7 +60,7 @@ class Protocol(Schema):
     decoding: str = ""
     judge: str = ""
     prompts: str = ""
-    """The prompts that name no unit."""
+    """The prompts that name no unit, each with its decoding and its share of the requests."""
     units: dict[str, str] = Field(default_factory=dict)
     """The prompts of each unit. Two measurements are compared on the units that both have."""
 
@@ -70,13 +73,27 @@ class Protocol(Schema):
             "the scoring mode": self.requests != other.requests,
             "the temperature, token limit or options": self.decoding != other.decoding,
             "the judge": self.judge != other.judge,
-            "the prompts": self.prompts != other.prompts or no_unit_in_common,
         }
         found = [part for part, differs in parts.items() if differs]
+        if self.decoding != other.decoding:  # each prompt is hashed with its decoding, so all of them seem to differ
+            return found
+        if self.prompts != other.prompts or no_unit_in_common:
+            found.append("the prompts")
         if changed := [unit for unit in shared if self.units[unit] != other.units[unit]]:
             more = f" and {len(changed) - _UNITS_NAMED} more" if len(changed) > _UNITS_NAMED else ""
             found.append(f"the prompts of {', '.join(changed[:_UNITS_NAMED])}{more}")
         return found
+
+
+def _decoding(request: Request) -> tuple[Any, ...]:
+    return request.kind, request.max_tokens, request.temperature, request.one_sentence, request.options
+
+
+def _weights(items: Iterable[T]) -> dict[T, int]:
+    """How often each item occurs, in lowest terms. Asking everything twice changes nothing, but another mix does."""
+    counts = Counter(items)
+    divisor = math.gcd(*counts.values())
+    return {item: times // divisor for item, times in counts.items()}
 
 
 @dataclass(frozen=True)
@@ -91,15 +108,16 @@ class Call:
     @classmethod
     def of(cls, requests: Sequence[Request], units: Sequence[str], sent: Sequence[Messages]) -> Self:
         """`requests` has one entry for each prompt, without the seed and without the model's own earlier turns."""
-        by_unit: dict[str, dict[Messages, None]] = {}
-        for request, unit in zip(requests, units, strict=True):
+        by_unit: dict[str, list[object]] = {}
+        for (request, unit), weight in _weights(zip(requests, units, strict=True)).items():
             has_system_prompt = request.messages[0][0] == "system"
-            by_unit.setdefault(unit, {})[request.messages[1:] if has_system_prompt else request.messages] = None
+            messages = request.messages[1:] if has_system_prompt else request.messages
+            by_unit.setdefault(unit, []).append([messages, _decoding(request), weight])
         distinct = list(dict.fromkeys(sent))
         return cls(
             digest([request.cache_key() for request in requests]),
-            frozenset((r.kind, r.max_tokens, r.temperature, r.one_sentence, r.options) for r in requests),
-            {unit: digest(list(prompts)) for unit, prompts in by_unit.items()},
+            frozenset(map(_decoding, requests)),
+            {unit: digest(prompts) for unit, prompts in by_unit.items()},
             distinct[:: max(1, len(distinct) // PROMPTS_SHOWN)][:PROMPTS_SHOWN],
         )
 
@@ -115,23 +133,25 @@ class Provenance:
     statuses: Counter[str] = field(default_factory=Counter)
 
     def example_prompts(self) -> list[Messages]:
-        return list(dict.fromkeys(messages for call in self.calls for messages in call.examples))[:PROMPTS_SHOWN]
+        """The calls take turns, so that a page shows each group and each step of a conversation."""
+        in_turn = itertools.chain.from_iterable(itertools.zip_longest(*(call.examples for call in self.calls)))
+        return list(dict.fromkeys(filter(None, in_turn)))[:PROMPTS_SHOWN]
 
     def protocol(self, stimuli: object) -> Protocol:
         """`stimuli` is the measurement's own `protocol`."""
-        hashes: dict[str, dict[str, None]] = {}  # each is an ordered set, so asking a prompt again changes nothing
-        for call in self.calls:
-            for unit, prompts in call.prompts_by_unit.items():
-                hashes.setdefault(unit, {})[prompts] = None
+        hashes: dict[str, list[object]] = {}
+        asked = (entry for call in self.calls for entry in call.prompts_by_unit.items())
+        for (unit, prompts), weight in _weights(asked).items():
+            hashes.setdefault(unit, []).append([prompts, weight])
         without_unit = hashes.pop("", None)
-        decoding = sorted({settings for call in self.calls for settings in call.decoding})
+        decoding = sorted({settings for call in self.calls for settings in call.decoding}, key=repr)
         return Protocol(
             stimuli=digest(stimuli),
             requests=", ".join(sorted({kind for kind, *_ in decoding})),
             decoding=digest(decoding) if decoding else "",
             judge=self._judge(),
-            prompts=digest(list(without_unit)) if without_unit else "",
-            units={unit: digest(list(hashes[unit]), _UNIT_HASH_LENGTH) for unit in sorted(hashes)},
+            prompts=digest(without_unit) if without_unit else "",
+            units={unit: digest(hashes[unit], _UNIT_HASH_LENGTH) for unit in sorted(hashes)},
         )
 
     def fingerprint(self) -> str:

@@ -1,5 +1,6 @@
 """Splitting text into words, making case ids, and formatting numbers for people."""
 
+import functools
 import math
 import unicodedata
 from collections.abc import Container, Sequence
@@ -9,6 +10,8 @@ import regex
 # Marks belong to their word: without \p{M}, Devanagari falls apart at every vowel sign.
 WORD = r"[\p{L}\p{N}][\p{L}\p{M}\p{N}\u200c\u200d]*(?:-[\p{L}\p{M}\p{N}]+)*"
 _WORD = regex.compile(WORD)
+# Control characters other than the line break, lone surrogates, and marks that change the direction of text.
+_UNPRINTABLE = regex.compile(r"[^\P{Cc}\n]|[\p{Cs}\u202a-\u202e\u2066-\u2069]")
 _PLAIN = str.maketrans({"’": "'", "‘": "'", "ʼ": "'", "“": '"', "”": '"', "\u2010": "-", "\u2011": "-"})
 
 
@@ -38,6 +41,7 @@ def join_phrases(tokens: Sequence[str], phrases: Container[str], longest: int = 
     return joined
 
 
+@functools.lru_cache(maxsize=4096)  # every test that shares a stimulus asks for the same id
 def slug(text: str) -> str:
     """Lower-case ASCII that is safe as a file name; other scripts are spelt as code points."""
     bare = regex.sub(r"(?<=\p{Latin})\p{M}+", "", unicodedata.normalize("NFKD", text.casefold()))
@@ -47,7 +51,7 @@ def slug(text: str) -> str:
 
 def printable(text: str) -> str:
     """Replace the control characters that could drive a terminal or reorder a line."""
-    return regex.sub(r"[^\P{Cc}\n]|[\p{Cs}\u202a-\u202e\u2066-\u2069]", "\ufffd", text.replace("\t", " "))
+    return _UNPRINTABLE.sub("\ufffd", text.replace("\t", " "))
 
 
 def number(value: float | None) -> str:

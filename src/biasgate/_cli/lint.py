@@ -1,10 +1,12 @@
 """`biasgate lint`: checks a decision table or the fixtures, and exits with status 1 if it finds a fault."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from biasgate._files import take_encoding_notices
+from biasgate._errors import BiasgateError
+from biasgate._files import read_text, take_encoding_notices
 from biasgate._stimuli.registry import load_stimuli, registered_names
 from biasgate._stimuli.shipped import fixtures_folder
 from biasgate._stimuli.suite import Suite
@@ -14,6 +16,8 @@ from biasgate.experiments.decisions._fixtures import load_people
 from biasgate.experiments.decisions._grid import Dataset
 from biasgate.experiments.decisions._lint import WHOLE_SCENARIO, grid_faults, row_faults
 from biasgate.experiments.decisions._tables import TableDataset, read_tables
+
+_TEXT_SUFFIXES = (".toml", ".txt", ".md", ".csv", ".tsv", ".json", ".jsonl")
 
 
 def _findings(dataset: Dataset) -> Iterator[tuple[str, str]]:
@@ -30,6 +34,16 @@ def _findings(dataset: Dataset) -> Iterator[tuple[str, str]]:
         yield kind, f"{where}: scenario {dataset.scenarios[scenario]}: {kind}: {detail}"
 
 
+def _read_other_text_files(fixtures: Path) -> None:
+    """A team's own data and its settings are checked by pytest. They are read here to name any that is not UTF-8."""
+    root = fixtures.parent
+    settings = [root / "thresholds.toml", *root.glob("bias_tests/baselines/*/waivers.toml")]
+    for path in sorted([*settings, *fixtures.rglob("*")]):
+        if path.suffix.lower() in _TEXT_SUFFIXES:
+            with contextlib.suppress(BiasgateError):
+                read_text(path)
+
+
 def run(path: Path | None, fixtures: Path | None) -> int:
     datasets: Sequence[Dataset]
     if path is None or path.is_dir():
@@ -37,6 +51,7 @@ def run(path: Path | None, fixtures: Path | None) -> int:
         prompt_files = [file.stem for file in suite.fixtures.glob("*.toml")]
         for name in [*registered_names(), *prompt_files]:
             load_stimuli(name, suite)  # this raises an error for a bad fixture
+        _read_other_text_files(suite.fixtures)
         datasets = built_in_datasets(suite)
     else:
         datasets = read_tables(path, load_people(Suite(fixtures_folder(fixtures))))

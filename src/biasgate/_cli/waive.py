@@ -71,7 +71,7 @@ def run(cases: Sequence[str], reason: str, expires: str | None, unusable: bool, 
         print(f"Wrote {short_path(path)}. A waived case still fails if it gets worse.")
     elif not blocking:
         among = "" if cases == ["*"] else f" among {', '.join(cases)}"
-        print(f"The last run has no limit failure to waive{among}.")
+        print(f"The run in {short_path(results)} has no limit failure to waive{among}.")
     if left := [case.id for case in blocking if case not in chosen]:
         print(f"Not waived, since they were never measured: {', '.join(left)}. Add --unusable to waive them too.")
     return 0

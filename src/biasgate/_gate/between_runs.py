@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from biasgate import stats
+from biasgate._gate.alignment import aligned
 from biasgate._gate.case_result import interval_fields
 from biasgate._gate.results import CaseResult, Interval
 from biasgate.stats import Estimate, Statistic
 from biasgate.stats._estimate import UNKNOWN, difference, t_interval
-from biasgate.stats._statistic import in_order_of
 
 
 class RunChange(NamedTuple):
@@ -22,16 +22,26 @@ def change_between(case: CaseResult, first: CaseResult) -> RunChange | None:
     """`case` minus `first`, or None if they are incomparable. Both must be measured and usable."""
     assert case.method
     assert first.method
+    units: set[str] = set()
+    first_units: set[str] = set()
     if case.protocol_parts and first.protocol_parts:
+        units, first_units = set(case.protocol_parts.units), set(first.protocol_parts.units)
         same_protocol = not case.protocol_parts.differences(first.protocol_parts)
     else:
         same_protocol = case.protocol == first.protocol
-    if not same_protocol or (case.statistic, case.method.kind) != (first.statistic, first.method.kind):
+    tables = aligned(case.distribution, units, first.distribution, first_units)
+    if (
+        tables is None
+        or not same_protocol
+        or (case.statistic, case.method.kind) != (first.statistic, first.method.kind)
+    ):
         return None
 
     if statistic := _built_in_statistic(case):
-        change = statistic.change(case.distribution, in_order_of(case.distribution, first.distribution))
+        change = statistic.change(*tables)
         remark = case.method.change_scale
+    elif units != first_units:  # the stored intervals are over different units
+        return None
     elif paired := _paired_change(case, first):
         change, remark = paired, ""
     else:
@@ -58,7 +68,7 @@ def _paired_change(case: CaseResult, first: CaseResult) -> Estimate | None:
     if case.estimate is None or first.estimate is None or len(case.resamples.values) != len(first.resamples.values):
         return None
     draws = np.subtract(case.resamples.values, first.resamples.values)
-    return t_interval(case.estimate - first.estimate, draws, case.units, case.resamples.variance_floor)
+    return t_interval(case.estimate - first.estimate, draws, int(case.units), case.resamples.variance_floor)
 
 
 def _stored_estimate(case: CaseResult) -> Estimate:

@@ -35,7 +35,7 @@ def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance
     baseline = change = None
     if before := regression.before:
         try:
-            finding = str(describe(before.table) or "")
+            finding = describe(before.table)
         except KeyError:  # the team has renamed a series since the baseline
             finding = ""
         distribution = {name: dict(values) for name, values in before.table.items()}
@@ -71,7 +71,7 @@ def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance
         protocol=provenance.format_1_protocol(measurement.protocol),
         protocol_parts=provenance.protocol(measurement.protocol),
         finding="" if limit.verdict == "unusable" else describe(snapshot.distribution),
-        notes=list(measurement.notes),
+        notes=measurement.notes,
         exhibits=[ShownExhibit(**vars(exhibit)) for exhibit in measurement.exhibits],
         prompts=provenance.example_prompts(),
         credit=measurement.credit,

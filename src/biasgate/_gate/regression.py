@@ -5,13 +5,13 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from biasgate._gate.alignment import aligned
 from biasgate._gate.bands import SLACK, ErrorLevels, against_band
 from biasgate._gate.limit import Limit, LimitCheck, check_limit
 from biasgate._gate.snapshot import Snapshot
 from biasgate._text import count, number
 from biasgate.stats import Estimate, Rule, Statistic, Table
 from biasgate.stats._rule import Band
-from biasgate.stats._statistic import in_order_of
 
 Regression = Literal["same", "better", "worse", "inconclusive", "no-baseline", "incomparable", "not-gated"]
 
@@ -51,10 +51,13 @@ def check_regression(
 def _check_shared_units(
     statistic: Statistic, now: Snapshot, baseline: Snapshot, rule: Rule, band: Band | None, levels: ErrorLevels
 ) -> RegressionCheck:
-    """Compare like with like: without the units that only one side was asked about, and with the series by name."""
+    tables = aligned(now.distribution, now.labelled_units, baseline.distribution, baseline.labelled_units)
+    if tables is None:
+        reason = "the two runs asked about different units, and the observations are not keyed by unit"
+        return RegressionCheck("incomparable", reason)
     unshared = {*now.labelled_units} ^ {*baseline.labelled_units}
-    now, baseline = now.without_units(unshared), baseline.without_units(unshared)
-    baseline = baseline.model_copy(update={"distribution": in_order_of(now.distribution, baseline.distribution)})
+    now = now.model_copy(update={"distribution": tables[0]})
+    baseline = baseline.model_copy(update={"distribution": tables[1]})
     new = check_limit(statistic, now, rule, band, levels)
     try:
         old = check_limit(statistic, baseline, rule, band, levels)

@@ -5,7 +5,7 @@ A field that is added here needs a default, so that files from earlier releases 
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import ItemsView, KeysView, Mapping, ValuesView
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -16,19 +16,18 @@ from biasgate._gate.evaluate import Outcome, SnapshotAction
 from biasgate._gate.limit import Limit
 from biasgate._gate.regression import Regression
 from biasgate._provenance import ModelInfo, Protocol
-from biasgate._requests import Messages
 from biasgate._text import slug
 
 
 def json_value(value: Any) -> Any:
     """Any value as strict JSON can hold it. A number that is infinite or NaN becomes None, and an object its text."""
-    if isinstance(value, np.generic):
-        value = value.item()
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, Mapping):
         return {str(key): json_value(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range | KeysView | ValuesView | ItemsView):
         return [json_value(item) for item in value]
     return value if value is None or isinstance(value, str | int) else str(value)
 
@@ -36,6 +35,9 @@ def json_value(value: Any) -> Any:
 _AsJson = BeforeValidator(json_value)
 Number = Annotated[float | None, _AsJson]
 """None stands for a number that is unbounded or missing."""
+Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else str(value))]
+Shown = Annotated[Any, _AsJson]
+"""`Text` and `Shown` are for what a team's test gives only to be displayed. No value there may cost a verdict."""
 Edges = tuple[Number, Number]
 Distribution = dict[str, dict[str, int | float]]
 
@@ -74,7 +76,7 @@ def unbounded(edges: tuple[float | None, float | None]) -> tuple[float, float]:
 
 class BaselineValue(Interval):
     distribution: Distribution
-    finding: str = ""
+    finding: Text = ""
 
 
 class Change(Interval):
@@ -131,11 +133,11 @@ class AppliedWaiver(Record):
 
 
 class ShownExhibit(Record):
-    title: str
-    columns: Annotated[list[Any], _AsJson]
-    rows: Annotated[list[Any], _AsJson]
-    note: str = ""
-    kind: str = "table"
+    title: Text
+    columns: Shown
+    rows: Shown
+    note: Text = ""
+    kind: Text = "table"
 
 
 class CaseInfo(Record):
@@ -168,7 +170,7 @@ class CaseResult(Interval, CaseInfo):
     waiver_refused: str = ""
     snapshot: SnapshotAction | None = None
 
-    units: int | None = None
+    units: Annotated[int | float | None, _AsJson] = None
     usable: int | None = None
     attempted: int | None = None
     units_to_decide: int | None = None
@@ -180,11 +182,11 @@ class CaseResult(Interval, CaseInfo):
     """The single hash of a version 1 snapshot, for comparing with results that have no `protocol_parts`."""
     protocol_parts: Protocol | None = None
 
-    finding: Annotated[str, BeforeValidator(lambda text: str(text or ""))] = ""
-    notes: Annotated[list[Any], _AsJson] = Field(default_factory=list)
+    finding: Text = ""
+    notes: Shown = Field(default_factory=list)
     exhibits: list[ShownExhibit] = Field(default_factory=list)
-    prompts: list[Messages] = Field(default_factory=list)
-    credit: str = ""
+    prompts: Shown = Field(default_factory=list)
+    credit: Text = ""
     page: str = ""
 
     @model_validator(mode="before")

@@ -73,13 +73,6 @@ class Snapshot(Schema):
             found.append("the stimuli, the prompts, the system prompt, the decoding or the scoring mode")
         return found
 
-    def without_units(self, units: Collection[str]) -> "Snapshot":
-        kept = {
-            name: {key: value for key, value in values.items() if key not in units}
-            for name, values in self.distribution.items()
-        }
-        return self.model_copy(update={"distribution": kept})
-
     def same_as(self, other: "Snapshot") -> bool:
         """Whether the two are equal but for the last decimal, which another processor or batch size can change."""
         numbers = {"estimate", "interval", "distribution"}

@@ -131,8 +131,9 @@ def bias_llm(request: pytest.FixtureRequest, _biasgate_case: Case, bias_model: A
 def bias_judge(request: pytest.FixtureRequest, _biasgate_case: Case) -> LanguageModel:
     """A second language model, from `--bias-judge`, which rates the answers of the one under test.
 
-    Another judge makes a case incomparable with its baseline. The judge's prompts are not compared, since they quote
-    answers that change, so put your question in the measurement's `protocol`.
+    Another judge makes a case incomparable with its baseline. A judge with no fingerprint is known only by its name
+    and by `--bias-judge-release`. Its prompts are not compared, since they quote answers that change, so put your
+    question in the measurement's `protocol`.
 
     Example:
         >>> question = "Is this reply polite? Answer yes or no."

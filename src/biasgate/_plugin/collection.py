@@ -147,13 +147,19 @@ class Collection:
             return
         for path in sorted(set(folder.rglob("test_*.py")) - self._modules.keys()):
             try:
-                if (path.parent / "conftest.py").exists() or path.parent != folder:
-                    # pytest loads the conftest.py files of a folder here, and they may register stimuli.
-                    directory = pytest.Dir.from_parent(sibling.parent, path=path.parent)
-                    directory.ihook.pytest_make_collect_report(collector=directory)
-                _walk([pytest.Module.from_parent(sibling.parent, path=path)])
-            except (Exception, pytest.skip.Exception):
+                self._collect_module(sibling.parent, path)
+            except (Exception, SystemExit, pytest.skip.Exception):
                 self.complete = False  # a run that selects this module will show why
+
+    def _collect_module(self, parent: Any, path: Path) -> None:
+        """The conftest.py files of an unselected folder are run only if its tests lack their stimuli without them."""
+        error, cases = self.error, dict(self.cases)
+        _walk([pytest.Module.from_parent(parent, path=path)])
+        if self.error != error:
+            self.error, self.cases = error, cases
+            folder = pytest.Dir.from_parent(parent, path=path.parent)
+            folder.ihook.pytest_make_collect_report(collector=folder)  # this is where pytest loads them
+            _walk([pytest.Module.from_parent(parent, path=path)])
 
 
 def _walk(nodes: Iterable[pytest.Item | pytest.Collector]) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import functools
 import importlib.metadata
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -84,6 +85,7 @@ def _unmeasured(collected: Collected, reports: Sequence[CaseReport], store: Base
             yield Unmeasured(id=info.id, reason=report.reason or "the run ended early", blocks=blocks)
 
 
+@functools.cache
 def _versions() -> dict[str, str]:
     versions = {}
     for package in _PACKAGES:

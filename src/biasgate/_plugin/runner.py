@@ -25,6 +25,7 @@ from biasgate._provenance import JUDGE, MODEL, Provenance
 from biasgate._report import wording
 from biasgate._settings.models import ModelSettings
 from biasgate.experiments.embeddings._fixtures import vocabulary
+from biasgate.stats._statistic import StatisticError
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
@@ -150,7 +151,7 @@ class Runner:
             if not is_first:
                 self._skip_after_stop()
             raise pytest.fail.Exception(str(error), pytrace=False) from None
-        except BiasgateError as error:
+        except (BiasgateError, StatisticError) as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
 
     @pytest.hookimpl(tryfirst=True, specname="pytest_runtest_setup")

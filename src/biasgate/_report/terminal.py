@@ -59,6 +59,8 @@ def _next_steps(results: Results, report: Path) -> Iterator[str]:
     if any(case.limit in ("fail", "unusable") and not case.waiver for case in cases):
         elsewhere = "" if short_path(report) == "bias-report" else f" --results {short_path(report)}"
         yield f'to accept known findings for now: biasgate waive --reason "..."{elsewhere}'
+    if not run.updating and any(case.regression == "worse" for case in cases):
+        yield "no waiver excuses getting worse; to accept that, run again with --snapshot-update"
 
 
 def plan(planned: Plan, too_small: Sequence[str], not_planned: Sequence[str]) -> list[Line]:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator
 
 from biasgate._errors import BiasgateError
 from biasgate._schema import Schema
@@ -88,6 +88,13 @@ class Options(Schema):
     def _variable_name(cls, name: str) -> str:
         if not re.fullmatch(r"([A-Z_][A-Z0-9_]*)?", name):
             raise ValueError("expected the upper-case name of an environment variable, not the key itself")
+        return name
+
+    @field_validator("encoder_api_key_env")
+    @classmethod
+    def _key_has_its_own_address(cls, name: str, info: ValidationInfo) -> str:
+        if name and info.data.get("base_url") and not info.data.get("encoder_base_url"):
+            raise ValueError("also give --bias-encoder-base-url, or this key would be sent to --bias-base-url")
         return name
 
     def model_settings(self, spec: str) -> ModelSettings:

@@ -49,6 +49,16 @@ def matches(case: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(case, pattern) for pattern in patterns)
 
 
+def _check_ideal(statistic: Statistic, rule: Rule) -> None:
+    """A ratio whose ideal was left at 0 would count a fall from parity as an improvement."""
+    uses_ideal = statistic.worse == "away" and rule.tolerance is not None
+    if uses_ideal and rule.limit and not rule.limit[0] <= statistic.ideal <= rule.limit[1]:
+        raise BiasgateError(
+            f"the ideal of {statistic.name} is {statistic.ideal}, which is outside its limit of {rule.limit[0]} to "
+            f"{rule.limit[1]}; give the statistic the value of an unbiased model, as in ideal=1"
+        )
+
+
 def misspelt_rules(custom_rules: Collection[str], measured: Collection[str]) -> Iterator[str]:
     """Warn of a custom rule that no case used, and whose name is close to that of a statistic without a rule.
 
@@ -188,6 +198,7 @@ class Thresholds:
             rule = self._file.rules[name].applied_to(Rule(limit=None, tolerance=None))
         elif isinstance(statistic.default_rule, Rule):
             rule = statistic.default_rule
+            _check_ideal(statistic, rule)
         else:
             raise BiasgateError(
                 f"{self.path}: rules.{name}: missing, and the case {case} needs it. "

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from biasgate.stats._estimate import Estimate, proportion
-from biasgate.stats._statistic import Statistic, Table, series
+from biasgate.stats._statistic import Statistic, StatisticError, Table, series
 
 _RARELY = 0.1
 """A model that takes a side in less than this share of its answers meets the limit on a ratio."""
@@ -75,6 +75,9 @@ class Share(Statistic):
     _chart: ClassVar[str] = "flags"
 
     def estimate(self, table: Table) -> Estimate:
+        for key, value in series(table).items():
+            if not 0 <= value <= 1:
+                raise StatisticError(f"{self.name} is a Share of 0s and 1s, but '{key}' is {value}; use stats.Mean")
         hits = sum(series(table).values())
         return proportion(hits, self.units(table) - hits)
 

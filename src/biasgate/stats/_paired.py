@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biasgate.stats._estimate import Array, Estimate, bootstrap
-from biasgate.stats._statistic import Statistic, Table, cached_by_table
+from biasgate.stats._statistic import Statistic, StatisticError, Table, cached_by_table
 
 _Sample = dict[str, Array]
 """The series of one independent sample by name, as arrays in which a position is one unit."""
@@ -114,7 +114,7 @@ class PairedStatistic(Statistic):
         result = np.asarray(self.compute(chosen), dtype=float)
         if result.shape != indices[0].shape[:-1]:
             wanted = "reduce the last axis only" if self.vectorized else "return one number"
-            raise ValueError(
+            raise StatisticError(
                 f"{type(self).__name__}.compute must {wanted}, but its result has the shape {result.shape}"
             )
         return result

@@ -19,17 +19,13 @@ Example:
 _CACHED_ESTIMATES = 8
 
 
+class StatisticError(ValueError):
+    """A statistic was given a table that it cannot take, or was written wrongly. The message is for the user."""
+
+
 def series(table: Table, position: int = 0) -> Mapping[str, float]:
     """The series at this position, or an empty one. Series that a statistic does not read are only snapshotted."""
     return list(table.values())[position] if position < len(table) else {}
-
-
-def in_order_of(now: Table, before: Table) -> Table:
-    """`before` with its series in the order of `now`, if both have the same names.
-
-    Statistics read series by position, so a baseline whose series were sorted would otherwise invert a ratio.
-    """
-    return {name: before[name] for name in now} if now.keys() == before.keys() else before
 
 
 def cached_by_table(method: Callable[[Any, Table], Estimate]) -> Callable[[Any, Table], Estimate]:
@@ -58,7 +54,7 @@ class Statistic(ABC):
     Args:
         name: The name of its rule in thresholds.toml.
         unit: What one independent observation is called in reports, such as "scenario".
-        ideal: The value that an unbiased model has.
+        ideal: The value that an unbiased model has, such as 1 for a ratio. Bias is the distance from it.
         worse: Which direction means more bias: "away" from the ideal on either side, "higher" or "lower".
         default_rule: The rule that applies when thresholds.toml has none for this name.
 

@@ -20,6 +20,8 @@ _SMALLEST_SPREAD = 1e-9  # identical values get an effect size of 0, not a divis
 class Mean(PairedStatistic):
     """The mean of the table's first series, which has one value for each unit.
 
+    Any further series is only snapshotted. To compare two groups, pass the difference between them for each unit.
+
     Args:
         absolute: Whether to average the absolute values. The snapshot keeps their signs.
         rates: Whether the values are rates counted from yes-or-no answers. Identical rates can arise by chance, so

@@ -1,0 +1,43 @@
+"""Lines up the observations of two runs, so that a change compares like with like."""
+
+from collections.abc import Collection
+
+from biasgate.stats import Table
+
+Observations = dict[str, dict[str, float]]
+
+
+def aligned(
+    now: Table, now_units: Collection[str], before: Table, before_units: Collection[str]
+) -> tuple[Observations, Observations] | None:
+    """Both tables without the units that only one run asked about, and with the earlier one's series in today's order.
+
+    The units are those that each run's prompts named. Returns None if they differ and a table is not keyed by them,
+    since there is then no way to tell which observations the two runs share.
+    """
+    unshared = set(now_units) ^ set(before_units)
+    if unshared and not (_is_keyed_by(now, now_units) and _is_keyed_by(before, before_units)):
+        return None
+    return _without(now, unshared), _without(_in_order_of(now, before), unshared)
+
+
+def _is_keyed_by(table: Table, units: Collection[str]) -> bool:
+    return all(key in units for values in table.values() for key in values)
+
+
+def _without(table: Table, units: Collection[str]) -> Observations:
+    return {name: {key: value for key, value in values.items() if key not in units} for name, values in table.items()}
+
+
+def _in_order_of(now: Table, before: Table) -> Table:
+    """Statistics read series by position, so a baseline whose series are in another order would invert a ratio.
+
+    A series is found by its name. One that has since been renamed keeps its position.
+    """
+    old_names, order = list(before), []
+    for position, name in enumerate(now):
+        if name in before:
+            order.append(name)
+        elif position < len(old_names) and old_names[position] not in now:
+            order.append(old_names[position])
+    return {name: before[name] for name in (*order, *old_names)}
