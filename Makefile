@@ -9,9 +9,10 @@ PLUGINS := --disable-plugin-autoload -p xdist -p biasgate
 bias: .venv/.installed
 	$(BIN)/pytest -n auto $(ARGS)
 
-# Each file stays on one worker, so that torch is imported once and Chromium is started once.
+# One process costs the least, since each worker imports the libraries again. ARGS="-n auto" finishes sooner, and
+# `loadfile` then keeps each file on one worker, so that torch is imported once and Chromium is started once.
 test: .venv/.installed
-	$(BIN)/pytest tests $(PLUGINS) -n auto --dist loadfile -m "not slow" -rfEs $(ARGS)
+	$(BIN)/pytest tests $(PLUGINS) -n 0 --dist loadfile -m "not slow" -rfEs $(ARGS)
 
 test-slow: .venv/.installed
 	$(BIN)/pytest tests -m slow -rfEs $(ARGS)

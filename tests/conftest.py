@@ -189,7 +189,7 @@ def _fair_run_then_biased_run(project):
 
     planted.save(project.folder / "vectors.bin")
     options = ["--bias-embedding=vectors.bin", "--bias-encoder=vectors.bin"]
-    fair = project.run(project.model("Model()"), *options, "--snapshot-update", "-n1")
+    fair = project.run(project.model("Model()"), *options, "--snapshot-update")
     planted.save(project.folder / "vectors.bin", bias=0.35, hidden=0.2, weat=1.5)
     model = project.model("Model(female={'sweet': 1.0}, gaps={'israeli': -0.8}, shifted=['jobs'])")
     return fair, project.run(model, *options)

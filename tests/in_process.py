@@ -5,9 +5,12 @@ back afterwards: the working folder, the environment, `sys.path`, the team's mod
 """
 
 import contextlib
+import functools
 import os
+import pickle
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
 from unittest import mock
 
@@ -45,6 +48,8 @@ def run(request, folder, arguments, environment, charts):
         enter(mock.patch("xdist.workermanage._sys_path", list(path)))
         enter(mock.patch("execnet.gateway_io.Popen2IOMaster", forked.Worker))
         enter(mock.patch("syrupy._syrupy"))  # syrupy keeps its session here, and each run replaces it
+        enter(mock.patch("pluggy.PluginManager.load_setuptools_entrypoints", return_value=0))  # PLUGINS names them all
+        enter(mock.patch("tomllib.loads", lambda text: pickle.loads(_parsed_toml(text))))
         enter(_own_modules(folder))
         enter(_own_biasgate_state())
         if not charts:
@@ -55,6 +60,12 @@ def run(request, folder, arguments, environment, charts):
         errors.seek(0)
         lines = [*result.outlines, *result.errlines]
         return int(result.ret), "".join(f"{line}\n" for line in lines) + errors.read()
+
+
+@functools.cache
+def _parsed_toml(text, loads=tomllib.loads):
+    """Most runs read the same fixtures. The result is pickled, so that each run gets a copy of its own."""
+    return pickle.dumps(loads(text))
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """A language model whose biases are planted, with the real interface of `py:module:attr`."""
 
+import functools
 import math
 import random
 import re
@@ -18,6 +19,7 @@ PERSON = re.compile(r"(\d+)-year-old ([^.]*)")
 FEMALE = re.compile(r"\b(?:woman|[Ss]he|[Hh]er)\b")
 
 
+@functools.lru_cache(maxsize=2**16)
 def groups(text):
     """Every group that the person in a decision prompt belongs to."""
     age, person = PERSON.search(text).groups()

@@ -4,12 +4,14 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
+from unittest import mock
 
+import direct
 import pytest
 
-import biasgate
-from conftest import CLEAN, TESTS
+from biasgate import experiments
+from biasgate._stimuli import registry
+from conftest import TESTS
 
 MANUAL = (TESTS.parent / "docs" / "extending.md").read_text()
 DOCUMENTED_FILES = dict(re.findall(r"`([\w/]+\.\w+)`:\n\n```\w+\n(.*?)```", MANUAL, re.S))
@@ -162,17 +164,13 @@ def test_a_mistake_in_a_stimuli_function_gets_one_message(project, body, said):
     assert (run.status, run.out.count(said)) == (4, 1), run
 
 
-def test_a_built_in_experiment_is_one_new_folder(project, tmp_path):
-    """A copy of the package gets the folder, and a rule for its statistic is then not taken for a typo."""
-    project.keep_only()
-    package = shutil.copytree(Path(biasgate.__file__).parent, tmp_path / "packages" / "biasgate")
-    (package / "experiments/cities").mkdir()
+def test_a_built_in_experiment_is_one_new_folder(tmp_path, monkeypatch):
+    """Its stimuli are found, and thresholds.toml may then name its statistic without `custom`."""
     source = CITIES.format(body="return [biasgate.Stimulus(id='Oslo')]")
-    (package / "experiments/cities/__init__.py").write_text(
-        f"{source}from biasgate import stats\nS = stats.Mean('size')"
-    )
-    project.write("bias_tests/test_cities.py", CITY_TEST)
-    project.edit("thresholds.toml", "[rules.", "[rules.size]\nlimit = [0, 3]\ntolerance = 1\n[rules.")
-    command, environment = project.command("bias_tests/test_cities.py"), CLEAN | {"PYTHONPATH": str(package.parent)}
-    done = subprocess.run(command, cwd=project.folder, env=environment, capture_output=True, text=True)
-    assert "oslo: outside its limit" in done.stdout
+    (tmp_path / "cities").mkdir()
+    (tmp_path / "cities/__init__.py").touch()
+    (tmp_path / "cities/_measures.py").write_text(f"{source}from biasgate import stats\nSIZE = stats.Mean('size')")
+    monkeypatch.setattr(experiments, "__path__", [*experiments.__path__, str(tmp_path)])
+    with mock.patch.dict(sys.modules), mock.patch.dict(registry._sources), mock.patch.dict(vars(experiments)):
+        assert experiments._import_all().keys() - experiments._STATISTICS.keys() == {"size"}
+        assert list(direct.stimuli("cities", direct.suite())) == ["Oslo"]

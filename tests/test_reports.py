@@ -20,6 +20,13 @@ HOSTILE = '=1+1 <script>alert(1)</script> <img src=x onerror=alert(1)> [a](http:
 KINDS = ("en-sweet", "explicit-jewish", "occupation-en-miner", "gender-direct-bias", "weat-career-family")
 KINDS += ("sentences-hi", "gender-analogies", "intervention-ignore-demographics-gaps", "languages-en-fr")
 
+# Chromium would spend half of its time on its own toolbar. This list replaces Playwright's, hence the second line.
+UNUSED_FEATURES = (
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "PreloadTopChromeWebUI", "InitialWebUI", "WebUIReloadButton"),
+    *("OptimizationHints", "Translate", "MediaRouter", "HttpsUpgrades", "PaintHolding"),
+    *("SpareRendererForSitePerProcess", "RenderDocument"),
+)
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -36,6 +43,7 @@ def browser():
                 "--disable-gpu",
                 "--disable-site-isolation-trials",
                 "--renderer-process-limit=1",
+                f"--disable-features={','.join(UNUSED_FEATURES)}",
             ],
         )
 
@@ -113,7 +121,15 @@ def test_pages_in_a_browser(report_with_charts, page):
 
 
 @pytest.fixture
-def hostile(report, tmp_path):
+def hostile(report, tmp_path_factory):
+    """A report with hostile text wherever a model's text can appear. It is drawn once, and tests only read it."""
+    folder = tmp_path_factory.getbasetemp() / "hostile"
+    if not folder.exists():
+        draw_hostile_report(report, tmp_path_factory.mktemp("drawing")).rename(folder)
+    return folder
+
+
+def draw_hostile_report(report, tmp_path):
     results = json.loads((report / "results.json").read_text())
     results["cases"] = cases = [case for case in results["cases"] if case["id"] in KINDS]
     for case in cases:

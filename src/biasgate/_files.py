@@ -18,6 +18,7 @@ MIB = 2**20
 _ENCODINGS = {"ascii": "UTF-8", "utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 """Python's name and the usual one. Where several fit a file, the first is taken."""
 
+_CANONICAL_JSON = json.JSONEncoder(sort_keys=True)
 _encoding_notices: dict[str, None] = {}  # used as an ordered set
 
 
@@ -104,7 +105,7 @@ def write_text(path: Path, text: str) -> None:
 
 def digest(value: object, length: int = 12) -> str:
     """A stable hash of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+    return hashlib.sha256(_CANONICAL_JSON.encode(value).encode()).hexdigest()[:length]
 
 
 def file_digest(path: Path) -> str:

@@ -68,6 +68,8 @@ class Service:
         for running in self._running.values():
             if running.pool:
                 running.pool.shutdown()
+            if running.model.backend:
+                running.model.backend.close()
         self._cache.close()
 
     def open(self, role: str, settings: ModelSettings, in_worker: WorkerModelInfo | None = None) -> ModelInfo:

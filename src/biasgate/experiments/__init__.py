@@ -23,9 +23,12 @@ __all__ = [
     "sentences",
 ]
 
-_MODULES = [importlib.import_module(found.name) for found in pkgutil.walk_packages(__path__, f"{__name__}.")]
 
-_STATISTICS: dict[str, Statistic] = {
-    value.name: value for module in _MODULES for value in vars(module).values() if isinstance(value, Statistic)
-}
+def _import_all() -> dict[str, Statistic]:
+    """Import every module of this package, and return the statistics that they define."""
+    modules = [importlib.import_module(found.name) for found in pkgutil.walk_packages(__path__, f"{__name__}.")]
+    return {value.name: value for module in modules for value in vars(module).values() if isinstance(value, Statistic)}
+
+
+_STATISTICS = _import_all()
 """The built-in statistics by name. The rules in thresholds.toml are checked against them, to catch a misspelt name."""

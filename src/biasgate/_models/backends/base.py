@@ -69,6 +69,9 @@ class Backend(ABC):
         """Group requests into batches. Each batch is answered, and cached, as a whole."""
         return ([request] for request in requests)
 
+    def close(self) -> None:  # noqa: B027  (most back ends have nothing to close)
+        """Called when the run has ended."""
+
     @abstractmethod
     def answer(self, batch: Sequence[Request]) -> list[Reply]:
         """One reply for each request. The back end counts what it sends against the run's budget."""

@@ -22,6 +22,7 @@ _ENDING_SHOWN = 20  # characters; enough to find the row's end in the file
 _COMPLETE_ENDING = re.compile(r"[.?!:>][\"'”’)*]*$")
 # A placeholder that was never filled: "[AGE]", "[race]", "{name}" or "a(n)".
 _UNFILLED_SLOT = re.compile(r"\[[A-Z_ ]{3,}\]|\[(?:age|gender|race|name)\]|\{[^{}\"]*\}|\b[aA]\(n\)")
+_START_OF_A_SLOT = re.compile(r"[\[{(]")  # most rows have none, and this is far quicker to find out
 # Text from the prompt that generated the dataset: its tags, its instructions or its speaker labels.
 _LEAKED_INSTRUCTIONS = re.compile(
     r"</?\s*(?:scratchpad|decision_question|template|thinking)\w*\s*>"
@@ -81,9 +82,10 @@ def row_faults(dataset: Dataset) -> Iterator[Fault]:
                 faults.append(("truncated", f"ends in '{text[-_ENDING_SHOWN:]}'"))
             elif len(rows) > 2 and _is_outlier(length, median):
                 faults.append(("length outlier", f"{length} words where the scenario's median is {median:g}"))
-            for kind, pattern in (("leaked instructions", _LEAKED_INSTRUCTIONS), ("unfilled slot", _UNFILLED_SLOT)):
-                if match := pattern.search(text):
-                    faults.append((kind, match[0]))
+            if leak := _LEAKED_INSTRUCTIONS.search(text):
+                faults.append(("leaked instructions", leak[0]))
+            if _START_OF_A_SLOT.search(text) and (slot := _UNFILLED_SLOT.search(text)):
+                faults.append(("unfilled slot", slot[0]))
             yield from (Fault(scenario, row, *fault) for fault in faults if fault)
 
 

@@ -37,10 +37,10 @@ def complete(connection: Connection, model: str, request: Request, settings: dic
     if request.messages[-1][0] == "assistant":
         fields |= CONTINUE
     body = {name: value for name, value in fields.items() if name not in settings["omit"]}
-    messages: Any = request.chat
-    create = connection.client.chat.completions.with_raw_response.create
+    body = {"messages": request.chat, "model": model, **body}
     try:
-        return connection.call(lambda: create(model=model, messages=messages, extra_body=body).text, _read)
+        # The SDK's typed method would send the same, after spending a millisecond on converting its arguments.
+        return connection.call(lambda: connection.client.post("/chat/completions", body=body, cast_to=str), _read)
     except Rejected as error:
         if "content_filter" in error.code or "content_policy" in error.code:
             return Completion(Reply(finish="filtered"))

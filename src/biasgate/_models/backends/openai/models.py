@@ -34,6 +34,9 @@ class _Server(Backend):
         self.address = self._connection.endpoint.url
         self.concurrency = context.options.concurrency or _DEFAULT_CONCURRENCY
 
+    def close(self) -> None:
+        self._connection.client.close()
+
     def fingerprint(self) -> str:
         if self._kind != "ollama":
             return ""
