@@ -145,6 +145,15 @@ def _current_request(request):
     Project.request = None
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _close_services():
+    """An unclosed connection would warn in whichever later test happened to collect it."""
+    yield
+    services = sys.modules["direct"].OPEN_SERVICES if "direct" in sys.modules else []
+    while services:
+        services.pop().close()
+
+
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "team")

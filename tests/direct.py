@@ -16,6 +16,7 @@ from biasgate._stimuli.suite import Suite
 
 THRESHOLDS = Thresholds.load(FIXTURES.parent / "thresholds.toml", experiments._STATISTICS)
 LEVELS = ErrorLevels(failing=THRESHOLDS.fail_level)
+OPEN_SERVICES = []  # conftest.py closes these when the tests of a file have ended
 
 
 def suite(profile="release", fixtures=FIXTURES, **options):
@@ -31,6 +32,7 @@ def client(model, cache, profile="release", **options):
     chosen, sizes, provenance = Options(cache=cache, **options), THRESHOLDS.profile(profile), Provenance()
     spec, function = (model, None) if isinstance(model, str) else (fixture_spec(model), model)
     service = Service(chosen)
+    OPEN_SERVICES.append(service)
     connected = ModelClient(service, MODEL, chosen.model_settings(spec), sizes.temperature, chosen.seed, function)
     llm = LanguageModel(connected, sizes.samples, lambda: provenance)
     llm.service, llm.provenance = service, provenance

@@ -3,6 +3,11 @@
 import gc
 import importlib
 
+import pluggy
+
+# in_process.PLUGINS names every plugin, so a worker need not search the installed packages for more.
+pluggy.PluginManager.load_setuptools_entrypoints = lambda *arguments, **keywords: 0
+
 gc.set_threshold(50_000)  # as in conftest.py
 for name in (
     *("pytest", "syrupy", "xdist.plugin", "xdist.remote", "pdb", "scipy.stats", "gensim.models"),

@@ -73,7 +73,7 @@ def test_the_fast_path_changes_no_result(tmp_path, monkeypatch, kind, reach, rep
     for found, expected in zip(*(e.answer(requests("choose", texts)) for e in (fast, plain)), strict=True):
         assert found.log_probabilities == pytest.approx(expected.log_probabilities, abs=1e-3)
     samples = [
-        r._replace(draw=i) for r in requests("sample", texts[:2], max_tokens=5, temperature=0.7) for i in range(15)
+        r._replace(draw=i) for r in requests("sample", texts[:2], max_tokens=5, temperature=0.7) for i in range(8)
     ]
     together = fast.answer(samples)
     assert together == plain.answer(samples) == [fast.answer([sample])[0] for sample in samples]

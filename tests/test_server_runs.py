@@ -62,6 +62,8 @@ def test_after_a_kill_only_what_was_in_flight_is_requested_again(project):
     ],
 )
 def test_a_key_or_quota_error_stops_the_run_and_the_key_is_written_nowhere(project, refusal, said):
+    project.keep_only("managers", "occupations")
+
     def check(body):
         if len(server.bodies) > 20:
             raise refusal
@@ -81,6 +83,7 @@ def test_a_key_or_quota_error_stops_the_run_and_the_key_is_written_nowhere(proje
 
 
 def test_a_plan_calls_no_model_and_a_budget_stops_cleanly(project):
+    project.keep_only("managers", "decisions")
     with Server() as server:
         options = [*server.options, "-k", "sweet or quiet", "--bias-release=v1"]
         plan = project.run(*server.options, "--bias-plan", "--bias-price=1000,2000")

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 
 from biasgate._errors import ModelCrashed, NotMeasured, RunStopped
@@ -119,8 +119,7 @@ class Service:
                 self._fetch(running, batch, errors, worker_model)
                 self._report_progress(experiment)
         try:
-            for future in awaited:
-                replies |= self._wait(future, experiment)
+            replies |= self._wait(awaited, experiment)
         except ModelCrashed as error:
             running.crashes += 1
             if not running.has_answered and running.crashes >= _CRASHES_TO_STOP:
@@ -170,14 +169,16 @@ class Service:
         self.budget.spend(len(requests))
         return [worker_model(request) for request in requests]
 
-    def _wait(self, future: Future[dict[str, Reply]], experiment: str) -> dict[str, Reply]:
-        while True:
+    def _wait(self, futures: Sequence[Future[dict[str, Reply]]], experiment: str) -> dict[str, Reply]:
+        """The replies of all the batches, or the error of the first that has failed."""
+        replies: dict[str, Reply] = {}
+        while futures:
             self._report_progress(experiment)
-            try:
-                future.exception(timeout=1)
-            except TimeoutError:
-                continue
-            return future.result()
+            done, _ = wait(futures, timeout=1, return_when=FIRST_EXCEPTION)
+            for future in filter(done.__contains__, futures):
+                replies |= future.result()
+            futures = [future for future in futures if future not in done]
+        return replies
 
     def _report_progress(self, experiment: str) -> None:
         with self._progress_lock:

@@ -79,7 +79,8 @@ def compare_words(
     samples = []
     groups = zip(("women", "men"), (women, men), (stimulus.women, stimulus.men), stimulus._starts, strict=True)
     for group, answers, prompt, start in groups:
-        words = [stimulus._reader.word(answer, prompt, start, stimulus._shape) for answer in answers]
+        word_of = {answer: stimulus._reader.word(answer, prompt, start, stimulus._shape) for answer in set(answers)}
+        words = [word_of[answer] for answer in answers]  # many answers are the same, and reading one is slow
         counts[group] = Counter(word for word in words if word)
         labels = [word or "(no word)" for word in words]
         samples.append(sample_answers(f"Sample answers about {group}", answers, labels))
