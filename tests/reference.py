@@ -107,8 +107,9 @@ def class_entries(name, cls):
         parameters = field_parameters(cls)
     else:
         parameters = function_parameters(definition(cls.__init__))
-    heading = f"class {cls.__name__}({public_bases[0]})" if public_bases else f"class {cls.__name__}"
-    signature = f"{heading}\n{call(cls.__name__, parameters)}" if parameters else heading
+    signature = f"class {call(cls.__name__, parameters) if parameters else cls.__name__}"
+    if public_bases:
+        signature = f"# A subclass of {public_bases[0]}.\n{signature}"
     inherited = "\n".join(inspect.cleandoc(base.__doc__ or "") for base in bases)
     entry = Entry(name, signature, names(parameters), docstring, inherited)
     yield entry
