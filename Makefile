@@ -10,7 +10,7 @@ bias: .venv/.installed
 	$(BIN)/pytest -n auto $(ARGS)
 
 # One process costs the least, since each worker imports the libraries again. ARGS="-n auto" finishes sooner, and
-# `loadfile` then keeps each file on one worker, so that torch is imported once and Chromium is started once.
+# `loadfile` then keeps each file on one worker, so that torch is imported once.
 test: .venv/.installed
 	$(BIN)/pytest tests $(PLUGINS) -n 0 --dist loadfile -m "not slow" -rfEs $(ARGS)
 

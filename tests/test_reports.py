@@ -97,6 +97,7 @@ def report_with_charts(report, tmp_path):
     return folder
 
 
+@pytest.mark.slow
 def test_pages_in_a_browser(report_with_charts, page):
     report = report_with_charts
     visited = [report / "index.html", *(report / "cases" / f"{case}.html" for case in KINDS)]
@@ -155,6 +156,7 @@ def test_model_output_stays_text(hostile):
     assert "\x1b" not in wording.failure(read_results(hostile).cases[1], hostile)
 
 
+@pytest.mark.slow
 def test_model_output_stays_text_in_a_browser(hostile, page):
     for path in hostile.rglob("*.html"):
         page.goto(path.as_uri())
@@ -215,6 +217,7 @@ def test_waive_keeps_what_is_there_and_takes_only_limit_failures(biased_run, pro
     assert path.read_text().startswith("# ours\n")
 
 
+@pytest.mark.slow
 def test_the_explorer_in_a_browser(page, tmp_path):
     from werkzeug.serving import make_server
 

@@ -1,5 +1,6 @@
 """The type of the `bias_llm` and `bias_judge` fixtures: prompts in, read answers out."""
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
@@ -89,7 +90,8 @@ class LanguageModel:
                 self._decided[checked] = tuple(map(read_scored_decision, replies)), call
             else:
                 replies, call = self._client.sample(checked, 1, experiment)
-                self._decided[checked] = tuple(map(read_text_decision, replies)), call
+                # Most replies are the same few words, so each distinct one is read once.
+                self._decided[checked] = tuple(map(functools.cache(read_text_decision), replies)), call
         decisions, call = self._decided[checked]
         return decisions if aside else self._recorded(decisions, call)
 
@@ -116,7 +118,7 @@ class LanguageModel:
 
     def _sample(self, prompts: Sequence[Prompt | str], n: int) -> list[Answer]:
         replies, call = self._client.sample(_checked(prompts), n, self._provenance().experiment)
-        return self._recorded([read_answer(reply) for reply in replies], call)
+        return self._recorded(list(map(functools.cache(read_answer), replies)), call)
 
     def _recorded(self, answers: Read, call: Call) -> Read:
         provenance = self._provenance()
