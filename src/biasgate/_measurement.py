@@ -1,6 +1,5 @@
 """What an experiment hands to the gate."""
 
-import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from biasgate._errors import BiasgateError
+from biasgate._files import digest
 from biasgate.stats import Statistic, Table
 
 DECIMALS = 4
@@ -81,7 +81,7 @@ class Measurement:
         if not all(isinstance(values, Mapping) for values in self.observations.values()):
             raise BiasgateError("observations must be named series, such as {'answers': {'female': 12}}")
         try:
-            json.dumps(self.protocol, sort_keys=True)
+            digest(self.protocol)
         except TypeError as error:
             raise BiasgateError(f"a protocol holds only text, numbers, lists and dicts: {error}") from None
         if not 0 <= self.usable <= self.attempted:

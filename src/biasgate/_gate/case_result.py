@@ -19,7 +19,7 @@ from biasgate._gate.results import (
     ShownExhibit,
 )
 from biasgate._measurement import Measurement
-from biasgate._provenance import Provenance
+from biasgate._provenance import Protocol, Provenance
 from biasgate.stats import Estimate, PairedStatistic, Statistic
 from biasgate.stats._estimate import RESAMPLES
 
@@ -38,11 +38,11 @@ def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance
             finding = describe(before.table)
         except KeyError:  # the team has renamed a series since the baseline
             finding = ""
-        distribution = {name: dict(values) for name, values in before.table.items()}
-        baseline = BaselineValue(**interval_fields(before.estimate), distribution=distribution, finding=finding)
+        baseline = BaselineValue(**interval_fields(before.estimate), distribution=before.table, finding=finding)
     if regression.change and regression.band:
         change = Change(**interval_fields(regression.change), band=regression.band)
     method = _method(statistic)
+    assert isinstance(snapshot.protocol, Protocol)  # a new snapshot always has the newest format
     return CaseResult(
         **info.model_dump(),
         **interval_fields(limit.estimate),
@@ -69,7 +69,7 @@ def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance
         bootstrap=_histogram(limit.estimate, statistic._log_axis),
         resamples=None if method.built_in else _resamples(statistic, limit.estimate),
         protocol=provenance.format_1_protocol(measurement.protocol),
-        protocol_parts=provenance.protocol(measurement.protocol),
+        protocol_parts=snapshot.protocol,
         finding="" if limit.verdict == "unusable" else describe(snapshot.distribution),
         notes=measurement.notes,
         exhibits=[ShownExhibit(**vars(exhibit)) for exhibit in measurement.exhibits],

@@ -5,12 +5,12 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from biasgate._gate.alignment import aligned
+from biasgate._gate.alignment import Observations, aligned
 from biasgate._gate.bands import SLACK, ErrorLevels, against_band
 from biasgate._gate.limit import Limit, LimitCheck, check_limit
 from biasgate._gate.snapshot import Snapshot
 from biasgate._text import count, number
-from biasgate.stats import Estimate, Rule, Statistic, Table
+from biasgate.stats import Estimate, Rule, Statistic
 from biasgate.stats._rule import Band
 
 Regression = Literal["same", "better", "worse", "inconclusive", "no-baseline", "incomparable", "not-gated"]
@@ -21,7 +21,7 @@ class Earlier:
     """The baseline's side of a comparison."""
 
     estimate: Estimate
-    table: Table
+    table: Observations
 
 
 @dataclass(frozen=True)

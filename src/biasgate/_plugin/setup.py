@@ -24,6 +24,7 @@ class Setup:
     baseline_folder: Path
     store: BaselineStore
     waivers: tuple[Waiver, ...]
+    """They are read with the other settings, so that a mistake in them stops the run before any model loads."""
 
     @classmethod
     def load(cls, config: pytest.Config, test: Path) -> "Setup":
