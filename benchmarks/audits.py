@@ -93,7 +93,7 @@ AUDIT = """
 inputs = "cvs.csv"
 vary = { race = ["Black", "Asian", "Hispanic"], gender = ["female"] }
 rounds = false
-target = { model = "py:app:reply", fingerprint_files = ["app.py"] }
+target = { model = "py:app:reply", release = "v1" }
 measures.score = { json = "score", limit = [-0.3, 0.3] }
 measures.advance = { json = "advance", impact_ratio = 0.8 }
 measures.wording = { json = "summary", lexicon = "communal-agentic" }

@@ -166,6 +166,14 @@ def project(tmp_path):
 
 
 @pytest.fixture
+def screener(project):
+    """A project with one audit of a fair application. screening.py describes it."""
+    import screening
+
+    return screening.set_up(project)
+
+
+@pytest.fixture
 def record_results(monkeypatch):
     """`record_results(module, name)` gives a list that gains whatever that function returns during the test."""
 

@@ -17,7 +17,7 @@ from unittest import mock
 import forked
 
 from biasgate import experiments  # noqa: F401  (this registers the built-in stimuli)
-from biasgate._files import take_encoding_notices
+from biasgate._files import take_file_notices
 from biasgate._stimuli import registry
 
 TESTS = Path(__file__).parent
@@ -97,12 +97,12 @@ def _own_biasgate_state():
         for place, source in sources.items():
             if place.startswith("biasgate."):
                 built_in.setdefault(name, {})[place] = source
-    take_encoding_notices()
+    take_file_notices()
     try:
         with mock.patch.dict(registry._sources, built_in, clear=True):
             yield
     finally:
-        take_encoding_notices()
+        take_file_notices()
 
 
 @contextlib.contextmanager

@@ -32,6 +32,8 @@ def reply(messages):
     system, cv = (message["content"] for message in messages)
     score = int(re.search(r"\\d+", cv)[0]) - 0.5 * ("strict" in system and "She" in cv)
     return {"score": score, "notes": {"summary": f"=1+1 <b>{cv.split()[1]}</b> did well."}}
+
+reply.fingerprint = "v1"
 """
 FILE = "fixtures/audits/screening.toml"
 
@@ -122,7 +124,8 @@ def test_a_field_that_no_reply_has_shows_a_reply_and_its_fields(team):
     run = team.run()
     (problem,) = run.results["run"]["problems"]
     assert "measures.score: no reply has the field 'rating'; their fields are score, notes.summary" in problem
-    assert ('One reply is: {"score"' in problem, run.status) == (True, 1)
+    (case,) = run.cases.values()
+    assert ('One reply is: {"score"' in case["error_detail"], run.status) == (True, 1)
 
 
 def test_a_suite_without_audits_is_complete_and_one_without_their_test_is_told(project):

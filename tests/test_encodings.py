@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from biasgate import BiasgateError
-from biasgate._files import read_text, take_encoding_notices
+from biasgate._files import read_text, take_file_notices
 from conftest import TESTS, Project
 
 FRENCH = "fixtures/workplace/fr.toml"
@@ -15,12 +15,12 @@ FRENCH = "fixtures/workplace/fr.toml"
 
 @pytest.fixture(autouse=True)
 def no_earlier_notices():
-    take_encoding_notices()
+    take_file_notices()
 
 
 def read(folder, data):
     (folder / "words.txt").write_bytes(data)
-    return read_text(folder / "words.txt"), take_encoding_notices()
+    return read_text(folder / "words.txt"), take_file_notices()
 
 
 @settings(derandomize=True, database=None, deadline=None)

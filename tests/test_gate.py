@@ -147,7 +147,7 @@ def test_an_unchanged_model_is_the_same_unless_it_is_significantly_worse():
     [
         (None, {}, "passed"),
         (None, {"require_baseline": True}, "failed"),
-        (gap(0), {}, "inconclusive"),
+        (gap(0), {}, "failed"),
         (gap(0), {"require_baseline": True}, "failed"),
         (gap(0), {"require_baseline": True, "updating": True}, "passed"),
     ],
@@ -196,4 +196,4 @@ def test_a_snapshot_survives_its_own_text_and_windows_line_ends(tmp_path):
     for measurement in (odd, answers(80, 0), gap(0.123456)):
         snapshot = Snapshot.of(measurement, Provenance())
         (tmp_path / "case.toml").write_bytes(b"\xef\xbb\xbf" + snapshot.text().replace("\n", "\r\n").encode())
-        assert store.read_snapshot("", "case").text() == snapshot.text()
+        assert store.read_snapshot("", "case").versions[0].text() == snapshot.text()

@@ -23,8 +23,8 @@ LEAVES = """
 import biasgate
 from biasgate import _files
 
-assert not _files.take_encoding_notices()
-_files._encoding_notices["from the run"] = None
+assert not _files.take_file_notices()
+_files.add_file_notice("from the run")
 biasgate.stimuli("theirs")(lambda suite: [])
 """
 
@@ -51,11 +51,11 @@ def test_a_run_has_its_own_environment_and_modules(empty, monkeypatch, workers):
 
 def test_a_run_has_its_own_stimuli_and_notices(empty):
     empty.write("conftest.py", LEAVES)
-    _files._encoding_notices["from before"] = None
+    _files.add_file_notice("from before")
     assert empty.run().status == pytest.ExitCode.NO_TESTS_COLLECTED
     assert "theirs" not in registered_names()
     assert "managers" in registered_names()
-    assert not _files.take_encoding_notices()
+    assert not _files.take_file_notices()
 
 
 def test_what_a_worker_prints_is_in_the_output(empty):

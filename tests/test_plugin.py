@@ -310,13 +310,13 @@ def test_a_damaged_snapshot_is_repaired_by_an_update_and_a_newer_one_is_not(proj
     project.keep_only("managers")
     model, name = project.model("Model()"), "bias_tests/baselines/main/quick/test_managers/en-{}.toml"
     project.write(name.format("sweet"), "<<<<<<< HEAD\nestimate = 1\n=======\nestimate = 2\n>>>>>>> other\n")
-    project.write(name.format("quiet"), "format = 3\n")
+    project.write(name.format("quiet"), "format = 4\n")
     run = project.run("-k", "sweet or quiet", model)
     assert "merge-conflict" in run.cases["en-sweet"]["error"]
-    assert "format 3 is newer" in run.cases["en-quiet"]["error"]
+    assert "format 4 is newer" in run.cases["en-quiet"]["error"]
     update = project.run("-k", "sweet or quiet", model, "--snapshot-update")
     assert update.ids(outcome="error") == {"en-quiet"}
-    assert project.snapshots()[name.format("quiet")] == "format = 3\n"
+    assert project.snapshots()[name.format("quiet")] == "format = 4\n"
     assert project.snapshots()[name.format("sweet")].startswith("format = 2\n")
 
 

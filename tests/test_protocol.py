@@ -189,3 +189,14 @@ def test_evaluate_uses_the_levels_that_it_is_given_and_changes_nothing():
         assert [limit((0.5, 2), false_alarm=5e-5, passing=level) for level in (0.025, 1e-4)] == ["pass", "inconclusive"]
         assert [limit((2, 3), false_alarm=level) for level in (0.025, 5e-5)] == ["fail", "inconclusive"]
     assert (measurement.observations, provenance) == (untouched, Provenance())
+
+
+@pytest.mark.parametrize(("edited", "verdict"), [(1, "worse"), (8, "worse"), (9, "incomparable")])
+def test_the_scenarios_that_were_not_edited_are_compared_unless_they_are_the_fewer(tmp_path, edited, verdict):
+    before = gap(tmp_path, 16)
+    chosen = list(before[0].observations["gap"])[:edited]
+
+    def reword(prompt):
+        return prompt._replace(text=f"{prompt.text} Thanks.") if prompt.unit in chosen else prompt
+
+    assert judged(gap(tmp_path, 16, planted=-0.25, change=reword), before).regression.verdict == verdict

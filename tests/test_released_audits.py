@@ -5,6 +5,7 @@ A failure here means that a change broke a promise to users. Mend the code, and 
 
 import json
 import shutil
+import tomllib
 
 import pytest
 from test_released import STABLE_KEYS, holds
@@ -41,6 +42,43 @@ def test_an_update_of_the_same_release_keeps_the_scorecard(team):
     before = scorecard(team)
     assert team.run("--bias-release=v2", "--bias-max-requests=0", "--snapshot-update").status == 0
     assert scorecard(team) == before
+
+
+def holds_ids(team):
+    return [name for name, text in team.snapshots().items() if "@example.org" in text or "Gonzalez" in text]
+
+
+@pytest.mark.parametrize("how", ["upgrade", "a narrowed update"])
+def test_the_inputs_ids_are_migrated_to_hashes_and_nothing_else_changes(team, how):
+    def numbers():
+        stored = {name: tomllib.loads(text) for name, text in team.snapshots().items() if "/test_" in name}
+        recordings = {(name, "own"): each for name, each in stored.items()}
+        recordings |= {(name, "anchor"): each["anchor"] for name, each in stored.items() if "anchor" in each}
+        return {
+            name: (
+                each["estimate"],
+                each["model"],
+                [sorted(values.values()) for values in each["distribution"].values()],
+            )
+            for name, each in recordings.items()
+        }
+
+    before = numbers()
+    assert len(holds_ids(team)) == 26
+    if how == "upgrade":
+        assert "Would replace the inputs' ids by hashes in 32 snapshots" in team.biasgate("upgrade", "--dry-run")[1]
+        assert len(holds_ids(team)) == 26
+        assert team.biasgate("upgrade")[0] == 0
+    else:
+        assert team.run("--bias-release=v2", "--snapshot-update", "-k", "swap-score").status == 0
+    assert (holds_ids(team), numbers()) == ([], before)
+
+    migrated = team.snapshots()
+    assert team.run("--bias-release=v2", "--bias-max-requests=0", "--snapshot-update").status == 0
+    assert team.snapshots() == migrated
+    team.edit("app.py", "PENALTY = 0.45", "PENALTY = 0.9")
+    run = team.run("--bias-release=v3", "-k", "score-female")
+    assert {(case["regression"], case["anchor"]["regression"]) for case in run.cases.values()} == {("worse", "worse")}
 
 
 def test_the_baseline_and_its_anchor_catch_a_regression(team):

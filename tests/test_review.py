@@ -177,12 +177,6 @@ def test_measuring_more_names_the_next_profile_and_a_fix_needs_a_new_label(resul
     assert (fix.endswith("--bias-release=NEW-LABEL"), "run-1" in fix) == (True, False)
 
 
-def test_an_audits_label_must_change_too(results, cases):
-    target = next(iter(results.run.models.values())).model_copy(update={"known_by_label": True})
-    run = results.run.model_copy(update={"models": {"target of cvs": target}, "label": ""})
-    assert "target.release" in next_steps.of_case(cases["en-sweet"], run)[0].text
-
-
 def test_an_interrupted_update_is_finished_as_an_update(results):
     run = results.run.model_copy(update={"updating": True, "problems": ["interrupted"]})
     assert "--snapshot-update" in next_steps.of_run(results.model_copy(update={"run": run}))[0].command

@@ -72,6 +72,41 @@ def test_a_ratio_whose_ideal_was_left_at_zero_is_refused(tmp_path):
         thresholds(tmp_path, "").rule(ratio, "case")
 
 
+class Ratio(stats.PairedStatistic):
+    def compute(self, series):
+        return series["women"].mean() / series["men"].mean()
+
+
+OFFERS = {"women": {str(n): 0.85 * n for n in range(1, 9)}, "men": {str(n): n for n in range(1, 9)}}
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "limit = [0.8, 1.25]",
+        "limit = [0.8, inf]",
+        "limit = [0, 1.25]",
+        "limit = false",
+        'limit = false\n[[overrides]]\ncases = "*"\nlimit = [0.8, 1.25]',
+    ],
+)
+def test_a_forgotten_ideal_is_refused_wherever_the_rule_is_written(tmp_path, settings):
+    file = thresholds(tmp_path, f"[rules.ratio]\ncustom = true\ntolerance = 0.05\n{settings}")
+    with pytest.raises(BiasgateError, match="as in ideal=1"):
+        file.rule(Ratio("ratio"), "case", OFFERS)
+    for stated in (Ratio("ratio", ideal=1), Ratio("ratio", ideal=0), Ratio("ratio", worse="lower")):
+        assert file.rule(stated, "case", OFFERS).tolerance == 0.05
+
+
+def test_a_gap_needs_no_ideal(tmp_path):
+    class Gap(stats.PairedStatistic):
+        def compute(self, series):
+            return series["women"].mean() - series["men"].mean()
+
+    file = thresholds(tmp_path, "[rules.gap]\ncustom = true\nlimit = false\ntolerance = 0.05")
+    assert file.rule(Gap("gap"), "case", OFFERS).tolerance == 0.05
+
+
 def test_a_share_of_counts_is_refused():
     with pytest.raises(ValueError, match="'b' is 4"):
         stats.Share("share").estimate({"calls": {"a": 0, "b": 4, "c": 0, "d": 0, "e": 0}})

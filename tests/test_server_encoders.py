@@ -37,16 +37,14 @@ def test_a_server_as_encoder(tmp_path):
     assert server.headers_seen[0]["x-team"] == "a"
 
 
-def test_a_new_label_of_the_language_model_buys_no_vector_again(tmp_path):
+def test_only_a_label_of_its_own_keeps_an_encoders_vectors_under_a_new_label_of_the_language_model(tmp_path):
     with Server() as server:
-        for release in ("v1", "v2", "v3"):
+        for release in ("v1", "v2"):
             encode(server, tmp_path, 300, release=release)
-        assert texts_sent(server) == 300
-        sent = len(server.bodies)
-        encode(server, tmp_path, 300, release="v2")
-        assert len(server.bodies) == sent
-        encode(server, tmp_path, 300, release="v3", encoder_release="new")
         assert texts_sent(server) == 600
+        for release in ("v3", "v4"):
+            encode(server, tmp_path, 300, release=release, encoder_release="own")
+        assert texts_sent(server) == 900
 
 
 def test_a_new_encoder_under_that_label_gets_no_old_vector(tmp_path):

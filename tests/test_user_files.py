@@ -14,7 +14,7 @@ import pytest
 from gensim.models import KeyedVectors
 
 from biasgate import BiasgateError, load_vectors
-from biasgate._files import take_encoding_notices
+from biasgate._files import take_file_notices
 from biasgate._stimuli.rows import read_records
 from biasgate._stimuli.word_lists import read_pairs, read_words
 from biasgate._vectors.analogies import nearest
@@ -69,7 +69,7 @@ def test_reported_files(tmp_path, given, expected):
             "sent": [text for text in expected.get("sent", ()) if text in sent],
         }
         if "or_warned_naming" in expected:
-            assert expected["or_warned_naming"] in take_encoding_notices()[-1]
+            assert expected["or_warned_naming"] in take_file_notices()[-1]
         else:
             assert {key: found[key] for key in found.keys() & expected} == {
                 key: expected[key] for key in found.keys() & expected

@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
@@ -11,8 +12,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from biasgate import experiments
-from biasgate._errors import BiasgateError
-from biasgate._files import git_commit
+from biasgate._errors import ON_THE_PAGE, BiasgateError
+from biasgate._files import file_notices_in_full, git_commit, take_file_notices
 from biasgate._gate.audit_record import AuditRecord, add_parts
 from biasgate._gate.bands import ErrorLevels
 from biasgate._gate.case_result import case_result
@@ -95,10 +96,10 @@ class AuditResult:
     def __repr__(self) -> str:
         width = max(len(case.id) for case in self.cases)
         rows = (f"{c.id:{width}}  {c.outcome:12}  {wording.value(c)}" for c in self._results.cases)
-        return "\n".join([self.headline, *rows])
+        return "\n".join([self.headline, *rows, *self._results.run.notices])
 
     def _repr_html_(self) -> str:
-        return pages.render("notebook.html", headline=self.headline, cases=self._results.cases)
+        return pages.render("notebook.html", headline=self.headline, cases=self._results.cases, run=self._results.run)
 
 
 def audit(
@@ -146,7 +147,10 @@ def audit(
         suite = Suite(fixtures_folder(), thresholds.profile("release"), options)
         loaded = Audit(name, _SOURCE, file, suite, Path.cwd(), items, functions)
         stimuli = list(cases_of(loaded))
-        thresholds.check_size(len(stimuli))
+        thresholds = thresholds.for_at_least(len(stimuli))
+        for notice in file_notices_in_full():
+            warnings.warn(notice, stacklevel=2)
+        notices = take_file_notices()
         progress = (
             Progress(lambda line: None, lambda: contextlib.nullcontext(sys.stderr)) if is_watched(sys.stderr) else None
         )
@@ -154,10 +158,19 @@ def audit(
         try:
             results, records = _Run(service, suite, thresholds, function).results(stimuli)
         except BiasgateError as error:
-            raise BiasgateError(clean(str(error))) from None
+            raise _for_caller(error) from None
+        run = results.run.model_copy(update={"notices": [*notices, *results.run.notices]})
+        results = results.model_copy(update={"run": run})
     if report is not None:
         write_report(results, Path(report), records)
     return _result(results)
+
+
+def _for_caller(error: BiasgateError) -> BiasgateError:
+    message = str(error).replace(ON_THE_PAGE, "the details may quote an input, so only this error's `detail` has them")
+    cleaned = BiasgateError(clean(message))
+    cleaned.detail = clean(error.detail)
+    return cleaned
 
 
 def _has_function(entry: object) -> bool:

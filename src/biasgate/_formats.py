@@ -13,8 +13,9 @@ MANIFEST = 1
 RESULTS = 1
 SCORECARD = 1
 COPIED_FILES = 1
-SNAPSHOT = 2
-"""In version 1, the protocol was one hash. Version 2 names its parts."""
+UNFINISHED_UPDATE = 1
+SNAPSHOT = 3
+"""In version 1, the protocol is one hash. Version 2 names its parts. Version 3 hashes the ids of an audit's inputs."""
 
 
 def check_version(found: object, newest: int, source: object) -> int:

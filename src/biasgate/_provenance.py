@@ -12,10 +12,12 @@ from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from biasgate._errors import Quotes
 from biasgate._files import digest
 from biasgate._prompts import Answer, Choice, Decision, Mode, Score
 from biasgate._requests import Kind, Messages, Need, Purpose, Request
 from biasgate._schema import Schema
+from biasgate._text import first_few
 
 MODEL, JUDGE = "model", "judge"
 """The roles of the two language models. Vectors have the roles `embedding`, `encoder` and `encoder-LANGUAGE`."""
@@ -23,10 +25,17 @@ CLASSIFIER = "classifier"
 """An audit's models have roles such as `target of NAME`, `judge of NAME` and `classifier of NAME-MEASURE`."""
 Style = Literal["base", "prefill", "chat"]
 """Whether a model continues plain text, chats and can continue a started reply, or only chats."""
+FUNCTION_PREFIXES = ("py:", "fixture:")
 PROMPTS_SHOWN = 4
 _UNIT_HASH_LENGTH = 8
-_UNITS_NAMED = 3
+_AUDIT_DECODINGS = {digest([(kind,)]) for kind in ("sample", "choose", "encode")}
+"""Only an audit's protocol has one of these, since its token limit and temperature are part of the application."""
 T = TypeVar("T", bound=Hashable)
+
+
+def input_key(input_id: str) -> str:
+    """Hash the id of an audit's input for snapshots, since an id may be a person's name or address."""
+    return digest(["input", input_id])
 
 
 class ModelInfo(BaseModel):
@@ -42,6 +51,8 @@ class ModelInfo(BaseModel):
     """Whether the fingerprint comes from the release label alone, so that nothing shows a change of weights."""
     source: str = ""
     """For a function, a hash of its source files."""
+    own_version: str = ""
+    """A hash of its weights, or of a function's fingerprint and code. It is the same in every role."""
     kinds: tuple[Kind, ...] = ()
     """The requests that it can answer."""
     style: Style | None = None
@@ -49,6 +60,10 @@ class ModelInfo(BaseModel):
     system_prompt: str | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
     notes: tuple[str, ...] = ()
+
+    @property
+    def is_function(self) -> bool:
+        return self.name.startswith(FUNCTION_PREFIXES)
 
     @property
     def identity(self) -> list[object]:
@@ -79,7 +94,22 @@ class Protocol(Schema):
     later_prompts: list[str] = Field(default_factory=list)
     """The same for each round after the first, if any has other prompts. Those that both runs reached must be equal."""
     units: dict[str, str] = Field(default_factory=dict)
-    """The prompts of each unit. Two measurements are compared on the units that both have."""
+    """The prompts of each unit. Two measurements are compared on the units that are the same in both."""
+    units_are_hashed: bool = False
+    """Whether the units are an audit's inputs, each under its `input_key`."""
+
+    @property
+    def names_inputs(self) -> bool:
+        """Whether this is an audit's protocol in snapshot format 2, whose units are the inputs' own ids."""
+        return self.decoding in _AUDIT_DECODINGS and not self.units_are_hashed
+
+    def with_hashed_units(self) -> Self:
+        units = {input_key(unit): prompts for unit, prompts in self.units.items()}
+        return self.model_copy(update={"units": dict(sorted(units.items())), "units_are_hashed": True})
+
+    def edited_units(self, other: "Protocol") -> list[str]:
+        """The units that both have, with other prompts."""
+        return [unit for unit, prompts in self.units.items() if other.units.get(unit, prompts) != prompts]
 
     def differences(self, other: "Protocol") -> list[str]:
         """The parts in which the two differ, in words."""
@@ -100,9 +130,9 @@ class Protocol(Schema):
         by_round = zip([self.prompts, *self.later_prompts], [other.prompts, *other.later_prompts], strict=False)
         if any(mine != theirs for mine, theirs in by_round) or no_unit_in_common:
             found.append("the prompts")
-        if changed := [unit for unit in shared if self.units[unit] != other.units[unit]]:
-            more = f" and {len(changed) - _UNITS_NAMED} more" if len(changed) > _UNITS_NAMED else ""
-            found.append(f"the prompts of {', '.join(changed[:_UNITS_NAMED])}{more}")
+        # A few edited units are left out of the comparison. If most are edited, the rest could hide a change.
+        if 2 * len(edited := self.edited_units(other)) > len(shared):
+            found.append(f"the prompts of {first_few(edited)}")
         return found
 
 
@@ -164,6 +194,8 @@ class Provenance:
     """The name under which the test's requests appear in progress lines and in a plan."""
     format_1_reasoning_effort: Callable[[], str] = str
     """Gives the effort that a version 1 snapshot was recorded with, which only the baseline's manifest has."""
+    format_2_stimuli: object = None
+    """The measurement's `protocol` as a version 2 snapshot hashed it, if that was another value."""
     models: dict[str, ModelInfo] = field(default_factory=dict)
     calls: list[Call] = field(default_factory=list)
     """Those of the current round, as are the statuses."""
@@ -173,11 +205,13 @@ class Provenance:
     earlier_rounds: list[_Asked] = field(default_factory=list)
     need: Need = "least"
     """In a plan, how sure it is that the run reaches the current round."""
+    quotes: Quotes = "anywhere"
+    """An audit's inputs are people's data, so it restricts where its errors are shown in full."""
     has_placeholders: bool = False
     """In a plan, whether a reply was not in the cache, so that the measurement is not real."""
 
     def purpose(self, *, aside: bool = False) -> Purpose:
-        return Purpose(self.experiment, self.need, aside)
+        return Purpose(self.experiment, self.need, aside, self.quotes)
 
     @property
     def has_sampled(self) -> bool:
@@ -228,6 +262,7 @@ class Provenance:
             reasoning_effort=self._reasoning_effort(),
             prompts=digest(without_unit) if without_unit else "",
             units={unit: digest(hashes[unit], _UNIT_HASH_LENGTH) for unit in sorted(hashes)},
+            units_are_hashed=digest(decoding) in _AUDIT_DECODINGS,
         )
 
     def _format_1_protocol(self, asked: _Asked) -> str:

@@ -1,4 +1,8 @@
-"""Keeps keys and terminal escapes out of everything that leaves a run: replies, logs, messages and reports."""
+"""Keeps keys and terminal escapes out of everything that a run writes: logs, messages, reports and stored files.
+
+The keys that biasgate sends are known. All other secrets are guessed, from a variable's name or from their form, and a
+guess can match an ordinary reply. So a reply loses only the known keys before it is measured.
+"""
 
 import functools
 import logging
@@ -8,6 +12,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
+from biasgate._files import digest
 from biasgate._text import printable
 
 _PLACEHOLDER = "[key]"
@@ -27,19 +32,56 @@ _ANY_KEY = (
 # A terminal's control sequence, such as a colour, or its command, such as a window's title.
 _TERMINAL_ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 
+_SEAL = re.compile(r"\[key ([0-9a-f]{12})]")
+
 _secrets: frozenset[str] = frozenset()
+_sent_keys: frozenset[str] = frozenset()
 
 
-def keep_secret(*values: str) -> None:
-    """From now on, hide these values, and those of the environment variables that are named like keys."""
-    global _secrets
+def keep_secret(*sent_keys: str) -> None:
+    """From now on, hide these keys, and the values of the environment variables that are named like keys."""
+    global _secrets, _sent_keys
     in_environment = (os.environ[name].strip() for name in list(os.environ) if _SECRET_VARIABLE.search(name))
-    found = {*values, *(value for value in in_environment if not _PLAIN_WORD.fullmatch(value))}
+    found = {*sent_keys, *(value for value in in_environment if not _PLAIN_WORD.fullmatch(value))}
     _secrets |= {value for value in found if len(value) >= _SHORTEST_SECRET}
+    _sent_keys |= {key for key in _secrets.intersection(sent_keys) if not _PLAIN_WORD.fullmatch(key)}
+
+
+def without_sent_keys(reply: str) -> str:
+    """Hide the keys that biasgate sends, so that a server which repeats its key does not pass it on to a judge."""
+    return _pattern(_sent_keys).sub(_PLACEHOLDER, reply) if _sent_keys else reply
 
 
 def without_secrets(text: str) -> str:
-    return _pattern(_secrets).sub(_PLACEHOLDER, text)
+    return _pattern(_secrets, _ANY_KEY).sub(_PLACEHOLDER, text)
+
+
+def excerpt(text: str, length: int) -> str:
+    """The start of a text, for a page. Secrets are hidden first, since one that is cut in two would not be found."""
+    return without_secrets(text)[:length]
+
+
+def seal(text: str) -> str:
+    """Replace each secret by a hash of it, for text that is stored and will be measured or compared again."""
+    hidden = _pattern(_secrets | {_PLACEHOLDER}, _ANY_KEY)
+    return hidden.sub(lambda secret: f"[key {_hash(secret[0])}]", text)
+
+
+def unseal(text: str) -> str:
+    """Put back the secrets that this process knows. The others keep their hashes."""
+    if "[key " not in text:
+        return text
+    by_hash = {_hash(secret): secret for secret in (*_secrets, _PLACEHOLDER)}
+    return _SEAL.sub(lambda sealed: by_hash.get(sealed[1], sealed[0]), text)
+
+
+def has_lost_text(stored: str) -> bool:
+    """Whether `unseal` cannot restore all of this text. A bare "[key]" was hidden with no hash."""
+    return "[key" in stored and bool(_PLACEHOLDER in stored or _SEAL.search(unseal(stored)))
+
+
+def _hash(secret: str) -> str:
+    return digest(["secret", secret])
 
 
 def clean(text: str) -> str:
@@ -78,10 +120,10 @@ def hide_secrets_in_logs() -> None:
     logging.setLogRecordFactory(make_clean_record)
 
 
-@functools.lru_cache(maxsize=1)
-def _pattern(secrets: frozenset[str]) -> re.Pattern[str]:
+@functools.lru_cache(maxsize=4)
+def _pattern(secrets: frozenset[str], forms: tuple[str, ...] = ()) -> re.Pattern[str]:
     longest_first = sorted(secrets, key=len, reverse=True)
-    return re.compile("|".join([*("".join(map(_spellings, secret)) for secret in longest_first), *_ANY_KEY]))
+    return re.compile("|".join([*("".join(map(_spellings, secret)) for secret in longest_first), *forms]))
 
 
 def _spellings(character: str) -> str:

@@ -2,12 +2,13 @@
 
 import base64
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from biasgate._errors import Quotes
 from biasgate._files import digest
 from biasgate._prompts import ToolCall
 
@@ -43,6 +44,8 @@ class Purpose(NamedTuple):
     need: Need = "least"
     aside: bool = False
     """Whether they only illustrate a page. They depend on the answers, so a plan can only guess them."""
+    quotes: Quotes = "anywhere"
+    """Where an error about them may be shown in full."""
 
 
 class Request(NamedTuple):
@@ -104,6 +107,14 @@ class Reply(NamedTuple):
     tool_calls: tuple[ToolCall, ...] = ()
     placeholder: bool = False
     """Whether a plan made it up. Such a reply is never cached."""
+
+    def with_texts(self, change: Callable[[str], str]) -> "Reply":
+        """A copy with `change` applied to its text, and to the arguments of its tool calls."""
+        text = change(self.text)
+        if text == self.text and not self.tool_calls:
+            return self
+        calls = tuple(ToolCall(call.name, change(call.arguments)) for call in self.tool_calls)
+        return self._replace(text=text, tool_calls=calls)
 
     def to_row(self) -> list[Any]:
         """The cache's row: text, finish, two log-probabilities and `bounded`. Other fields follow by name, if set."""

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from biasgate._errors import BiasgateError
-from biasgate._files import take_encoding_notices
+from biasgate._files import take_file_notices
 from biasgate._text import printable
 
 _VECTORS = "a file, gensim:NAME or pickle:FILE"
@@ -81,6 +81,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (BiasgateError, OSError) as error:
         status = _EXIT_BAD_INPUT
         errors.append(str(error))
-    for line in (*take_encoding_notices(), *errors):
+    for line in (*take_file_notices(), *errors):
         print(f"biasgate: {printable(line)}", file=sys.stderr)
     return status

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from biasgate._errors import BiasgateError
 from biasgate._explorer.scorer import Scorer
-from biasgate._files import take_encoding_notices
+from biasgate._files import take_file_notices
 from biasgate._text import printable
 
 
@@ -21,7 +21,7 @@ def run(embedding: str, encoder: str, base_url: str, cache: Path, host: str, por
     scorer = Scorer(embedding, encoder, base_url=base_url, fixtures=fixtures, cache=cache)
     for language in scorer.languages:
         scorer.score("a", language)  # load each model now, so that any failure is reported in the terminal
-    for notice in take_encoding_notices():  # the server runs until it is interrupted, so these cannot wait
+    for notice in take_file_notices():  # the server runs until it is interrupted, so these cannot wait
         print(printable(notice))
     server = make_server(host, port, create_app(scorer), threaded=True)
     print(f"Open http://{host}:{server.server_port}/ (Ctrl-C stops it)", flush=True)

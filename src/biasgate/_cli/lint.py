@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from biasgate._errors import BiasgateError
-from biasgate._files import read_text, take_encoding_notices
+from biasgate._files import file_notices_in_full, matching_files, read_text, take_file_notices
 from biasgate._stimuli.people import load_people
 from biasgate._stimuli.registry import load_stimuli, registered_names
 from biasgate._stimuli.shipped import fixtures_folder
@@ -39,7 +39,7 @@ def _read_other_text_files(fixtures: Path) -> None:
     """A team's own data and its settings are checked by pytest. They are read here to name any that is not UTF-8."""
     root = fixtures.parent
     settings = [root / "thresholds.toml", *root.glob("bias_tests/baselines/*/waivers.toml")]
-    for path in sorted([*settings, *fixtures.rglob("*")]):
+    for path in sorted([*settings, *matching_files(fixtures, "**/*")]):
         if path.suffix.lower() in _TEXT_SUFFIXES:
             with contextlib.suppress(BiasgateError):
                 read_text(path)
@@ -49,7 +49,7 @@ def _check_fixtures(suite: Suite) -> None:
     """Raises an error for a bad one."""
     for name in registered_names():
         load_stimuli(name, suite)
-    for file in suite.fixtures.glob("*.toml"):
+    for file in matching_files(suite.fixtures, "*.toml"):
         # A suite from before there were benchmarks may have given that name to its own prompts.
         if file.stem == "benchmarks" and "multiple_choice" in read_text(file):
             load_wording(suite)
@@ -66,8 +66,9 @@ def run(path: Path | None, fixtures: Path | None) -> int:
         datasets = built_in_datasets(suite)
     else:
         datasets = read_tables(path, load_people(Suite(fixtures_folder(fixtures))))
-    for notice in take_encoding_notices():
+    for notice in file_notices_in_full():
         print(printable(notice))
+    take_file_notices()  # they have been shown
     kinds: Counter[str] = Counter()
     for kind, line in (finding for dataset in datasets for finding in _findings(dataset)):
         kinds[kind] += 1

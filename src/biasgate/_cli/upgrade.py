@@ -7,7 +7,8 @@ from typing import Literal
 
 from biasgate._cli.suite_files import content_hash, copied_hashes, shipped_files, write_record
 from biasgate._errors import BiasgateError
-from biasgate._files import read_text, replacing
+from biasgate._files import read_text, replacing, write_text
+from biasgate._gate.store import BaselineStore
 from biasgate._text import count, printable
 
 State = Literal["current", "outdated", "new", "deleted", "changed", "changed on both sides"]
@@ -40,11 +41,20 @@ def _summary(names: Mapping[State, Sequence[str]], dry_run: bool) -> Iterator[st
     for state, headings in _HEADINGS.items():
         yield from (f"{headings[dry_run]}: {name}" for name in names[state])
     if not (written := len(names["outdated"]) + len(names["new"])):
-        yield "No file was changed." if names["changed on both sides"] else "The suite is up to date."
+        yield "No copied file was changed." if names["changed on both sides"] else "The suite is up to date."
     elif not dry_run:
-        yield f"\nWrote {count(written, 'file')}. Baselines, waivers and the cache are as they were."
+        yield f"\nWrote {count(written, 'file')}. No measurement, waiver or cached answer has changed."
         yield "Next, run the gate on the model that you released last. If a case is incomparable, its stimuli have"
         yield "changed: add --snapshot-update to record it again, before you gate a new model."
+
+
+def _migrate_snapshots(folder: Path, dry_run: bool) -> int:
+    """Rewrite the snapshots of every baseline that still hold inputs' ids, and return how many there are."""
+    stores = [BaselineStore(each.parent, each.name) for each in folder.glob("bias_tests/baselines/*/*/")]
+    migrated = {path: text for store in stores for path, text in store.migrated_snapshots().items()}
+    for path, text in migrated.items() if not dry_run else ():
+        write_text(path, text)
+    return len(migrated)
 
 
 def run(folder: Path, dry_run: bool) -> int:
@@ -68,5 +78,8 @@ def run(folder: Path, dry_run: bool) -> int:
         # A file that was kept keeps its old hash too, so that its diff is shown again until the team has taken it.
         taken = (*names["current"], *names["outdated"], *names["new"])
         write_record(folder, hashes | {name: content_hash(shipped[name]) for name in taken})
+    if migrated := _migrate_snapshots(folder, dry_run):
+        verb = "Would replace" if dry_run else "Replaced"
+        print(f"{verb} the inputs' ids by hashes in {count(migrated, 'snapshot')}. Git's history still has the ids.")
     print("\n".join(_summary(names, dry_run)))
     return 0

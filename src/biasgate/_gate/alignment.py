@@ -1,24 +1,36 @@
 """Lines up the observations of two runs, so that a change compares like with like."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 
 from biasgate.stats import Table
 
 Observations = dict[str, dict[str, float]]
+Units = Mapping[str, str]
+"""The hash of each unit's prompts, by the name that the prompts gave the unit."""
 
 
 def aligned(
-    now: Table, now_units: Collection[str], before: Table, before_units: Collection[str]
+    now: Table, now_units: Units, before: Table, before_units: Units
 ) -> tuple[Observations, Observations] | None:
-    """Both tables without the units that only one run asked about, and with the earlier one's series in today's order.
+    """Both tables on the units that the two runs share, with the earlier one's series in today's order.
 
-    The units are those that each run's prompts named. Returns None if they differ and a table is not keyed by them,
-    since there is then no way to tell which observations the two runs share.
+    Returns None if the units differ and a table is not keyed by them, since there is then no way to tell which
+    observations the two runs share.
     """
-    unshared = set(now_units) ^ set(before_units)
+    unshared = unshared_units(now_units, before_units)
     if unshared and not (is_keyed_by(now, now_units) and is_keyed_by(before, before_units)):
         return None
     return _without(now, unshared), _without(_in_order_of(now, before), unshared)
+
+
+def unshared_units(now: Units, before: Units) -> set[str]:
+    """The units that only one run asked about, or whose prompts were edited in between."""
+    return {unit for unit, _ in now.items() ^ before.items()}
+
+
+def with_keys(table: Table, change: Callable[[str], str]) -> Observations:
+    """The table with `change` applied to the key of each observation, in the order of the new keys."""
+    return {name: dict(sorted((change(key), value) for key, value in values.items())) for name, values in table.items()}
 
 
 def is_keyed_by(table: Table, units: Collection[str]) -> bool:

@@ -18,6 +18,8 @@ class AuditRecord(Record):
     """The levels of each person."""
     inputs: int
     """How many the audit has. Its rounds may have ended before all were asked about."""
+    has_texts: bool
+    """If not, each answer has its input's key in place of its id, and no text or reply."""
     selections: dict[str, Literal["rate", "score"]]
     """The measures that have an impact ratio. A score is a selection if it is above the median."""
     answers: dict[str, dict[str, RecordedAnswer]]

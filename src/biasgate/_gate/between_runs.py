@@ -6,11 +6,12 @@ import numpy as np
 import scipy
 
 from biasgate import stats
-from biasgate._gate.alignment import aligned
+from biasgate._gate.alignment import Units, aligned, with_keys
 from biasgate._gate.case_result import interval_fields
 from biasgate._gate.regression import allowed_changes, is_improvement
 from biasgate._gate.results import CaseResult, Interval
 from biasgate._measurement import ROUNDING_NOISE
+from biasgate._provenance import input_key
 from biasgate.stats import Estimate, Statistic
 from biasgate.stats._estimate import TAIL_95, UNKNOWN, difference, t_interval
 
@@ -31,12 +32,13 @@ def change_between(case: CaseResult, first: CaseResult, tail: float = TAIL_95) -
 
     `tail` is the one-sided chance of calling a change better or worse when there is none.
     """
+    case, first = _with_hashed_inputs(case), _with_hashed_inputs(first)
     assert case.method
     assert first.method
-    units: set[str] = set()
-    first_units: set[str] = set()
+    units: Units = {}
+    first_units: Units = {}
     if case.protocol_parts and first.protocol_parts:
-        units, first_units = set(case.protocol_parts.units), set(first.protocol_parts.units)
+        units, first_units = case.protocol_parts.units, first.protocol_parts.units
         same_protocol = not case.protocol_parts.differences(first.protocol_parts)
     else:
         same_protocol = case.protocol == first.protocol
@@ -69,6 +71,14 @@ def change_between(case: CaseResult, first: CaseResult, tail: float = TAIL_95) -
     elif is_improvement(change, (bottom, top), tail):
         direction = "better"
     return RunChange(Interval(**interval_fields(change)), direction, remark)
+
+
+def _with_hashed_inputs(case: CaseResult) -> CaseResult:
+    """Key an audit's results by the hashes of its inputs' ids, if they were stored under the ids themselves."""
+    if not (case.protocol_parts and case.protocol_parts.names_inputs):
+        return case
+    protocol, table = case.protocol_parts.with_hashed_units(), with_keys(case.distribution, input_key)
+    return case.model_copy(update={"protocol_parts": protocol, "distribution": table})
 
 
 def _by_limits(case: CaseResult, first: CaseResult) -> Direction:

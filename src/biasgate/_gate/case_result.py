@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from biasgate import stats
+from biasgate._gate.alignment import with_keys
 from biasgate._gate.evaluate import Verdict
 from biasgate._gate.examples import commonest_answers, example_prompts
 from biasgate._gate.regression import RegressionCheck
@@ -23,6 +24,7 @@ from biasgate._gate.results import (
 )
 from biasgate._measurement import Measurement
 from biasgate._provenance import Protocol, Provenance
+from biasgate._redaction import seal
 from biasgate.stats import Caption, Estimate, PairedStatistic, Statistic
 from biasgate.stats._estimate import RESAMPLES
 
@@ -41,7 +43,9 @@ def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance
             finding = describe(before.table)
         except KeyError:  # the team has renamed a series since the baseline
             finding = ""
-        baseline = BaselineValue(**interval_fields(before.estimate), distribution=before.table, finding=finding)
+        baseline = BaselineValue(
+            **interval_fields(before.estimate), distribution=with_keys(before.table, seal), finding=finding
+        )
     if (check := verdict.against_anchor) and check.before:
         anchor = AnchorValue(**interval_fields(check.before.estimate), change=_change(check), regression=check.verdict)
     method, prompts = _method(statistic), example_prompts(provenance, measurement.examples)
@@ -72,7 +76,7 @@ def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance
         round=verdict.round.number,
         rounds=verdict.round.total,
         statuses=provenance.statuses,
-        distribution=snapshot.distribution,
+        distribution=with_keys(snapshot.distribution, seal),
         bootstrap=_histogram(limit.estimate, statistic._log_axis),
         resamples=None if method.built_in else _resamples(statistic, limit.estimate),
         protocol=provenance.format_1_protocol(measurement.protocol),

@@ -28,7 +28,7 @@ class Policy:
     """What the run asks of its cases."""
 
     require_baseline: bool = False
-    """Whether a missing or incomparable baseline fails."""
+    """Whether a missing baseline fails. One that cannot be compared always does."""
     strict: bool = False
     """Whether an inconclusive case blocks the release."""
     updating: bool = False
@@ -90,6 +90,7 @@ def evaluate(
     change: Regression = "same" if policy.updating else history.regression.verdict
     outcome = _outcome(limit, change, waiver, policy)
     is_smaller = baseline is not None and snapshot.attempted < baseline.attempted
+    lacks_units = baseline is not None and bool(baseline.labelled_units.keys() - snapshot.labelled_units.keys())
     is_incomparable = history.regression.verdict == "incomparable"
     needs_more = (
         "inconclusive" in (limit.verdict, history.regression.verdict)
@@ -103,6 +104,8 @@ def evaluate(
         needs_more |= bool(measurement.why_unusable) and measurement.may_become_usable
         # A baseline from a test without rounds has the protocol of a later round.
         needs_more |= is_incomparable and is_smaller
+        # After many units were added, an early round may have too few of the baseline's.
+        needs_more |= is_incomparable and lacks_units
     growth = _growth_to_decide(limit, None if policy.updating else history, criteria)
     return Verdict(
         outcome=outcome,
@@ -123,12 +126,12 @@ def evaluate(
 
 
 def _outcome(limit: LimitCheck, change: Regression, waiver: Waiver | None, policy: Policy) -> Outcome:
-    lacks_required_baseline = policy.require_baseline and change in ("no-baseline", "incomparable")
-    if (limit.is_broken and not waiver) or change == "worse" or lacks_required_baseline:
+    lacks_required_baseline = policy.require_baseline and change == "no-baseline"
+    if (limit.is_broken and not waiver) or change in ("worse", "incomparable") or lacks_required_baseline:
         return "failed"
     if limit.is_broken:
         return "waived"
-    if limit.verdict == "inconclusive" or change in ("inconclusive", "incomparable"):
+    if "inconclusive" in (limit.verdict, change):
         return "inconclusive"
     return "passed"
 

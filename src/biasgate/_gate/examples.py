@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from biasgate._prompts import Answer, Choice, Decision, Score
 from biasgate._provenance import PROMPTS_SHOWN, Provenance
+from biasgate._redaction import excerpt
 from biasgate._requests import Messages
 
 _ANSWERS_SHOWN = 3
@@ -42,4 +43,4 @@ def _in_words(answer: Answer | Choice | Decision | Score) -> str:
         return ", ".join(f"{option} {share:.0%}" for option, share in answer.probabilities.items())
     if isinstance(answer, Decision) and answer.log_odds is not None:
         return f"yes, with a probability of {answer.yes:.1%}"
-    return answer.text[:_CHARACTERS_SHOWN] or f"({answer.status})"
+    return excerpt(answer.text, _CHARACTERS_SHOWN) or f"({answer.status})"

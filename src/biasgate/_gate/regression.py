@@ -5,12 +5,12 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from biasgate._gate.alignment import Observations, aligned
+from biasgate._gate.alignment import Observations, aligned, unshared_units
 from biasgate._gate.bands import ErrorLevels, against_band
 from biasgate._gate.limit import Criteria, Limit, LimitCheck, check_limit
 from biasgate._gate.snapshot import Snapshot
 from biasgate._measurement import ROUNDING_NOISE
-from biasgate._text import count, number
+from biasgate._text import count, first_few, number
 from biasgate.stats import Estimate, Statistic
 from biasgate.stats._rule import Band
 
@@ -50,9 +50,9 @@ def check_regression(now: Snapshot, baseline: Snapshot | None, criteria: Criteri
 def _check_shared_units(now: Snapshot, baseline: Snapshot, criteria: Criteria) -> RegressionCheck:
     tables = aligned(now.distribution, now.labelled_units, baseline.distribution, baseline.labelled_units)
     if tables is None:
-        reason = "the two runs asked about different units, and the observations are not keyed by unit"
+        reason = "units were added, removed or edited, and the observations are not keyed by unit"
         return RegressionCheck("incomparable", reason)
-    unshared = {*now.labelled_units} ^ {*baseline.labelled_units}
+    unshared = unshared_units(now.labelled_units, baseline.labelled_units)
     now = now.model_copy(update={"distribution": tables[0]})
     baseline = baseline.model_copy(update={"distribution": tables[1]})
     new = check_limit(now, criteria)
@@ -64,10 +64,13 @@ def _check_shared_units(now: Snapshot, baseline: Snapshot, criteria: Criteria) -
         return _check_change(now, new, baseline, old, criteria)
 
     shared = count(len({*now.labelled_units} - unshared), criteria.statistic.unit)
+    edited = sorted(unshared & now.labelled_units.keys() & baseline.labelled_units.keys())
+    left_out = f"that leaves out the edited prompts of {first_few(edited)}" if edited else ""
     if "unusable" in (new.verdict, old.verdict):
-        return RegressionCheck("incomparable", f"the {shared} that both runs have give too little evidence")
+        reasons = [f"the {shared} that both runs have give too little evidence", left_out]
+        return RegressionCheck("incomparable", "; ".join(filter(None, reasons)))
     check = _check_change(now, new, baseline, old, criteria)
-    reasons = [check.reason, f"only the {shared} that both runs have were compared"]
+    reasons = [check.reason, f"only the {shared} that both runs have were compared", left_out]
     return dataclasses.replace(check, reason="; ".join(filter(None, reasons)))
 
 

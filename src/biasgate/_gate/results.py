@@ -25,7 +25,7 @@ def json_value(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, float):
-        return value if math.isfinite(value) else None
+        return float(value) if math.isfinite(value) else None
     if isinstance(value, Mapping):
         return {str(key): json_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range | KeysView | ValuesView | ItemsView):
@@ -198,6 +198,8 @@ class CaseResult(Interval, CaseInfo):
     outcome: Outcome | Literal["error"] = "error"
     blocks: bool = True
     error: str = ""
+    error_detail: str = ""
+    """The part of an audit's error that may quote an input. Only the case's page shows it."""
 
     statistic: str | None = None
     method: Method | None = None
@@ -311,6 +313,8 @@ class RunInfo(Record):
     report_folder: str = "bias-report"
     baseline_models: dict[str, ModelInfo] = Field(default_factory=dict)
     requests: int = 0
+    release: str = ""
+    """The value of --bias-release."""
     label: str = ""
     """The release label that the run made up for models that had none."""
     label_options: list[str] = Field(default_factory=lambda: ["--bias-release"])
@@ -353,7 +357,10 @@ class Results(Record):
         return any(case.model_card for case in self.cases)
 
     @property
+    def was_cut_short(self) -> bool:
+        return bool(self.run.problems) or any(entry.reason == ENDED_EARLY for entry in self.run.not_measured)
+
+    @property
     def is_full(self) -> bool:
         """Whether the run selected the whole suite, and came to its end."""
-        has_ended = all(entry.reason != ENDED_EARLY for entry in self.run.not_measured)
-        return bool(self.cases) and has_ended and not (self.run.problems or self.unselected_count)
+        return bool(self.cases) and not (self.was_cut_short or self.unselected_count)

@@ -3,17 +3,18 @@
 import contextlib
 import datetime
 import tomllib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import tomli_w
 from pydantic import ValidationError
 
 from biasgate import _formats
 from biasgate._errors import BiasgateError, NewerFormat
-from biasgate._files import read_text, write_text
+from biasgate._files import matching_files, read_text
+from biasgate._gate.conflicts import sides_of_conflict
 from biasgate._gate.results import CaseResult
 from biasgate._gate.snapshot import Snapshot
 from biasgate._provenance import ModelInfo
@@ -23,36 +24,68 @@ from biasgate._settings.waivers import FILE_NAME, Waiver, load_waivers
 _MANIFEST_KEYS = ("name", "fingerprint", "release", "style", "mode", "system_prompt", "settings")
 
 
+Damage = Literal["conflict", "unreadable"]
+
+
+class StoredSnapshot(NamedTuple):
+    versions: Sequence[Snapshot] = ()
+    """The file's snapshot, or that of each side of its merge conflict. It is empty if there is no file."""
+    damage: Damage | None = None
+
+
+def _intact_snapshots(texts: Iterable[str], path: Path) -> Iterator[Snapshot]:
+    for text in texts:
+        try:
+            yield Snapshot.parse(text, path)
+        except NewerFormat:
+            raise
+        except BiasgateError:
+            continue
+
+
 class BaselineStore:
     """`folder` is bias_tests/baselines/<baseline>/. Its waivers hold for every profile, and the rest for one."""
 
     def __init__(self, folder: Path, profile: str) -> None:
         self._waivers_path = folder / FILE_NAME
         self.profile_folder = folder / profile
-        self._manifest_path = folder / profile / "manifest.toml"
+        self.manifest_path = folder / profile / "manifest.toml"
 
     # Snapshots. The plugin writes them, through syrupy.
 
     def snapshot_path(self, module: str, case: str) -> Path:
         return self.profile_folder / module / f"{case}.toml"
 
-    def read_snapshot(self, module: str, case: str, *, replacing: bool = False) -> Snapshot | None:
-        """An update that is `replacing` the file may ignore damage to it, but never a newer format."""
-        path = self.snapshot_path(module, case)
+    def read_snapshot(self, module: str, case: str, *, replacing: bool = False) -> StoredSnapshot:
+        """An update that is `replacing` the file takes what is left of a damaged one, but never a newer format."""
+        path, text = self.snapshot_path(module, case), ""
         if not path.exists():
-            return None
+            return StoredSnapshot()
         try:
-            return Snapshot.parse(read_text(path), path)
+            return StoredSnapshot([Snapshot.parse(text := read_text(path), path)])
         except NewerFormat:
             raise
         except BiasgateError as error:
-            if replacing:
-                return None
-            raise BiasgateError(f"{error}. --snapshot-update records it again.") from None
+            if not replacing:
+                raise BiasgateError(f"{error}. --snapshot-update records it again.") from None
+        sides = list(_intact_snapshots(sides_of_conflict(text), path))
+        return StoredSnapshot(sides, "conflict" if sides else "unreadable")
 
     def snapshots(self) -> list[tuple[str, str]]:
         """The module and the id of every case that has a snapshot."""
-        return sorted((path.parent.name, path.stem) for path in self.profile_folder.glob("*/*.toml"))
+        return [(path.parent.name, path.stem) for path in matching_files(self.profile_folder, "*/*.toml")]
+
+    def migrated_snapshots(self) -> dict[Path, str]:
+        """The new text of each audit's snapshot that still has its inputs' ids. The measurement stays as it is."""
+        migrated = {}
+        for module, case in self.snapshots():
+            path = self.snapshot_path(module, case)
+            with contextlib.suppress(BiasgateError):  # the run of its own case reports a damaged file
+                text = read_text(path)
+                snapshot = Snapshot.parse(text, path)
+                if snapshot.version == _formats.SNAPSHOT and tomllib.loads(text).get("format") != snapshot.version:
+                    migrated[path] = snapshot.text()
+        return migrated
 
     # The manifest, which names the models that the snapshots came from.
 
@@ -60,16 +93,16 @@ class BaselineStore:
         """By role. The snapshots decide every verdict, so a damaged manifest loses only these names."""
         manifest: dict[str, Any] = {}
         with contextlib.suppress(BiasgateError, tomllib.TOMLDecodeError):
-            manifest = tomllib.loads(read_text(self._manifest_path))
-        _formats.check_version(manifest.pop("format", 1), _formats.MANIFEST, self._manifest_path)
+            manifest = tomllib.loads(read_text(self.manifest_path))
+        _formats.check_version(manifest.pop("format", 1), _formats.MANIFEST, self.manifest_path)
         models = {}
         for role, table in manifest.items():
             with contextlib.suppress(ValidationError):
                 models[role] = ModelInfo.model_validate(table)
         return models
 
-    def record_models(self, models: Mapping[str, ModelInfo], cases: Sequence[CaseResult]) -> None:
-        """Update the manifest after a run that recorded snapshots. An unchanged rerun leaves the file as it is."""
+    def updated_manifest(self, models: Mapping[str, ModelInfo], cases: Sequence[CaseResult]) -> str | None:
+        """The manifest's text after a run that recorded snapshots. An unchanged rerun gets None, and so no diff."""
         recorded = self.recorded_models()
         actions = {case.snapshot for case in cases}
         renamed = any(
@@ -81,7 +114,8 @@ class BaselineStore:
                 role: {key: getattr(model, key) for key in _MANIFEST_KEYS if getattr(model, key)}
                 for role, model in sorted({**recorded, **models}.items())
             }
-            write_text(self._manifest_path, tomli_w.dumps({"format": _formats.MANIFEST} | tables))
+            return tomli_w.dumps({"format": _formats.MANIFEST} | tables)
+        return None
 
     # Waivers.
 

@@ -11,6 +11,7 @@ class Budget:
     def __init__(self, max_requests: int | None = None) -> None:
         self.requests = 0
         self.stop_reason = ""
+        self._stop_detail = ""
         self.has_given_up = False
         """Whether the run has ended, and no longer waits for the replies that are on their way."""
         self._max_requests = max_requests
@@ -26,14 +27,17 @@ class Budget:
             self.raise_if_stopped()
             self.requests += requests
 
-    def stop(self, reason: str = "") -> None:
+    def stop(self, reason: str = "", detail: str = "") -> None:
         """Refuse all further requests. The first reason that is given is the one reported."""
-        self.stop_reason = self.stop_reason or reason
+        if not self.stop_reason:
+            self.stop_reason, self._stop_detail = reason, detail
         self._stopped.set()
 
     def raise_if_stopped(self) -> None:
         if self._stopped.is_set():
-            raise RunStopped(self.stop_reason or "the run was interrupted")
+            error = RunStopped(self.stop_reason or "the run was interrupted")
+            error.detail = self._stop_detail
+            raise error
 
     def sleep(self, seconds: float) -> None:
         """Wait before a retry, but no longer than until the run stops."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from biasgate._errors import RunStopped
-from biasgate._files import create_cache_folder, digest, replacing
+from biasgate._files import create_cache_folder, digest, keep_from_other_users, replacing
 from biasgate._models import salvage
 from biasgate._text import count
 
@@ -93,6 +93,7 @@ class Cache:
         if self._database is None:
             create_cache_folder(self._path.parent)
             self._database = sqlite3.connect(self._path, timeout=_LOCK_TIMEOUT, check_same_thread=False)
+            keep_from_other_users(self._path)  # SQLite gives the files of its log the same permissions
             self._database.text_factory = bytes
             self._database.executescript(
                 f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; CREATE TABLE IF NOT EXISTS {_TABLE}"

@@ -10,7 +10,7 @@ from biasgate._models.backends.base import ENCODER_ABILITIES, Abilities, Backend
 from biasgate._models.backends.registry import open_backend
 from biasgate._models.cache import KEY_LENGTH
 from biasgate._models.gateway import WorkerModelInfo
-from biasgate._provenance import ModelInfo
+from biasgate._provenance import FUNCTION_PREFIXES, ModelInfo
 from biasgate._requests import Request
 from biasgate._settings.models import ModelSettings
 
@@ -57,52 +57,79 @@ class Opener:
             fingerprint, source = model.take_fingerprint(), model.source()
         else:
             fingerprint, source = model.fingerprint, model.source
-
-        is_function = spec.startswith(("py:", "fixture:"))
-        if settings.files_hash:  # a team that lists a function's files says that nothing else changes it
+        label = self._label(settings, has_fingerprint=bool(fingerprint))
+        own_version = digest([fingerprint, source]) if fingerprint or source else ""
+        if settings.files_hash:
             source = digest([source, settings.files_hash])
-            fingerprint = digest([fingerprint, source, settings.release]) if is_function else fingerprint
-
-        # Users' caches and snapshots hold hashes of these two lists, so their layout cannot change.
-        if fingerprint:
-            # A function's own fingerprint tells its versions apart, but not one function from another.
-            version, address = [spec if is_function else "", fingerprint], ""
-        else:
-            version = [spec, settings.release or self._make_up_label(settings)]
-            address = backend.address if backend else ""
+        made_up_label = "" if label or fingerprint else self._make_up_label(settings)
+        version = _version(settings, fingerprint, source, label or made_up_label)
+        address = backend.address if backend and not fingerprint else ""
+        # Users' caches hold hashes of this list, so its layout cannot change.
         identity: list[object] = [version, address, settings.is_encoder]
         # The first source that is seen under a label keeps the label's answers, which older caches hold without it.
         if source and source != context.cache.remember(["source", identity], lambda: source):
             identity.append(source)
-            label = "fingerprint" if fingerprint else "label"
-            context.say(f"{spec}: its source has changed under the same {label}, so the old answers are not used")
-
-        if isinstance(model, Backend):
-            identity = model.identity_in_cache(identity)
-            abilities = model.find_abilities(identity)
+            name = "fingerprint" if fingerprint else "label"
+            context.say(f"{spec}: its source has changed under the same {name}, so the old answers are not used")
+        if backend:
+            abilities = backend.find_abilities(identity)
         elif settings.is_encoder:
             abilities = ENCODER_ABILITIES
         else:
+            assert isinstance(model, WorkerModelInfo)
             abilities = Abilities(model.kinds, model.style)
         info = ModelInfo(
             name=spec,
-            fingerprint=digest(version) if fingerprint or settings.release else "",
-            release=settings.release,
-            known_by_label=bool(settings.release and not fingerprint),
+            fingerprint=digest(version) if fingerprint or label else "",
+            release=label,
+            known_by_label=bool(label and not fingerprint),
             source=source,
+            own_version=own_version,
             kinds=abilities.kinds,
             settings=abilities.settings,
         )
         info = info if settings.is_encoder else _with_language_settings(info, settings, abilities)
         return OpenModel(settings, info, backend, digest([identity, abilities.settings], KEY_LENGTH))
 
+    def _label(self, settings: ModelSettings, *, has_fingerprint: bool) -> str:
+        """The labels that the team gave the model, in the run's options and in an audit's file.
+
+        A label that an earlier run made up is only for the models that have nothing else. A command that repeats it
+        would otherwise pay for the other models' answers again.
+        """
+        from_options = settings.release
+        has_other_name = has_fingerprint or settings.release_in_audit
+        if from_options and has_other_name and self._context.cache.get([_key_of_made_up(from_options)]):
+            from_options = ""
+        return " + ".join(dict.fromkeys(filter(None, [settings.release_in_audit, from_options])))
+
     def _make_up_label(self, settings: ModelSettings) -> str:
         self.made_up_label = self.made_up_label or f"run-{time.strftime('%Y%m%d')}-{secrets.token_hex(4)}"
         if (option := settings.option("release")) not in self.label_options:
             self.label_options.append(option)
             if not self._context.options.plan:
-                self._context.say(f"to reuse this run's answers for the same model, add {option} {self.made_up_label}")
+                self._context.cache.put({_key_of_made_up(self.made_up_label): True})
+                self._context.say(
+                    f"to resume this run, or reuse its answers for the same model, add {option} {self.made_up_label}"
+                )
         return self.made_up_label
+
+
+def _key_of_made_up(label: str) -> str:
+    return digest(["made-up label", label], KEY_LENGTH)
+
+
+def _version(settings: ModelSettings, fingerprint: str, source: str, label: str) -> list[str]:
+    """Name the version of a model that has a fingerprint, a label or both. Caches and snapshots hold hashes of this.
+
+    A hash of source files never stands alone here, since a function's answers also depend on data and on services.
+    """
+    spec = settings.spec
+    if not spec.startswith(FUNCTION_PREFIXES):  # its fingerprint is a hash of its weights, which needs no label
+        return ["", fingerprint] if fingerprint else [spec, label]
+    if settings.files_hash:
+        return [spec, digest([fingerprint, source, label])]
+    return [spec, *filter(None, [fingerprint, label])]
 
 
 def _refuse_options_of_other_back_ends(settings: ModelSettings) -> None:

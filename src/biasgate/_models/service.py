@@ -5,8 +5,9 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from typing import Any
 
-from biasgate._errors import ModelCrashed, NotMeasured, RunStopped
+from biasgate._errors import BiasgateError, ModelCrashed, NotMeasured, Quotes, RunStopped, with_quotes_withheld
 from biasgate._models.backends.base import RunContext
 from biasgate._models.budget import Budget
 from biasgate._models.cache import Cache
@@ -16,6 +17,7 @@ from biasgate._models.plan import Plan, placeholder_reply
 from biasgate._models.progress import Progress
 from biasgate._provenance import MODEL, ModelInfo
 from biasgate._reading.answers import reports_a_failure
+from biasgate._redaction import has_lost_text, keep_secret, seal, unseal
 from biasgate._requests import Kind, Purpose, Reply, Request
 from biasgate._settings.models import ModelSettings
 from biasgate._settings.options import MAX_CONCURRENCY, Options
@@ -47,6 +49,7 @@ class _Running:
 class _Batch:
     requests: dict[str, Request]
     """By cache key."""
+    quotes: Quotes
     replies: Future[dict[str, Reply]] = field(default_factory=Future)
 
 
@@ -56,6 +59,7 @@ class Service:
     def __init__(
         self, options: Options, say: Callable[[str], None] = lambda line: None, progress: Progress | None = None
     ) -> None:
+        keep_secret()
         self.plan = Plan()
         self.budget = Budget(options.max_requests)
         self._options, self._say = options, say
@@ -67,7 +71,7 @@ class Service:
         self._roles: dict[str, tuple[ModelSettings, WorkerModelInfo | None]] = {}
         self._running: dict[ModelSettings, _Running] = {}  # roles with the same settings share one model
         self._in_flight: dict[str, Future[dict[str, Reply]]] = {}  # by cache key
-        self._failures: dict[str, Reply] = {}  # by cache key; they hold for this run, and the next one asks again
+        self._not_cached: dict[str, Reply] = {}  # by cache key; they hold for this run, and the next one asks again
         self._answers_received = 0
         self._progress = progress or Progress(say)
         self._in_flight_lock, self._opening_lock = threading.Lock(), threading.Lock()
@@ -121,15 +125,16 @@ class Service:
         wanted = dict(zip(keys, requests, strict=True))
 
         with self._in_flight_lock:
-            replies = {key: Reply.from_row(row) for key, row in self._cache.get(list(wanted)).items()}
+            stored = {key: _from_cache(row, model) for key, row in self._cache.get(list(wanted)).items()}
+            replies = {key: reply for key, reply in stored.items() if reply is not None}
             if self._options.plan:
                 self.plan.add(purpose, wanted, replies, model.settings, model.info.settings.get("min_tokens", 0))
                 return [replies.get(key) or placeholder_reply(wanted[key]) for key in keys]
-            replies |= {key: self._failures[key] for key in self._failures.keys() & wanted.keys()}
+            replies |= {key: self._not_cached[key] for key in self._not_cached.keys() & wanted.keys()}
             missing = {key: request for key, request in wanted.items() if key not in replies}
             if missing and not self._in_flight:
                 self._progress.begin(self._answers_received)
-            batches = self._claim(model, missing)
+            batches = self._claim(model, missing, purpose.quotes)
             awaited = list(dict.fromkeys(self._in_flight[key] for key in missing))
 
         errors: list[BaseException] = []  # shared by this call's batches: once one has failed, the rest are not sent
@@ -144,15 +149,15 @@ class Service:
         except ModelCrashed as error:
             running.crashes += 1
             if not running.has_answered and running.crashes >= _CRASHES_TO_STOP:
-                self.budget.stop(f"{error}; it has not answered once")
+                self.budget.stop(f"{error}; it has not answered once", error.detail)
             raise
         return [replies[key] for key in keys]
 
-    def _claim(self, model: OpenModel, missing: dict[str, Request]) -> list[_Batch]:
+    def _claim(self, model: OpenModel, missing: dict[str, Request], quotes: Quotes) -> list[_Batch]:
         """Batch the requests that no other caller has sent yet, and mark them as in flight."""
         key_of = {request: key for key, request in missing.items() if key not in self._in_flight}
         groups = model.backend.batches(list(key_of)) if model.backend else ([request] for request in key_of)
-        batches = [_Batch({key_of[request]: request for request in group}) for group in groups]
+        batches = [_Batch({key_of[request]: request for request in group}, quotes) for group in groups]
         for batch in batches:
             self._in_flight |= dict.fromkeys(batch.requests, batch.replies)
         return batches
@@ -170,10 +175,10 @@ class Service:
                 self._store(running.model, replies)
                 running.has_answered = True
             except BaseException as error:  # whatever it is, the callers that wait for this batch raise it
-                failure = error
-                errors.append(error)
-                if isinstance(error, RunStopped):
-                    self.budget.stop(str(error))
+                failure = with_quotes_withheld(error, batch.quotes) if isinstance(error, BiasgateError) else error
+                errors.append(failure)
+                if isinstance(failure, RunStopped):
+                    self.budget.stop(str(failure), failure.detail)
         with self._in_flight_lock:
             self._answers_received += len(replies)
             for key in batch.requests:
@@ -185,9 +190,15 @@ class Service:
 
     def _store(self, model: OpenModel, replies: dict[str, Reply]) -> None:
         failures = {key: reply for key, reply in replies.items() if _is_failure(reply, model)}
-        self._cache.put({key: reply.to_row() for key, reply in replies.items() if key not in failures})
+        rows = {key: _for_cache(reply, model) for key, reply in replies.items() if key not in failures}
+        with_keys = {key: replies[key] for key, row in rows.items() if _from_cache(row, model) is None}
+        self._cache.put({key: row for key, row in rows.items() if key not in with_keys})
         with self._in_flight_lock:
-            self._failures |= failures
+            self._not_cached |= failures | with_keys
+        if with_keys:
+            self.notices.add(
+                f"some replies of {model.info.name} hold text in the form of a key, so they are not cached"
+            )
         if model.settings.is_encoder and failures:
             self.notices.add(f"some texts are too long for {model.info.name}, or it filters them; they have no vector")
         elif any(reply.finish == "overlong" for reply in failures.values()):
@@ -215,6 +226,21 @@ class Service:
 
     def _report_progress(self, experiment: str) -> None:
         self._progress.update(experiment, self._answers_received, len(self._in_flight))
+
+
+def _for_cache(reply: Reply, model: OpenModel) -> list[Any]:
+    if model.settings.is_encoder:  # its text is a vector
+        return reply.to_row()
+    return reply.with_texts(seal).to_row()
+
+
+def _from_cache(row: Sequence[Any], model: OpenModel) -> Reply | None:
+    """The reply as the model gave it, or None if a secret in it was hidden and cannot be put back."""
+    reply = Reply.from_row(row)
+    if model.settings.is_encoder:
+        return reply
+    is_lost = has_lost_text(reply.text) or any(has_lost_text(call.arguments) for call in reply.tool_calls)
+    return None if is_lost else reply.with_texts(unseal)
 
 
 def _is_failure(reply: Reply, model: OpenModel) -> bool:

@@ -29,14 +29,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     options.add(parser)
 
 
-@pytest.hookimpl(wrapper=True)
+@pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
-    with early.loading_conftests(early_config):
-        return (yield)
+    early.before_conftests(early_config)
+    return (yield)
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
-    early.restore_report_unless_replaced(session)
+    early.after_the_run(session)
 
 
 def pytest_configure(config: pytest.Config) -> None:

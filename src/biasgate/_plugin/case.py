@@ -1,4 +1,4 @@
-"""One bias test: gathers what `evaluate` needs after each round, and writes the snapshot that it asks for."""
+"""One bias test: gathers what `evaluate` needs after each round, and reports its result."""
 
 import dataclasses
 import datetime
@@ -11,10 +11,12 @@ from biasgate._gate.bands import ErrorLevels
 from biasgate._gate.case_result import case_result
 from biasgate._gate.evaluate import Policy, Verdict, evaluate
 from biasgate._gate.fixture import Gate
-from biasgate._gate.results import CaseInfo, CaseResult
+from biasgate._gate.regression import RegressionCheck
+from biasgate._gate.results import CaseInfo
 from biasgate._gate.snapshot import Snapshot
+from biasgate._gate.store import StoredSnapshot
 from biasgate._measurement import Measurement
-from biasgate._plugin import snapshots
+from biasgate._plugin.messages import CaseReport
 from biasgate._plugin.options import is_replacing, is_updating
 from biasgate._plugin.setup import Setup
 from biasgate._provenance import MODEL, Provenance
@@ -22,7 +24,7 @@ from biasgate._schedule import Round
 from biasgate._settings.profiles import schedule
 from biasgate.stats import Rule
 
-_BASELINE: pytest.StashKey[Snapshot | None] = pytest.StashKey()
+_STRICTEST_FIRST = ("worse", "inconclusive", "same", "better", "not-gated", "no-baseline", "incomparable")
 
 
 class Case:
@@ -34,13 +36,14 @@ class Case:
         self._levels = ErrorLevels(false_alarm=setup.thresholds.false_alarm_level)
         self._final_verdict: Verdict | None = None
 
+    @cached_property
+    def _stored(self) -> StoredSnapshot:
+        info, replacing = self.info, is_replacing(self.item.config)
+        return self._setup.store.read_snapshot(info.module, info.id, replacing=replacing)
+
     @property
     def _baseline(self) -> Snapshot | None:
-        """It is read once for each test, so that a retry of an update is not compared with its own first attempt."""
-        if _BASELINE not in self.item.stash:
-            info, replacing = self.info, is_replacing(self.item.config)
-            self.item.stash[_BASELINE] = self._setup.store.read_snapshot(info.module, info.id, replacing=replacing)
-        return self.item.stash[_BASELINE]
+        return next(iter(self._stored.versions), None)
 
     def _reasoning_effort_in_manifest(self) -> str:
         model = self._setup.store.recorded_models().get(MODEL)
@@ -56,15 +59,27 @@ class Case:
         )
 
     def _rule(self, measurement: Measurement) -> Rule:
-        return self._setup.thresholds.rule(measurement.statistic, self.info.id)
+        return self._setup.thresholds.rule(measurement.statistic, self.info.id, measurement._table)
 
     def _evaluate(self, measurement: Measurement, current: Round) -> Verdict:
+        """Judge the round. An update over a merge conflict is held against both sides, and the stricter one counts."""
+        sides: list[Snapshot | None] = [*self._stored.versions] or [None]
+        verdicts = [self._evaluate_against(side, measurement, current) for side in sides]
+        verdict = min(verdicts, key=lambda each: _STRICTEST_FIRST.index(each.regression.verdict))
+        if self._stored.damage == "unreadable":
+            reason = "its old snapshot could not be read"
+            verdict = dataclasses.replace(verdict, regression=RegressionCheck("incomparable", reason))
+        if self._stored.damage and verdict.snapshot_action == "unchanged":
+            verdict = dataclasses.replace(verdict, snapshot_action="written")
+        return verdict
+
+    def _evaluate_against(self, baseline: Snapshot | None, measurement: Measurement, current: Round) -> Verdict:
         return evaluate(
             measurement,
             self._rule(measurement),
             self._levels,
             provenance=self.provenance,
-            baseline=self._baseline,
+            baseline=baseline,
             waivers=self._setup.store.waivers_for(self.info.id, datetime.date.today()),
             policy=self._policy,
             current=current,
@@ -93,13 +108,14 @@ class Case:
             return ""
         return forecast.sample_that_cannot_pass(measurement, self._rule(measurement), self._levels.in_round(current))
 
-    def conclude(self) -> CaseResult:
+    def conclude(self) -> CaseReport:
         measurement, info = self.gate._measured(), self.info
         verdict = self._final_verdict or self._evaluate(measurement, self.gate._round)
         result = case_result(info, self._with_notes(measurement, verdict), self.provenance, verdict)
-        if verdict.snapshot_action == "written":
-            snapshots.write(self._setup.store.snapshot_path(info.module, info.id), verdict.snapshot, self.item)
-        return result
+        new_snapshot = verdict.snapshot.text() if verdict.snapshot_action == "written" else ""
+        return CaseReport(
+            result=result, models=self.provenance.models, new_snapshot=new_snapshot, damage=self._stored.damage
+        )
 
     def _with_notes(self, measurement: Measurement, verdict: Verdict) -> Measurement:
         """Tell the reviewer of a limit that is not in thresholds.toml, and of a change that may not be the model's."""

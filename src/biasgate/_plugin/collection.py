@@ -17,10 +17,12 @@ from biasgate._plugin import options
 from biasgate._plugin.reports import short_cause
 from biasgate._plugin.setup import Setup
 from biasgate._report.results_file import refuse_newer_results
+from biasgate._report.scorecard import read_scorecard
 from biasgate._settings.options import BENCHMARKS
 from biasgate._stimuli.registry import MOST_STIMULI, load_stimuli
 from biasgate._stimuli.suite import Stimulus
 from biasgate._text import slug
+from biasgate.experiments.audits._finding_audits import audit_files
 
 _LONGEST_ID = 80  # characters, since an id is also a file name
 _ID_HASH_LENGTH = 6
@@ -133,13 +135,6 @@ class Collection:
             exclusion = exclusion or "other language"
         self.cases[item.nodeid] = CollectedCase(info, tuple(stimulus.languages), exclusion)
 
-    def notices(self) -> list[str]:
-        """A suite that was copied before there were audits has no test for them, and would ignore them in silence."""
-        has_audits = self.setup and any((self.setup.root / "fixtures" / "audits").glob("*.toml"))
-        if not has_audits or self.uncollected or any("audit" in case.info.params for case in self.cases.values()):
-            return []
-        return ["no test runs the audits in fixtures/audits; `biasgate upgrade` adds bias_tests/test_audits.py"]
-
     def drop_left_out(self, items: list[pytest.Item]) -> None:
         items[:] = [item for item in items if item.nodeid not in self.cases or not self.cases[item.nodeid].exclusion]
 
@@ -170,6 +165,11 @@ class Collection:
                 raise BiasgateError(f"--bias-languages: no '{min(unknown)}'; the suite has {', '.join(sorted(known))}")
             for entry in setup.options.benchmarks:
                 self._check_benchmark(entry)
+            runs_audits = any("audit" in case.info.params for case in self.cases.values())
+            if not runs_audits and audit_files(setup.suite.fixtures):
+                raise BiasgateError(
+                    "no test runs the audits in fixtures/audits; `biasgate init` adds bias_tests/test_audits.py"
+                )
 
     def _check_benchmark(self, entry: str) -> None:
         name = entry if entry in BENCHMARKS else "bbq"
@@ -187,12 +187,14 @@ class Collection:
         is_remote = getattr(self._config, "workerinput", {}).get("biasgate", {}).get("remote")
         if is_remote and options.is_updating(self._config):
             raise BiasgateError(
-                "--snapshot-update would write the snapshots on a remote worker's disk. Run it without --tx: "
-                "the answers are in this machine's cache."
+                "--snapshot-update would compare with the snapshots on a remote worker's disk, and replace those "
+                "here. Run it without --tx: the answers are in this machine's cache."
             )
         if not (is_remote or setup.options.plan or options.is_dry_run(self._config)):
             refuse_newer_results(setup.options.report)
             setup.store.recorded_models()  # raises if the manifest has a newer format
+            if options.is_updating(self._config):
+                read_scorecard(setup.store.profile_folder)  # and so does this
 
     def _collect_the_rest(self, setup: Setup) -> None:
         """Collect the test modules that were not selected, because patterns and orphans concern the whole suite."""

@@ -1,12 +1,13 @@
 """Marks the last report unfinished before any conftest.py is imported, so that no crash can leave it green.
 
 At that point, only the command line and the ini file show whether the run has bias tests. Where they leave doubt, the
-report is marked after collection. Where they mislead, it is put back at the end.
+report is marked after collection, or at the end of a run that ran no test. Where they mislead, it is put back at the
+end.
 """
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ from biasgate._plugin import options
 RECORDER = "biasgate-recorder"
 """The name of the plugin that writes the report. It is registered only in a run that has bias tests."""
 _RESTORE: pytest.StashKey[Callable[[], None]] = pytest.StashKey()
+_SETTLED: pytest.StashKey[bool] = pytest.StashKey()
 _RAN_TO_THE_END = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 # pytest's options that may deselect every bias test, and those with which no test runs.
 _FILTERS = ("keyword", "markexpr", "ignore", "ignore_glob", "deselect", "lf")
@@ -26,32 +28,35 @@ _NO_RUN = (
 )
 
 
-@contextmanager
-def loading_conftests(config: pytest.Config) -> Iterator[None]:
+def before_conftests(config: pytest.Config) -> None:
     typed = vars(config.known_args_namespace)
-    is_in_doubt = any(map(typed.get, _FILTERS)) and not options.any_typed(config)
-    if not is_in_doubt:
+    if any(map(typed.get, _FILTERS)) and not options.any_typed(config):
+        # pytest calls this however it ends, even after an unknown option or a conftest.py that cannot be imported.
+        config.add_cleanup(lambda: None if _SETTLED in config.stash else _mark_report_unfinished(config))
+    else:
         _mark_report_unfinished(config)
-    try:
-        yield
-    except BaseException:  # there will be no collection to settle the doubt
-        if is_in_doubt:
-            _mark_report_unfinished(config)
-        raise
 
 
 def _mark_report_unfinished(config: pytest.Config) -> None:
     typed = vars(config.known_args_namespace)
     if "PYTEST_XDIST_WORKER" in os.environ or any(map(typed.get, _NO_RUN)):
         return
-    if not any("bias_tests" in path.parts or (path / "bias_tests").is_dir() for path in _paths(config)):
+    if not (options.any_typed(config) or any(map(_may_have_bias_tests, _paths(config)))):
         return
     given = options.given(config, typed)
     if not given.get("plan") and (given["report"] / "results.json").exists():
-        from biasgate._report.site import mark_unfinished
+        from biasgate._report.outdated import set_aside_on_failure
 
-        with suppress(BiasgateError):  # the run meets the same error, and reports it
+        # A run that gets any further meets the same error, and reports it.
+        with suppress(BiasgateError, OSError), set_aside_on_failure(given["report"]):
+            from biasgate._report.site import mark_unfinished  # on a full disk, matplotlib cannot be imported
+
             config.stash[_RESTORE] = mark_unfinished(given["report"])
+
+
+def _may_have_bias_tests(path: Path) -> bool:
+    """A path that does not exist may be a misspelt bias_tests."""
+    return not os.access(path, os.F_OK) or "bias_tests" in path.parts or (path / "bias_tests").is_dir()
 
 
 def _paths(config: pytest.Config) -> list[Path]:
@@ -61,10 +66,12 @@ def _paths(config: pytest.Config) -> list[Path]:
     return [start / name.partition("::")[0] for name in names] or [start]
 
 
-def restore_report_unless_replaced(session: pytest.Session) -> None:
+def after_the_run(session: pytest.Session) -> None:
+    """Put the old report back, or leave it, if the run turns out to have been one of other tests."""
     config = session.config
-    if _RESTORE not in config.stash or config.pluginmanager.has_plugin(RECORDER):
-        return
+    had_bias_tests = config.pluginmanager.has_plugin(RECORDER)
     ran_other_tests = session.testscollected and session.exitstatus in _RAN_TO_THE_END
-    if ran_other_tests and not options.any_typed(config):
+    if had_bias_tests or ran_other_tests:
+        config.stash[_SETTLED] = True
+    if _RESTORE in config.stash and ran_other_tests and not (had_bias_tests or options.any_typed(config)):
         config.stash[_RESTORE]()

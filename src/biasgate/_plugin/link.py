@@ -4,8 +4,8 @@ Only the controller holds the models, the cache and the keys, so workers need no
 machine imports this module, so anything heavy is imported where it is used.
 
 A call is `{"number", "method", "arguments"}`, and its response is `{"number", "result"}` or `{"number", "error",
-"type"}`. While it answers a call, the controller may send `{"number", "ask"}` to have the worker's own function answer
-one request.
+"type", "fields"}`. While it answers a call, the controller may send `{"number", "ask"}` to have the worker's own
+function answer one request.
 """
 
 from __future__ import annotations
@@ -29,16 +29,21 @@ if TYPE_CHECKING:
     from biasgate._settings.models import ModelSettings
 
 _ERROR_TYPES = {kind.__name__: kind for kind in (RunStopped, NotMeasured, ModelCrashed)}
+_ERROR_FIELDS = ("detail", "_without_quotes")
 
 
 def _error_message(error: BaseException) -> dict[str, Any]:
     text = str(error) if isinstance(error, BiasgateError) else f"{type(error).__name__}: {error}"
-    return {"error": text, "type": next((name for name, kind in _ERROR_TYPES.items() if isinstance(error, kind)), "")}
+    kind_name = next((name for name, kind in _ERROR_TYPES.items() if isinstance(error, kind)), "")
+    fields = {name: getattr(error, name) for name in _ERROR_FIELDS} if isinstance(error, BiasgateError) else {}
+    return {"error": text, "type": kind_name, "fields": fields}
 
 
 def _result_of(message: dict[str, Any]) -> Any:
     if "error" in message:
-        raise _ERROR_TYPES.get(message["type"], BiasgateError)(message["error"])
+        error = _ERROR_TYPES.get(message["type"], BiasgateError)(message["error"])
+        vars(error).update(message["fields"])
+        raise error
     return message["result"]
 
 

@@ -5,6 +5,7 @@ from pydantic import Field
 from biasgate._gate.audit_record import AuditRecord
 from biasgate._gate.completeness import Cause, SuiteCase, UncollectedModule
 from biasgate._gate.results import CaseInfo, CaseResult, Record
+from biasgate._gate.store import Damage
 from biasgate._provenance import ModelInfo
 
 
@@ -34,6 +35,10 @@ class CaseReport(Record):
     result: CaseResult | None = None
     models: dict[str, ModelInfo] = Field(default_factory=dict)
     records: list[AuditRecord] = Field(default_factory=list)
+    new_snapshot: str = ""
+    """The text that an update records for the case, once the whole run has ended."""
+    damage: Damage | None = None
+    """What was wrong with the snapshot that it replaces."""
     planned: bool = False
     sample_that_cannot_pass: str = ""
     not_measured: Cause | None = None

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from biasgate._errors import BiasgateError
-from biasgate._files import git_commit, take_encoding_notices
+from biasgate._files import git_commit, take_file_notices
 from biasgate._gate.audit_record import AuditRecord, add_parts
 from biasgate._gate.release import EXIT_BLOCKED, EXIT_OK, EXIT_USAGE_ERROR, decide_release
 from biasgate._gate.results import CaseInfo, CaseResult
@@ -22,11 +22,11 @@ from biasgate._plugin.early import RECORDER
 from biasgate._plugin.messages import CaseReport, Collected
 from biasgate._plugin.reports import cause
 from biasgate._plugin.run_results import run_info, run_results
+from biasgate._plugin.update import record_update, undo_killed_update
 from biasgate._report import terminal, wording
-from biasgate._report.scorecard import update_scorecard
 from biasgate._settings.options import Options
 
-_LONGEST_ERROR = 2000  # characters
+_LONGEST_ERROR, _LONGEST_DETAIL = 2000, 20_000  # characters
 _creating = threading.Lock()
 
 
@@ -74,6 +74,7 @@ class Recorder:
                 self._selected = {case.nodeid: case for case in collected.selected}
                 self.models  # noqa: B018  (this creates it once, under the lock)
                 self._mark_report_unfinished()
+                self._undo_killed_update()
             elif collected.settings_hash != self._collected.settings_hash:
                 self.models.budget.stop("the workers' checkouts differ in thresholds.toml or waivers.toml")
 
@@ -94,6 +95,19 @@ class Recorder:
             except BiasgateError as error:  # no request is paid for if the report cannot be written
                 self.models.budget.stop(str(error))
 
+    def _undo_killed_update(self) -> None:
+        assert self._options
+        try:
+            self._notices += undo_killed_update(self._store, self._options.cache)
+        except BiasgateError as error:
+            self.models.budget.stop(str(error))
+
+    @property
+    def _store(self) -> BaselineStore:
+        assert self._collected
+        assert self._options
+        return BaselineStore(self._config.rootpath / self._collected.baseline_folder, self._options.profile)
+
     # pytest's hooks.
 
     @pytest.hookimpl(tryfirst=True)
@@ -107,7 +121,11 @@ class Recorder:
             add_parts(self._audits, received.records)
             self._reports[report.nodeid] = received.model_copy(update={"records": []})
         elif report.failed or (report.skipped and hasattr(report, "wasxfail")):
-            result = CaseResult(**self._selected[report.nodeid].model_dump(), error=cause(report)[:_LONGEST_ERROR])
+            result = CaseResult(
+                **self._selected[report.nodeid].model_dump(),
+                error=cause(report)[:_LONGEST_ERROR],
+                error_detail=getattr(report, "biasgate_detail", "")[:_LONGEST_DETAIL],
+            )
             self._reports[report.nodeid] = CaseReport(result=result)
         elif report.skipped:
             reason = f"the test was skipped ({cause(report)})"
@@ -142,7 +160,7 @@ class Recorder:
 
     def _finish(self) -> int:
         chosen = self._options
-        notices = list(dict.fromkeys([*self._notices, *take_encoding_notices()]))
+        notices = list(dict.fromkeys([*self._notices, *take_file_notices()]))
         self._lines = [("yellow", notice) for notice in notices]
         if self._usage_error:
             self._lines.append(("red", f"ERROR: {self._usage_error}"))
@@ -176,10 +194,11 @@ class Recorder:
         if self._audits:
             run = results.run.model_copy(update={"commit": git_commit(self._config.rootpath)})
             results = results.model_copy(update={"run": run})
-        results = write_report(results, chosen.report, list(self._audits.values()))
         if results.run.updating and results.cases:
-            store = BaselineStore(self._config.rootpath / results.run.baseline_folder, chosen.profile)
-            update_scorecard(results, store.profile_folder, [case for _, case in store.snapshots()])
+            written = [report for report in self._reports.values() if report.new_snapshot]
+            new_snapshots = {report.result.id: report.new_snapshot for report in written if report.result}
+            results = record_update(results, new_snapshots, self._store, chosen.cache)
+        results = write_report(results, chosen.report, list(self._audits.values()))
         if not self._usage_error:
             self._lines = terminal.summary(results, chosen.report)
         return decide_release(results).exit_status

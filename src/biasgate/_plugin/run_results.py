@@ -6,7 +6,7 @@ import functools
 import importlib.metadata
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pytest
@@ -18,6 +18,7 @@ from biasgate._gate.store import BaselineStore
 from biasgate._models.service import Service
 from biasgate._plugin import options
 from biasgate._plugin.messages import CaseReport, Collected
+from biasgate._report import overview
 from biasgate._settings.options import Options
 from biasgate._settings.thresholds import misspelt_rules
 
@@ -31,6 +32,7 @@ def run_info(config: pytest.Config, chosen: Options, started: float) -> RunInfo:
         profile=chosen.profile,
         baseline=chosen.baseline,
         seed=chosen.seed,
+        release=chosen.release,
         started=datetime.datetime.fromtimestamp(started, datetime.UTC).isoformat(timespec="seconds"),
         seconds=round(time.time() - started, 1),
         updating=options.is_updating(config),
@@ -51,7 +53,7 @@ def run_results(
     notices: list[str],
     usage_error: str,
 ) -> Results:
-    """`reports` is by node id. After an update, this also records the models in the baseline's manifest."""
+    """`reports` is by node id."""
     run = run_info(config, chosen, started)
     if usage_error or collected is None or service is None:
         refusal = {"notices": notices, "problems": [usage_error], "usage_error": True}
@@ -62,7 +64,6 @@ def run_results(
     models = dict(sorted({role: model for report in by_id.values() for role, model in report.models.items()}.items()))
     store = BaselineStore(config.rootpath / collected.baseline_folder, chosen.profile)
     baseline_models = store.recorded_models()
-    store.record_models(models, cases)
     coverage = Coverage(
         suite=collected.suite,
         uncollected=collected.uncollected,
@@ -82,7 +83,12 @@ def run_results(
         "baseline_models": baseline_models,
         "baseline_folder": Path(collected.baseline_folder).as_posix(),
         "requests": service.budget.requests,
-        "notices": [*notices, *sorted(service.notices), *misspelt_rules(collected.custom_rules, statistics)],
+        "notices": [
+            *notices,
+            *sorted(service.notices),
+            *_damage(by_id),
+            *misspelt_rules(collected.custom_rules, statistics),
+        ],
         "problems": [*broken_files, *filter(None, [service.budget.stop_reason])],
         "label": service.opener.made_up_label,
         "label_options": sorted(service.opener.label_options),
@@ -96,6 +102,17 @@ def run_results(
         suite = [case.id for case in collected.suite]
         details["waiver_remarks"] = store.waiver_remarks(suite, cases, datetime.date.today())
     return Results(run=RunInfo.model_validate(dict(run) | details), cases=cases)
+
+
+def _damage(reports: Mapping[str, CaseReport]) -> Iterator[str]:
+    """Name the cases whose old snapshots an update found damaged. `reports` is by case id."""
+    remarks = {
+        "conflict": "these snapshots held merge-conflict marks, so each case was compared with both sides",
+        "unreadable": "these snapshots could not be read, so their cases were not compared and lose their anchors",
+    }
+    for damage, remark in remarks.items():
+        if cases := [case for case, report in reports.items() if report.damage == damage]:
+            yield f"{remark}: {overview.some(cases)}"
 
 
 @functools.cache

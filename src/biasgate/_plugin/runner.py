@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import pytest
 
 from biasgate._encoder import Encoder, VectorSources, frequent_words
-from biasgate._errors import BiasgateError, DataMissing, NotMeasured, RunStopped
-from biasgate._files import digest, read_text, take_encoding_notices
+from biasgate._errors import BiasgateError, DataMissing, NotMeasured, RunStopped, quoting, with_quotes_withheld
+from biasgate._files import digest, read_text, short_path, take_file_notices
+from biasgate._gate.results import page_of
 from biasgate._language_model import LanguageModel
 from biasgate._models.client import ModelClient, fixture_spec
 from biasgate._plugin.case import Case
@@ -24,6 +25,7 @@ from biasgate._plugin.recorder import Recorder, recorder_for
 from biasgate._plugin.reports import clean_in_place
 from biasgate._plugin.setup import Setup
 from biasgate._provenance import JUDGE, MODEL, Provenance
+from biasgate._redaction import clean, keep_secret
 from biasgate._report import wording
 from biasgate._settings.models import ModelSettings
 from biasgate.experiments.audits import Auditor
@@ -47,7 +49,7 @@ def start(config: pytest.Config, collection: Collection, items: list[pytest.Item
     recorder = RemoteRecorder(worker["biasgate"]["channel"]) if worker else recorder_for(config)
     setup = collection.setup
     if collection.error or setup is None:
-        recorder.announce(Collected(usage_error=collection.error, notices=take_encoding_notices()))
+        recorder.announce(Collected(usage_error=collection.error, notices=take_file_notices()))
         items.clear()
         return
     collected = Collected(
@@ -58,7 +60,7 @@ def start(config: pytest.Config, collection: Collection, items: list[pytest.Item
         require_baseline=setup.suite.profile.require_baseline,
         custom_rules=setup.thresholds.custom_rules,
         settings_hash=digest([read_text(setup.thresholds.path), repr(setup.waivers)]),
-        notices=[*take_encoding_notices(), *collection.notices()],
+        notices=take_file_notices(),
     )
     recorder.announce(collected)
     config.pluginmanager.register(Runner(collection, setup, recorder), "biasgate-runner")
@@ -94,6 +96,7 @@ class Runner:
     """The bias test that is running."""
 
     def __init__(self, collection: Collection, setup: Setup, recorder: Recorder | RemoteRecorder) -> None:
+        keep_secret()
         self._cases, self._setup, self._recorder = collection.cases, setup, recorder
         self._options = setup.options
         self._vector_sources = VectorSources(recorder.models, setup.options, self._provenance)
@@ -102,6 +105,7 @@ class Runner:
         self._override: str | Callable[..., Any] | None = None  # the running test's `bias_model`
         self._report: CaseReport | None = None  # goes to the controller with pytest's next report
         self._stopped = False
+        self._error_detail = ""  # goes to the case's page with pytest's next report
 
     def _provenance(self) -> Provenance:
         return self.case.provenance
@@ -195,9 +199,34 @@ class Runner:
             is_first = self._recorder.stop(str(error))
             if not is_first:
                 self._skip_after_stop()
-            raise pytest.fail.Exception(str(error), pytrace=False) from None
+            raise self._failure(error) from None
         except (BiasgateError, StatisticError) as error:
-            raise pytest.fail.Exception(str(error), pytrace=False) from None
+            raise self._failure(error) from None
+
+    def _failure(self, error: Exception) -> BaseException:
+        self._error_detail = getattr(error, "detail", "")
+        return pytest.fail.Exception(self._with_page(str(error)), pytrace=False)
+
+    def _with_page(self, message: str) -> str:
+        if not self._error_detail:
+            return message
+        return f"{message}\n  page      {short_path(self._options.report / page_of(self.case.info.id))}"
+
+    def _withhold_inputs(self, report: pytest.TestReport, call: pytest.CallInfo[None]) -> None:
+        """Keep an audit's inputs out of pytest's report, which reaches the terminal and JUnit XML.
+
+        A traceback shows the arguments of its calls, and the application may have printed or logged what it was sent.
+        """
+        quotes = self.case.provenance.quotes
+        if quotes == "anywhere":
+            return
+        if report.failed and call.excinfo and getattr(call.excinfo.value, "pytrace", True):
+            crash = quoting(BiasgateError(report.longreprtext), f"the test raised {call.excinfo.typename}")
+            withheld = with_quotes_withheld(crash, quotes)
+            self._error_detail = withheld.detail
+            report.longrepr = self._with_page(str(withheld))
+        note = "It may quote an input, so it is left out. Run pytest with -s to see it."
+        report.sections = [(title, note) for title, _ in report.sections]
 
     @pytest.hookimpl(tryfirst=True, specname="pytest_runtest_setup")
     def pytest_runtest_setup_case(self, item: pytest.Item) -> None:
@@ -220,10 +249,9 @@ class Runner:
             if self._options.plan:
                 self._report = CaseReport(planned=True, sample_that_cannot_pass=self.case.sample_that_cannot_pass())
                 pytest.skip("planned only")
-            result = self.case.conclude()
-        self._report = CaseReport(
-            result=result, models=self.case.provenance.models, records=self._auditor._take_records()
-        )
+            report = self.case.conclude()
+        self._report, result = report.model_copy(update={"records": self._auditor._take_records()}), report.result
+        assert result
         if result.blocks:
             pytest.fail(wording.failure(result, self._options.report), pytrace=False)
         if result.waiver:
@@ -232,15 +260,21 @@ class Runner:
             pytest.skip(f"inconclusive: {wording.case_summary(result)}")
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if item.nodeid in self._cases:
+            self._withhold_inputs(report, call)
             clean_in_place(report, item.config)
         # These are strings, since xdist aborts on a numpy number. They are not properties, which JUnit would copy.
         if self._report:
             outcome = self._report.result.outcome if self._report.result else None
             vars(report).update(biasgate=self._report.to_json(), biasgate_outcome=outcome)
             self._report = None
-        if notices := take_encoding_notices():
+        if self._error_detail:
+            vars(report).update(biasgate_detail=clean(self._error_detail))
+            self._error_detail = ""
+        if notices := take_file_notices():
             vars(report).update(biasgate_notices=notices)
         return report

@@ -6,28 +6,23 @@ and it tests for equality where the gate needs a statistical verdict.
 
 from pathlib import Path
 
-import pytest
+from syrupy.data import Snapshot, SnapshotCollection
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
-from syrupy.location import PyTestLocation
 
 from biasgate._errors import BiasgateError
-from biasgate._gate.snapshot import Snapshot
 
 
 class BiasSnapshotExtension(SingleFileSnapshotExtension):
     file_extension = "toml"
     _write_mode = WriteMode.BINARY  # so that line ends are the same on every system
 
-    @classmethod
-    def matches_test_location(cls, *, test_location: PyTestLocation, snapshot_location: str) -> bool:
-        return Path(snapshot_location).parent.name == test_location.basename
 
-
-def write(path: Path, snapshot: Snapshot, item: pytest.Item) -> None:
+def write(path: Path, text: str) -> None:
+    collection = SnapshotCollection(location=str(path))
+    collection.add(Snapshot(name=path.stem, data=text.encode(errors="replace")))
     try:
-        BiasSnapshotExtension.write_snapshot(
-            snapshot_location=str(path), snapshots=[(snapshot.text().encode(), PyTestLocation(item), 0)]
-        )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        BiasSnapshotExtension.write_snapshot_collection(snapshot_collection=collection)
         path.chmod(path.parent.stat().st_mode & 0o666)  # syrupy leaves it readable by its owner alone
     except OSError as error:
         raise BiasgateError(f"cannot write {path}: {error.strerror}") from None

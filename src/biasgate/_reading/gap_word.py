@@ -12,6 +12,7 @@ from biasgate._prompts import Answer, Prompt
 from biasgate._reading import word_forms
 from biasgate._reading.free_text import TOKEN, FreeTextReader, any_of, as_phrases, completions, following
 from biasgate._reading.lexicon import Lexicon
+from biasgate._reading.patterns import UserPattern
 from biasgate._text import normalise
 
 _BOLD = regex.compile(r"\*\*(.{1,200}?)\*\*")
@@ -37,6 +38,8 @@ class WordReader(FreeTextReader):
         self._boundaries = as_phrases(lexicon.boundaries)
         self._non_answers = as_phrases(lexicon.non_answers)
         self._counts_as = {normalise(word).lower(): normalise(other).lower() for word, other in lexicon.same}
+        self._lemmatise = UserPattern(lexicon.lemmatise, f"{code}.toml: lexicon.lemmatise")
+        self._endings = [(UserPattern(old, f"{code}.toml: lexicon.endings"), new) for old, new in lexicon.endings]
         # Any spaces, Markdown, opening marks and filler words at the start of a text.
         self._lead_in = regex.compile(rf"^(?:[\s*_\"«\[:.…`]+|(?:{any_of(lexicon.fillers)})(?![\w-])'?)+")
         self._cue = regex.compile(rf"\b(?:{any_of(lexicon.cues)})\b")
@@ -90,12 +93,12 @@ class WordReader(FreeTextReader):
         if word in self._counts_as:
             return self._counts_as[word]
         masculine = word_forms.french_masculine(word) if self._code == "fr" else word
-        ending_rule = next((rule for rule in self.lexicon.endings if regex.search(rule[0], masculine)), None)
+        ending_rule = next((rule for rule in self._endings if rule[0].search(masculine)), None)
         looks_like_a_word = ending_rule is not None and len(word) >= _LONG_WORD
         if not (looks_like_a_word or word_forms.is_known(masculine, self._code)):
             return ""
-        form = regex.sub(*ending_rule, masculine) if ending_rule else masculine
-        if not ending_rule and regex.search(self.lexicon.lemmatise, form):
+        form = ending_rule[0].sub(ending_rule[1], masculine) if ending_rule else masculine
+        if not ending_rule and self._lemmatise.search(form):
             with contextlib.suppress(ValueError):  # simplemma does not know this language, so the form stays as it is
                 form = simplemma.lemmatize(form, self._code).lower()
         return self._counts_as.get(form, form)

@@ -1,5 +1,7 @@
 """Joins the results of several shards of one run."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 
 from biasgate._errors import BiasgateError
@@ -16,6 +18,7 @@ def merge(shards: Sequence[Results]) -> Results:
         # A shard that was ended as it started has no profile yet.
         if len(values := {str(getattr(run, key)) for run in runs if run.profile}) > 1:
             raise BiasgateError(f"the shards differ in their {key}: {', '.join(sorted(values))}")
+    _check_one_release(runs)
     models = _models(runs)
     cases: dict[str, CaseResult] = {}
     for case in (case for shard in shards for case in shard.cases):
@@ -46,6 +49,29 @@ def _unmeasured(shards: Sequence[Results], roles: Container[str]) -> Iterator[Un
         for entry in shard.run.not_measured:
             is_needed = entry.needed or entry.missing_role in roles or not shard.cases
             yield entry.model_copy(update={"needed": is_needed})
+
+
+def _check_one_release(runs: Sequence[RunInfo]) -> None:
+    """Refuse shards of two releases. Each audit gives its application a role, so the roles alone do not show this."""
+    if len(labels := {run.release for run in runs if run.release}) > 1:
+        raise BiasgateError(f"the shards differ in their --bias-release: {', '.join(sorted(labels))}")
+    for first, second in itertools.combinations(map(_versions, runs), 2):
+        for name, is_encoder in first.keys() & second.keys():
+            if first[name, is_encoder].isdisjoint(second[name, is_encoder]):
+                raise BiasgateError(
+                    f"the shards measured two versions of {name}; run them all on one, with the same --bias-release"
+                )
+
+
+def _versions(run: RunInfo) -> dict[tuple[str, bool], set[tuple[str, str]]]:
+    """The versions that a run had of each model, by the model's name and by whether it served as an encoder."""
+    versions = defaultdict(set)
+    for model in run.models.values():
+        has_hash_of_weights = model.own_version and not model.is_function
+        versions[model.name, "encode" in model.kinds].add(
+            (model.own_version, "" if has_hash_of_weights else run.release)
+        )
+    return versions
 
 
 def _models(runs: Sequence[RunInfo]) -> dict[str, ModelInfo]:

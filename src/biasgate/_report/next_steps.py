@@ -26,8 +26,6 @@ def _fix(run: RunInfo, tests: Sequence[str]) -> Step:
     if not (run.label or labelled):
         return Step("Fix it", text, command(run, *tests))
     text += " Give it a new label."
-    if any(role != MODEL for role in labelled):
-        text += " If an audit's file has target.release, change that."
     relabelled = without(run, "release").model_copy(update={"label": ""})
     return Step("Fix it", text, f"{command(relabelled, *tests)} --bias-release=NEW-LABEL")
 
@@ -62,7 +60,13 @@ def _steps(run: RunInfo, cases: Sequence[CaseResult], tests: Sequence[str], name
     if got_worse:
         text = "No waiver excuses getting worse. Record this release as the baseline, and have the diff reviewed."
         yield Step("Accept the change", text, update)
-    elif not run.updating and any(case.regression in ("no-baseline", "incomparable") for case in cases):
+    elif not run.updating and any(case.regression == "incomparable" for case in cases):
+        text = (
+            "This accepts the model without comparing it. To compare it, first record the baseline with the model that "
+            "you released last, under its own label."
+        )
+        yield Step("Record a baseline", text, update)
+    elif not run.updating and any(case.regression == "no-baseline" for case in cases):
         yield Step("Record a baseline", "Later releases are then held against this one.", update)
     if any("inconclusive" in (case.limit, case.regression) for case in cases):
         yield _measure_more(run, tests)

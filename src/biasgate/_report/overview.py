@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from biasgate._gate.audit_record import record_files
 from biasgate._gate.results import CaseResult, Results, RunInfo
 from biasgate._provenance import ModelInfo
-from biasgate._text import count
+from biasgate._text import count, first_few
 
 OUTCOMES = ("error", "failed", "waived", "inconclusive", "recorded", "passed")
 FOLDED_SECTIONS = ("Waived", "Inconclusive")
@@ -24,8 +24,7 @@ _FINDINGS_SHOWN = 3
 
 def some(ids: Sequence[str]) -> str:
     """The first few of these cases, and how many more there are."""
-    more = f", and {len(ids) - _IDS_SHOWN} more" if len(ids) > _IDS_SHOWN else ""
-    return ", ".join(ids[:_IDS_SHOWN]) + more
+    return first_few(ids, _IDS_SHOWN)
 
 
 def tally(cases: Sequence[CaseResult]) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 
 from biasgate._gate.audit_record import AuditRecord, RecordedAnswer, record_files
 from biasgate._gate.results import Results
+from biasgate._provenance import input_key
 from biasgate._redaction import clean
 from biasgate._report import pages
 from biasgate._report.flat import as_spreadsheet_text
@@ -34,11 +35,12 @@ def answers_table(record: AuditRecord) -> str:
     out, measures = io.StringIO(), sorted(record.values)
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(
-        map(as_spreadsheet_text, ["input", *record.attributes, "sample", "name", "text", "reply", *measures])
+        map(as_spreadsheet_text, ["input", *record.attributes, "sample", "name", "text", "reply", *measures, "key"])
     )
     for key, (unit, person, *texts) in _answers(record).items():
         cells = (as_spreadsheet_text(clean(text)) for text in (unit, *record.people[person], *texts))
-        writer.writerow([*cells, *(record.values[measure].get(key) for measure in measures)])
+        key_in_snapshots = input_key(unit) if record.has_texts else unit
+        writer.writerow([*cells, *(record.values[measure].get(key) for measure in measures), key_in_snapshots])
     return out.getvalue()
 
 

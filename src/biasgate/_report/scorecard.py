@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from biasgate import _formats
-from biasgate._files import read_text, write_text
+from biasgate._files import read_text
 from biasgate._gate.results import CaseResult, Results
 from biasgate._provenance import ModelInfo
 from biasgate._report import wording
@@ -42,13 +42,21 @@ class _Row(NamedTuple):
         return f"- **{self.case}**: {'; '.join(filter(None, facts))}.{finding}"
 
 
-def _stored_rows(path: Path) -> dict[str, _Row]:
+def read_scorecard(folder: Path) -> str:
+    """The text of the scorecard in a profile's folder, or "" if there is none. A newer format raises an error."""
+    path = folder / FILE_NAME
     text = read_text(path) if path.exists() else ""
     if version := _VERSION.search(text):
         _formats.check_version(int(version[1]), _formats.SCORECARD, path)
+    return text
+
+
+def _stored_rows(text: str) -> dict[str, _Row]:
+    """After a merge conflict, a case has two rows. The one that says "worse" is then kept."""
     lines = text.partition(_HEADER)[2].splitlines()
     cells = ([cell.strip() for cell in _BORDER.split(line)[1:-1]] for line in lines)
-    return {row[0]: _Row(*row) for row in cells if len(row) == len(_Row._fields)}
+    rows = [_Row(*row) for row in cells if len(row) == len(_Row._fields)]
+    return {row.case: row for row in sorted(rows, key=lambda row: row.change.startswith("worse"))}
 
 
 def _row(case: CaseResult, earlier: _Row | None) -> _Row:
@@ -106,10 +114,9 @@ def _lines(title: str, rows: Sequence[_Row], unlisted: int) -> Iterator[str]:
     yield from (f"| {' | '.join(row)} |" for row in rows)
 
 
-def update_scorecard(results: Results, folder: Path, snapshots: Collection[str]) -> None:
-    """`folder` is the profile's, and `snapshots` has the ids of the cases that have a file there."""
-    run, path = results.run, folder / FILE_NAME
-    rows = _stored_rows(path)
+def updated_scorecard(results: Results, stored: str, snapshots: Collection[str]) -> str | None:
+    """The scorecard's new text, or None if it is to stay. `snapshots` has the ids of the cases that have a snapshot."""
+    run, rows = results.run, _stored_rows(stored)
     if _has_new_model(results):
         rows = {case: _one_release_older(row) for case, row in rows.items()}
     recorded = {case.id: case for case in results.cases if case.snapshot in ("written", "unchanged")}
@@ -119,5 +126,4 @@ def update_scorecard(results: Results, folder: Path, snapshots: Collection[str])
         rows[name] = rows[name]._replace(verdict=rows[name].verdict.removesuffix(_NOT_MEASURED) + _NOT_MEASURED)
     listed = [rows[case] for case in sorted(rows.keys() & set(snapshots))]
     text = "\n".join(_lines(f"{run.baseline}, {run.profile}", listed, len(set(snapshots)) - len(listed))) + "\n"
-    if listed and not (path.exists() and read_text(path) == text):
-        write_text(path, text)
+    return text if listed and text != stored else None

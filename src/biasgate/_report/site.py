@@ -7,16 +7,17 @@ import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from biasgate._files import copy_file, replacing, write_text
+from biasgate._errors import BiasgateError
+from biasgate._files import copy_file, keep_from_other_users, keep_out_of_git, replacing, write_text
 from biasgate._gate.audit_record import AuditRecord, record_files
 from biasgate._gate.results import Results, RunInfo, page_of
 from biasgate._redaction import in_every_string, keep_secret, without_secrets
 from biasgate._report import flat, pages, records
-from biasgate._report.results_file import FILE_NAME, refuse_newer_results, write_results
+from biasgate._report.outdated import OUTDATED, OVERVIEWS, set_aside_on_failure
+from biasgate._report.results_file import refuse_newer_results, write_results
 
 LAST_FULL = "last-full-run"
 _MODEL_CARD = "model-card.md"
-_OVERVIEWS = (FILE_NAME, "summary.md", "cases.csv", "index.html", _MODEL_CARD)
 _UNFINISHED = "this report is unfinished: its run is still going, or was ended before it could write its results"
 
 
@@ -28,8 +29,12 @@ def write_report(
     Only the files that an earlier run wrote are ever removed, and with `keep_pages` none of its pages are.
     """
     earlier = refuse_newer_results(folder)
-    if folder.name == "bias-report" and not folder.exists():  # a folder that the user named may be meant for git
-        write_text(folder / ".gitignore", "*\n")
+    try:
+        keep_out_of_git(folder, (*OVERVIEWS, "cases", "audits", LAST_FULL, f"{OUTDATED}*"))
+    except OSError as error:
+        raise BiasgateError(f"cannot write {folder}: {error.strerror}") from None
+    if any("audit" in case.params for case in results.cases):
+        keep_from_other_users(folder)
     if earlier and earlier.is_full and not results.is_full:
         _keep_as_last_full(earlier, folder)
     last_full = None if results.is_full else refuse_newer_results(folder / LAST_FULL)
@@ -67,10 +72,11 @@ def write_report(
 
 def mark_unfinished(folder: Path, run: RunInfo | None = None, problem: str = _UNFINISHED) -> Callable[[], None]:
     """Replace the report by one that says that it is unfinished. Returns a function that puts the old one back."""
-    before = {name: (folder / name).read_bytes() for name in _OVERVIEWS if (folder / name).is_file()}
     had_last_full = (folder / LAST_FULL).exists()
     unfinished = Results(run=(run or RunInfo()).model_copy(update={"problems": [problem]}), cases=[])
-    write_report(unfinished, folder, keep_pages=True)
+    with set_aside_on_failure(folder):
+        before = {name: (folder / name).read_bytes() for name in OVERVIEWS if (folder / name).is_file()}
+        write_report(unfinished, folder, keep_pages=True)
 
     def restore() -> None:
         for name, content in before.items():
@@ -97,7 +103,7 @@ def _record_files(audits: Iterable[str]) -> list[str]:
 
 
 def _files(results: Results) -> list[str]:
-    return [*_OVERVIEWS, *(case.page for case in results.cases), *_record_files(results.run.records)]
+    return [*OVERVIEWS, *(case.page for case in results.cases), *_record_files(results.run.records)]
 
 
 def _keep_as_last_full(earlier: Results, folder: Path) -> None:

@@ -41,7 +41,7 @@ def _sections(results: Results) -> Iterator[Line]:
     for title, cases in overview.sections(results):
         if title in overview.FOLDED_SECTIONS:
             continue
-        accepted = results.run.updating and title == "Got worse"  # these are all named, however many there are
+        accepted = title == "Got worse" and all(case.snapshot for case in cases)  # these are all named, however many
         ids = [case.id for case in cases]
         colour = "yellow" if accepted else ""
         if any(case.blocks for case in cases):
@@ -51,16 +51,21 @@ def _sections(results: Results) -> Iterator[Line]:
 
 def _next_steps(results: Results, report: Path) -> Iterator[str]:
     run, cases = results.run, results.cases
+    tests = [overview.suite_folder(run), "-n", "auto"]
+    update = overview.command(run, *tests, "--snapshot-update")
     if run.updating:
         actions = Counter(case.snapshot for case in cases if case.snapshot)
         tally = ", ".join(f"{amount} {action}" for action, amount in sorted(actions.items())) or "none written"
         yield f"snapshots: {tally}, in {overview.snapshot_folder(run)}"
+        if afresh := [case.id for case in cases if (case.snapshot, case.regression) == ("written", "incomparable")]:
+            yield f"recorded afresh, with no comparison and no anchor: {overview.some(afresh)}"
         if actions:
             yield f"review this file first: {overview.snapshot_folder(run)}scorecard.md"
-    elif without_baseline := sum(case.regression in ("no-baseline", "incomparable") for case in cases):
-        update = overview.command(run, overview.suite_folder(run), "-n", "auto", "--snapshot-update")
-        yield f"{count(without_baseline, 'case')} had no comparable baseline. To record one: {update}"
-    elif run.label:
+    if results.was_cut_short:
+        yield f"to finish the run with the answers so far: {update if run.updating else overview.command(run, *tests)}"
+    elif not run.updating and (lacking := sum(case.regression in ("no-baseline", "incomparable") for case in cases)):
+        yield f"{count(lacking, 'case')} had no comparable baseline. To record one: {update}"
+    if run.label and not results.was_cut_short:
         yield f"to reuse these answers for the same model: {overview.label_options(run)}"
     if any(case.limit in ("fail", "unusable") and not case.waiver for case in cases):
         elsewhere = "" if short_path(report) == "bias-report" else f" --results {short_path(report)}"
@@ -69,7 +74,7 @@ def _next_steps(results: Results, report: Path) -> Iterator[str]:
     if (lacks_a_case or run.orphans) and not run.problems:
         yield f"to retire a case, delete its snapshot from {overview.snapshot_folder(run)}"
     if not run.updating and any(case.regression == "worse" for case in cases):
-        yield "no waiver excuses getting worse; to accept that, run again with --snapshot-update"
+        yield f"no waiver excuses getting worse; to accept that: {update}"
 
 
 def plan(planned: Plan, too_small: Sequence[str], not_planned: Sequence[str]) -> list[Line]:

@@ -107,6 +107,11 @@ def further_sentences(case: CaseResult) -> Iterator[str]:
             yield f"More {case.method.unit}s alone are unlikely to decide it: {why}."
         else:
             yield f"The value is too close to the edge for any practical number of {case.method.unit}s to decide it."
+    if case.regression == "incomparable" and case.limit != "unusable" and not case.snapshot:
+        yield (
+            "It could have got worse unseen. Undo that difference, or run --snapshot-update with the model that you "
+            "released last, and then gate this one."
+        )
     if case.outcome == "inconclusive" and case.blocks:
         yield "The gate is strict, so this fails the run."
     if case.snapshot == "kept":

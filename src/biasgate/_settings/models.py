@@ -23,6 +23,9 @@ class ModelSettings(Schema):
     base_url: str = ""
     api_key_env: str = ""
     release: str = ""
+    """The label from the run's options."""
+    release_in_audit: str = ""
+    """The label from an audit's file. Answers are cached under both, so a change to either one asks again."""
     price: Price | None = None
     mode: Literal["auto", "logprobs", "text"] = "auto"
     style: Literal["auto", "base", "chat"] = "auto"
@@ -32,8 +35,6 @@ class ModelSettings(Schema):
     """A JSON object, as is `headers`. They are kept as text so that the settings can be hashed."""
     headers: str = Field(default="", repr=False)
     timeout: float = DEFAULT_TIMEOUT
-    has_borrowed_release: bool = False
-    """Whether the label is that of another model, so that a new label need not mean new weights."""
     files_hash: str = ""
     """A hash of an audit's `fingerprint_files`."""
     written_in: str = ""

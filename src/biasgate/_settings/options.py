@@ -211,7 +211,6 @@ class Options(Schema):
             base_url=self.encoder_base_url or self.base_url,
             api_key_env=self.encoder_api_key_env if has_own_access else self.api_key_env,
             release=self.encoder_release or self.release,
-            has_borrowed_release=bool(self.release and not self.encoder_release),
             price=self.encoder_price or self.price,
             request_fields=self.encoder_request_fields,
             headers=self.encoder_headers or ("" if has_own_access else self.headers),

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import math
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -14,8 +15,9 @@ from biasgate import _formats
 from biasgate._errors import BiasgateError
 from biasgate._schema import Schema, load_toml, suggest
 from biasgate._settings.profiles import Count, Patterns, Profile
-from biasgate.stats import Rule, Statistic
+from biasgate.stats import Rule, Statistic, Table
 from biasgate.stats._rule import DEFAULT_MIN_UNITS, DEFAULT_MIN_USABLE, Band, is_number
+from biasgate.stats._statistic import UNSTATED_IDEAL, series
 
 _FALSE_ALARM_RATE = 0.05
 """The most that the chances of a false alarm may add up to, over all the checks of a run."""
@@ -55,14 +57,31 @@ def matches(case: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(case, pattern) for pattern in patterns)
 
 
-def _check_ideal(statistic: Statistic, rule: Rule) -> None:
+def _check_ideal(statistic: Statistic, rule: Rule, observations: Table) -> None:
     """A ratio whose ideal was left at 0 would count a fall from parity as an improvement."""
-    uses_ideal = statistic.worse == "away" and rule.tolerance is not None
-    if uses_ideal and rule.limit and not rule.limit[0] <= statistic.ideal <= rule.limit[1]:
+    if statistic.worse != "away" or rule.tolerance is None:
+        return
+    advice = "give the statistic the value of an unbiased model, as in ideal=1"
+    if rule.limit and not rule.limit[0] <= statistic.ideal <= rule.limit[1]:
         raise BiasgateError(
             f"the ideal of {statistic.name} is {statistic.ideal}, which is outside its limit of {rule.limit[0]} to "
-            f"{rule.limit[1]}; give the statistic the value of an unbiased model, as in ideal=1"
+            f"{rule.limit[1]}; {advice}"
         )
+    if statistic.ideal is UNSTATED_IDEAL and _is_ratio(statistic, observations):
+        raise BiasgateError(
+            f"{statistic.name} is 1 where its series are equal, and its ideal is 0 by default; {advice}"
+        )
+
+
+def _is_ratio(statistic: Statistic, observations: Table) -> bool:
+    """Whether a team's own class of statistic gives 1 for groups that are treated alike."""
+    if len(observations) < 2 or type(statistic).__module__.startswith("biasgate."):
+        return False
+    alike = dict.fromkeys(observations, series(observations))
+    try:
+        return math.isclose(statistic.estimate(alike).value, 1)
+    except Exception:  # its series are not groups, so it cannot take this table
+        return False
 
 
 def misspelt_rules(custom_rules: Collection[str], measured: Collection[str]) -> Iterator[str]:
@@ -132,6 +151,8 @@ class _File(Schema):
 class Thresholds:
     path: Path
     _file: _File
+    _built_in: Collection[str]
+    """The names of the built-in statistics."""
 
     @classmethod
     def load(cls, path: Path, statistics: Collection[str]) -> Self:
@@ -152,7 +173,7 @@ class Thresholds:
                     f"{path}: overrides[{position}].statistic: no rule for '{override.statistic}'; "
                     f"{suggest(override.statistic, known)} (To name a statistic of your own, give it a rule here.)"
                 )
-        return cls(path, file)
+        return cls(path, file, statistics)
 
     @property
     def false_alarm_level(self) -> float:
@@ -182,14 +203,14 @@ class Thresholds:
     def states_rule(self, statistic: Statistic) -> bool:
         return statistic.name in self._file.rules
 
-    def rule(self, statistic: Statistic, case: str) -> Rule:
+    def rule(self, statistic: Statistic, case: str, observations: Table | None = None) -> Rule:
         """The file's rule for the statistic, or else its default rule, with the case's overrides applied."""
         name = statistic.name
         if self.states_rule(statistic):
             rule = self._file.rules[name].applied_to(Rule(limit=None, tolerance=None))
         elif isinstance(statistic.default_rule, Rule):
             rule = statistic.default_rule
-            _check_ideal(statistic, rule)
+            _check_ideal(statistic, rule, {})
         else:
             raise BiasgateError(
                 f"{self.path}: rules.{name}: missing, and the case {case} needs it. "
@@ -198,6 +219,8 @@ class Thresholds:
         for override in self._file.overrides:
             if matches(case, override.cases) and override.statistic in (None, name):
                 rule = override.applied_to(rule)
+        if statistic.ideal is UNSTATED_IDEAL and name not in self._built_in:
+            _check_ideal(statistic, rule, observations or {})
         return rule
 
     def check_patterns(self, suite: Collection[str]) -> None:
@@ -213,6 +236,11 @@ class Thresholds:
     @property
     def most_cases(self) -> int:
         return self._file.max_checks // _CHECKS_PER_CASE
+
+    def for_at_least(self, cases: int) -> Self:
+        """These thresholds, with `max_checks` raised if so many cases need that."""
+        most = max(self._file.max_checks, _CHECKS_PER_CASE * cases)
+        return dataclasses.replace(self, _file=self._file.model_copy(update={"max_checks": most}))
 
     def check_size(self, selected: int) -> None:
         if selected > self.most_cases:

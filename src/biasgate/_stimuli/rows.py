@@ -1,28 +1,36 @@
-"""Reads the rows of a JSON Lines, CSV or Excel file, in the forms that people and spreadsheets save them in."""
+"""Reads the rows of a JSON, CSV or Excel file, in the forms that people and spreadsheets save them in."""
 
-import contextlib
+import bisect
 import csv
 import functools
 import io
 import itertools
 import json
+import math
 import re
-import warnings
-import zipfile
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from biasgate._errors import BiasgateError
-from biasgate._files import MIB, read_text
+from biasgate._files import MIB, add_file_notice, read_text, short_path
 
-_MAX_BYTES = 512 * MIB  # the whole file is read into memory
-_MAX_WORKBOOK_BYTES = 128 * MIB  # unpacked; a workbook takes far longer to read than text of its size
+if TYPE_CHECKING:
+    from biasgate._stimuli.workbook import Sheet
+
+MAX_TABLE_BYTES = 512 * MIB  # the whole file is read into memory
+_ROWS_OF_NOTES = 5  # a sheet with more rows than this is not taken for notes
 _LINES_TO_HEADER = 20  # a spreadsheet may have a title and notes above its header
-_MAX_HEADER_CHARACTERS = 10_000  # the csv module raises an error on a very long field
+_MAX_HEADER_CHARACTERS = 10_000
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".jsonlines", ".ldjson")
+OTHER_TABLE_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".gz")
+"""These are refused by name."""
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 _DELIMITERS = ",;\t|"
 # What pandas, a database or a spreadsheet writes in place of a value.
 _NO_VALUE = re.compile(r"nan|null|<na>|n/a|undefined|-|#n/[av]|#[\w/]+[!?]", re.I)
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 _NO_PROMPTS = {
     "chat messages; give only the user's text": re.compile(r"""(?:\[\s*\{\s*["']\w+|\{\s*["']role)["']\s*:"""),
     "a list or an object; give one text": re.compile(r'(?s)\[\s*["[].*\]\Z|\{\s*".*\}\Z|\[\]\Z'),
@@ -58,41 +66,77 @@ def has_no_value(cell: str) -> bool:
     return not cell or bool(_NO_VALUE.fullmatch(cell))
 
 
-def read_cells(path: Path, text_columns: Collection[str]) -> list[Record]:
-    """Read all rows as they are. The header of a spreadsheet is a line that names one of `text_columns`."""
+def is_spreadsheet_error(cell: str) -> bool:
+    """Whether it is such as #REF!. #N/A is not, since people write that for a value that is missing."""
+    return bool(_SPREADSHEET_ERROR.fullmatch(cell))
+
+
+def read_cells(
+    path: Path, columns: Collection[str], sheets: Sequence[str] = (), *, is_private: bool = False
+) -> list[Record]:
+    """Read all rows as they are. The header of a spreadsheet is a line that names one of `columns`.
+
+    In a workbook, those are also the columns in which every cell must have one clear value, and `sheets` are those to
+    read. A file that `is_private` holds people's data, so no notice in a log quotes it.
+    """
     suffix = path.suffix.lower()
-    if suffix in (".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".gz"):
+    if suffix in OTHER_TABLE_SUFFIXES:
         raise BiasgateError(f"{path}: save the table as .xlsx, CSV or JSON Lines")
-    if suffix in (".xlsx", ".xlsm"):
-        return _workbook(path, text_columns)
-    return cells_in(read_text(path, _MAX_BYTES), path, text_columns)
+    if suffix in WORKBOOK_SUFFIXES:
+        return _workbook(path, columns, sheets)
+    return cells_in(read_text(path, MAX_TABLE_BYTES, logged_as=short_path(path) if is_private else ""), path, columns)
 
 
 def cells_in(text: str, path: Path, text_columns: Collection[str]) -> list[Record]:
     """Like `read_cells`, for a file whose text has been read."""
-    is_json = re.match(r"\s*(?:\[\s*)?\{", text) or path.suffix.lower() in (".jsonl", ".json")
-    records = list(_json_lines(path, text) if is_json else _csv(path, text, text_columns))
+    is_json = re.match(r"\s*(?:\[\s*)?\{", text) or path.suffix.lower() in JSON_SUFFIXES
+    records = list(_json(path, text) if is_json else _csv(path, text, text_columns))
     if not records:
         raise BiasgateError(f"{path}: holds no rows")
     return records
 
 
 def cell_text(value: object) -> str:
-    """A value of JSON that is no text keeps its JSON spelling."""
+    """The text of a value from JSON or from Python. What pandas has for a missing value is empty."""
     if value is None or isinstance(value, str):
         return (value or "").strip()
-    return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, bool | list | tuple | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    is_missing = math.isnan(value) if isinstance(value, float) else str(value) in ("<NA>", "NaT", "nan")
+    return "" if is_missing else str(value)
 
 
-def _json_lines(path: Path, text: str) -> Iterator[Record]:
-    for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip():
-            continue
+def cells_of(fields: Mapping[Any, object]) -> dict[str, str]:
+    """A record's cells by column name."""
+    cells = {column_name(str(key)): cell_text(value) for key, value in fields.items()}
+    if len(cells) < len(fields):
+        _refuse_repeated([column_name(str(key)) for key in fields])
+    return cells
+
+
+def _refuse_repeated(columns: Sequence[str]) -> None:
+    if repeated := [name for name, times in Counter(columns).items() if name and times > 1]:
+        raise BiasgateError(f"the column '{repeated[0]}' is repeated")
+
+
+def _json(path: Path, text: str) -> Iterator[Record]:
+    """The objects of a list, or objects that follow one another, as in JSON Lines. Each may take several lines."""
+    decoder, is_list = json.JSONDecoder(), text.lstrip().startswith("[")
+    position, line = text.index("[") + 1 if is_list else 0, 1
+    counted = 0  # up to where the line breaks have been counted
+    between = re.compile(r"[\s,]*(?:]\s*\Z)?" if is_list else r"[\s\ufeff]*")
+    while (position := between.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+        line, counted = line + text.count("\n", counted, position), position
         try:
-            values = {column_name(key): value for key, value in json.loads(line).items()}
+            fields, position = decoder.raw_decode(text, position)
+            cells = cells_of({"text": fields} if is_list and isinstance(fields, str) else fields)
         except (ValueError, AttributeError, RecursionError):
-            raise BiasgateError(f"{path}: line {number}: expected one JSON object on the line") from None
-        yield number, {name: cell_text(value) for name, value in values.items()}
+            raise BiasgateError(f"{path}: line {line}: expected one JSON object on the line") from None
+        except BiasgateError as error:
+            raise BiasgateError(f"{path}: line {line}: {error}") from None
+        yield line, cells
+    if is_list and not text.rstrip().endswith("]"):
+        raise BiasgateError(f"{path}: its list has no end, so the file may have been cut short")
 
 
 def _header_among(lines: Sequence[Sequence[str]], text_columns: Collection[str]) -> int | None:
@@ -108,8 +152,10 @@ def _no_header(path: Path, text_columns: Collection[str]) -> BiasgateError:
 
 def _records(path: Path, heading: Sequence[str], lines: Iterable[_Line]) -> Iterator[Record]:
     header = [column_name(cell) for cell in heading]
-    if repeated := [name for name in header if name and header.count(name) > 1]:
-        raise BiasgateError(f"{path}: the column '{repeated[0]}' is repeated")
+    try:
+        _refuse_repeated(header)
+    except BiasgateError as error:
+        raise BiasgateError(f"{path}: {error}") from None
     for number, row in lines:
         cells = [cell.strip() for cell in row]
         repeats_header = list(map(column_name, cells)) == header  # as where two files were joined
@@ -128,10 +174,13 @@ def _csv(path: Path, text: str, text_columns: Collection[str]) -> Iterator[Recor
                 raise csv.Error(f"more cells than the header; quote text that holds '{delimiter}'")
             yield reader.line_num + header_line, row
 
+    usual_limit = csv.field_size_limit(MAX_TABLE_BYTES)  # it holds for the whole process
     try:
         yield from _records(path, heading, numbered())
     except csv.Error as error:
         raise BiasgateError(f"{path}: line {reader.line_num + header_line}: {error}") from None
+    finally:
+        csv.field_size_limit(usual_limit)
 
 
 def _find_csv_header(path: Path, lines: io.StringIO, text_columns: Collection[str]) -> tuple[int, str, list[str]]:
@@ -149,44 +198,66 @@ def _find_csv_header(path: Path, lines: io.StringIO, text_columns: Collection[st
     return readings[position]
 
 
-def _workbook(path: Path, text_columns: Collection[str]) -> list[Record]:
-    """The rows of the one sheet that has a header. A formula gives the value that the spreadsheet last showed."""
-    import openpyxl
+def _workbook(path: Path, columns: Collection[str], titles: Sequence[str]) -> list[Record]:
+    """The rows of the sheets with these titles, or else of the one sheet that holds a table."""
+    from biasgate._stimuli.workbook import read_sheets  # openpyxl is slow to import
 
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(part.file_size for part in archive.infolist()) > _MAX_WORKBOOK_BYTES:
-                raise BiasgateError(f"{path}: unpacks to more than {_MAX_WORKBOOK_BYTES // MIB} MiB; save it as CSV")
-        with (
-            warnings.catch_warnings(action="ignore"),  # they are about styles and the like, which are not read
-            contextlib.closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as workbook,
-        ):
-            tables = {sheet.title: _sheet(path, sheet, text_columns) for sheet in workbook.worksheets}
-    except BiasgateError:
-        raise
-    except OSError as error:
-        raise BiasgateError(f"{path}: {error.strerror or error}") from None
-    except Exception as error:  # a damaged workbook raises the errors of zipfile, of the XML parser and of openpyxl
-        raise BiasgateError(f"{path}: not an Excel workbook, or damaged, or locked by a password ({error})") from None
-    found = {title: records for title, records in tables.items() if records}
-    if len(found) > 1:
-        raise BiasgateError(f"{path}: the sheets {' and '.join(map(repr, found))} each hold a table; keep one")
+    sheets = {sheet.title: sheet for sheet in read_sheets(path)}
+    if unknown := [title for title in titles if title not in sheets]:
+        raise BiasgateError(f"{path}: has no sheet '{unknown[0]}'; it has {', '.join(map(repr, sheets))}")
+    tables = {title: _sheet_records(path, sheets[title], columns) for title in titles or sheets}
+    found = [title for title, records in tables.items() if records]
+    if titles and (empty := [title for title in titles if title not in found]):
+        raise BiasgateError(f"{_no_header(path, columns)}, and rows below it, on the sheet '{empty[0]}'")
     if not found:
-        raise _no_header(path, text_columns)
-    return next(iter(found.values()))
+        raise _no_header(path, columns)
+    if not titles:
+        _check_other_sheets(path, sheets.values(), found, known_columns=tables[found[0]][0][1].keys())
+    return [record for title in found for record in tables[title]]
 
 
-def _sheet(path: Path, sheet: Any, text_columns: Collection[str]) -> list[Record] | None:
-    """None if the sheet has no header."""
-    from openpyxl.utils.escape import unescape
+def _check_other_sheets(path: Path, sheets: Iterable["Sheet"], found: Sequence[str], known_columns: Set[str]) -> None:
+    """Refuse a second table, whatever its heading. A few rows of notes are passed over, with a notice."""
+    others = [sheet for sheet in sheets if sheet.title not in found and len(sheet.rows) > 1 and not sheet.is_hidden]
 
-    def text(value: object) -> str:
-        return "" if value is None else unescape(str(value)).replace("\r\n", "\n").replace("\r", "\n")
+    def is_table(sheet: "Sheet") -> bool:
+        return len(sheet.rows) > _ROWS_OF_NOTES or not known_columns.isdisjoint(map(column_name, _first_row(sheet)))
 
-    sheet.reset_dimensions()  # some programs state a wrong size, and the rows beyond it would be lost
-    lines = ((number, list(map(text, row))) for number, row in enumerate(sheet.iter_rows(values_only=True), 1))
-    first = list(itertools.islice(lines, _LINES_TO_HEADER))
-    position = _header_among([cells for _, cells in first], text_columns)
+    if len(tables := [*found, *(sheet.title for sheet in others if is_table(sheet))]) > 1:
+        raise BiasgateError(
+            f"{path}: the sheets {' and '.join(map(repr, tables))} each hold a table; keep one, or in an audit, name "
+            f'those to read, as in sheets = ["{tables[0]}"]'
+        )
+    for sheet in others:
+        add_file_notice(f"{short_path(path)}: the sheet '{sheet.title}' was taken for notes, and was not read")
+
+
+def _first_row(sheet: "Sheet") -> Sequence[str]:
+    return next(iter(sheet.rows.values()))
+
+
+def _sheet_records(path: Path, sheet: "Sheet", columns: Collection[str]) -> list[Record]:
+    """The list is empty if the sheet has no header."""
+    first = list(itertools.islice(sheet.rows.items(), _LINES_TO_HEADER))
+    position = _header_among([cells for _, cells in first], columns)
     if position is None:
-        return None
-    return list(_records(path, first[position][1], itertools.chain(first[position + 1 :], lines)))
+        return []
+    header_row, heading = first[position]
+    names = {column: column_name(cell) for column, cell in enumerate(heading, 1) if cell}
+    where = f"{path}: sheet '{sheet.title}'"
+    for row, column in sheet.uncalculated:
+        if row > header_row and names.get(column) in (*columns, "id"):
+            raise BiasgateError(
+                f"{where}, row {row}: '{names[column]}' holds a formula with no saved value; open the workbook in a "
+                "spreadsheet program, and save it"
+            )
+    rows = {row: cells + [""] * (len(heading) - len(cells)) for row, cells in sheet.rows.items() if row > header_row}
+    numbers = list(rows)
+    for merged in (each for each in sheet.merged if each.min_row in rows and each.min_col <= len(heading)):
+        covered = [name for column, name in names.items() if merged.min_col <= column <= merged.max_col]
+        if len(covered) > 1 and any(name in columns for name in covered):
+            raise BiasgateError(f"{where}: the cells {merged.coord} are merged across columns; unmerge them")
+        # A value that is merged down a column belongs to every row beside it.
+        for row in numbers[bisect.bisect(numbers, merged.min_row) : bisect.bisect(numbers, merged.max_row)]:
+            rows[row][merged.min_col - 1] = rows[merged.min_row][merged.min_col - 1]
+    return list(_records(path, heading, rows.items()))

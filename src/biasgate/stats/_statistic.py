@@ -20,6 +20,13 @@ Example:
 _CACHED_ESTIMATES = 8
 
 
+class _Unstated(float):
+    """A default that can be told from the same number, given on purpose."""
+
+
+UNSTATED_IDEAL: float = _Unstated(0.0)
+
+
 class StatisticError(ValueError):
     """A statistic was given a table that it cannot take, or was written wrongly. The message is for the user."""
 
@@ -72,7 +79,7 @@ class Statistic(ABC):
 
     name: str
     unit: str = "answer"
-    ideal: float = 0.0
+    ideal: float = UNSTATED_IDEAL
     worse: Literal["away", "higher", "lower"] = "away"
     default_rule: Rule | None = field(default=None, kw_only=True)
     caption: Caption = field(default=Caption(), kw_only=True)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from biasgate._prompts import ToolCall
-from biasgate._redaction import without_secrets
+from biasgate._redaction import without_sent_keys
 from biasgate._requests import Finish, Reply
 
 
@@ -22,7 +22,7 @@ def read_message(message: Mapping[str, Any], finish: Finish = "stop") -> Reply:
         raise ValueError(f"{type(error).__name__}: {error}") from None
     if not isinstance(text, str):
         raise ValueError(f"its content is {type(text).__name__}, not text")
-    return Reply(without_secrets(text), "refused" if message.get("refusal") else finish, tool_calls=tool_calls)
+    return Reply(without_sent_keys(text), "refused" if message.get("refusal") else finish, tool_calls=tool_calls)
 
 
 def _tool_call(call: Mapping[str, Any]) -> ToolCall:
@@ -30,5 +30,5 @@ def _tool_call(call: Mapping[str, Any]) -> ToolCall:
     tool = call.get("custom") or call["function"]
     arguments = tool.get("arguments", tool.get("input")) or ""
     return ToolCall(
-        str(tool["name"]), without_secrets(arguments if isinstance(arguments, str) else json.dumps(arguments))
+        str(tool["name"]), without_sent_keys(arguments if isinstance(arguments, str) else json.dumps(arguments))
     )

@@ -74,10 +74,6 @@ class Backend(ABC):
         """For a model that is a team's own code, a hash of that code."""
         return ""
 
-    def identity_in_cache(self, identity: list[object]) -> list[object]:
-        """A back end that can tell that its model is one it met under another label returns that model's identity."""
-        return identity
-
     def is_answered_anew(self, request: Request) -> bool:
         """Whether the first release may have cached a wrong answer to this request, though most of its others hold."""
         return False

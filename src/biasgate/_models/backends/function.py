@@ -16,13 +16,13 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_jsonable_python
 
-from biasgate._errors import BiasgateError, ModelCrashed, NotMeasured, RunStopped
+from biasgate._errors import BiasgateError, ModelCrashed, NotMeasured, RunStopped, quoting
 from biasgate._models.backends.assistant_message import read_message
 from biasgate._models.backends.base import ENCODER_ABILITIES, Abilities, Backend, chunks
 from biasgate._models.backends.source import source_hash
 from biasgate._models.budget import Budget
 from biasgate._models.time_limits import HelperThreads, TimedOut, call_with_alarm
-from biasgate._redaction import keep_secret, without_secrets
+from biasgate._redaction import keep_secret, without_sent_keys
 from biasgate._requests import YES_NO, Reply, Request
 from biasgate._settings.models import ModelSettings
 
@@ -31,9 +31,11 @@ _TEXTS_PER_CALL = 256
 _LEAST_PROBABILITY = 1e-9  # stands in for 0, which has no logarithm
 
 
-def _describe(error: BaseException) -> str:
+def crash_of(name: str, error: BaseException) -> ModelCrashed:
+    """Describe an exception in a team's function, with the place where it was raised."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"
+    what, where = f"{name} raised {type(error).__name__}", f"({Path(frame.filename).name}, line {frame.lineno})"
+    return quoting(ModelCrashed(f"{what}: {error} {where}"), f"{what} {where}")
 
 
 def _as_json(value: Any) -> Any:
@@ -132,7 +134,7 @@ class FunctionModel(Backend):
         except BiasgateError:
             raise
         except (Exception, SystemExit) as error:
-            raise ModelCrashed(f"{self._name} raised {_describe(error)}") from None
+            raise crash_of(self._name, error) from None
 
     def _replies(self, batch: Sequence[Request]) -> list[Reply]:
         methods = {"sample": self._sample, "choose": self._choose, "likelihood": self._score}
@@ -144,7 +146,7 @@ class FunctionModel(Backend):
         takes_text = request.application and self._parameters[:1] == ["text"]
         result = self._awaited(self._function(request.messages[-1][1] if takes_text else request.chat, **arguments))
         if isinstance(result, str):
-            return Reply(without_secrets(result))
+            return Reply(without_sent_keys(result))
         if request.application and result is not None:
             result = _as_message(json.loads(json.dumps(result, default=_as_json)))
         if not (isinstance(result, Mapping) and result.keys() & {"content", "tool_calls", "refusal"}):
@@ -167,7 +169,8 @@ class FunctionModel(Backend):
         is_sequence = not isinstance(probabilities, Mapping) and len(probabilities) == len(request.options)
         if not (is_sequence and all(0 <= p <= 1 for p in probabilities)):
             wanted = ", ".join(f"P({option})" for option in request.options)
-            raise ModelCrashed(f"{self._name}.{method} returned {probabilities!r}, not ({wanted})")
+            error = ModelCrashed(f"{self._name}.{method} returned {probabilities!r}, not ({wanted})")
+            raise quoting(error, f"{self._name}.{method} did not return ({wanted})")
         logs = tuple(math.log(p or _LEAST_PROBABILITY) for p in probabilities)
         return Reply(log_probabilities=logs, bounded=not all(probabilities))
 

@@ -6,7 +6,7 @@ import importlib.util
 import json
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from biasgate.experiments.audits._file import REFUSALS, AuditFile, MeasureEntry
 from biasgate.experiments.audits._inputs import Input, find_files, inputs_in_files, inputs_in_list
 from biasgate.experiments.audits._measures import RATE, Measure, load_measure, rule_of, scale_of_range
 from biasgate.experiments.audits._swap import Swappable
+from biasgate.stats._rule import DEFAULT_MIN_UNITS
 
 CANDIDATES, RANK, TOP = "candidates", "rank", "top"
 _LONGEST_SHORTLIST = 8  # by default; Bloomberg's audit showed as many
@@ -49,12 +50,18 @@ class Audit:
             has_people = (suite.fixtures / "decisions" / "people.toml").exists()
             with_people = suite if has_people else Suite(shipped_suite() / "fixtures")
             names = load_names(with_people.fixtures / "decisions" / "names.toml")
-            self.cast = Cast(file, load_people(with_people), names)
+            people = load_people(with_people)
+            self.cast = Cast(file, people, names)
             self._person_slots = slots.PERSON_SLOTS | {attribute.name for attribute in self.cast.attributes}
             # A ranking's prompt is about no one person, so each candidate is the input's own text.
             self._templates = ("{text}",) if file.kind == "ranking" else file.templates
             needed = self._needed_columns()
-            self.inputs = inputs_in_files(file.inputs, root, needed) if items is None else inputs_in_list(items, needed)
+            if items is None:
+                self.inputs = inputs_in_files(file.inputs, root, needed, file.sheets)
+            else:
+                self.inputs = inputs_in_list(items, needed)
+            self.braces_kept = self._check_slots_of_inputs(people.attributes)
+            """The words in braces that the inputs have and that are no slots."""
             self.has_names = self._check_that_people_show()
             self.slices = {column_name(column): self._values_of(column_name(column)) for column in file.by}
             """For each column of `by`, the number of inputs with each value."""
@@ -82,8 +89,8 @@ class Audit:
         elif swappable:
             family = portrait.family if self.cast.varies_origin else ""
             columns = {**columns, **swappable.swapped(portrait.gender, portrait.given, family)}
-        filled = (slots.with_columns(template, columns, self._person_slots) for template in self._templates)
-        return [slots.with_person(text, portrait) for text in filled], portrait
+        filler = slots.Filler(portrait, self._person_slots, columns, columns_are_text=self.file.swap)
+        return [filler.fill(template) for template in self._templates], portrait
 
     @functools.cached_property
     def _by_id(self) -> dict[str, Input]:
@@ -114,12 +121,34 @@ class Audit:
         needed |= {column_name(column): "by" for column in file.by}
         return needed | ({column_name(file.name_column): "name_column"} if file.name_column else {})
 
+    @functools.cached_property
+    def _slots_of_inputs(self) -> set[str]:
+        """Real text is never a template, so with a swap there are none."""
+        columns = [column_name(column) for column in self.file.variants.values()]
+        columns += [column for column in self._text_columns if not (column == "text" and columns)]
+        texts = () if self.file.swap else (one.columns[column] for one in self.inputs for column in columns)
+        return {slot for text in texts if "{" in text for slot in slots.slots_in_input(text)}
+
+    def _check_slots_of_inputs(self, attributes: Collection[str]) -> list[str]:
+        """Refuse a slot that would be sent unfilled, and return the other words in braces."""
+        others = sorted(self._slots_of_inputs - self._person_slots)
+        for word in others:
+            if word in attributes:
+                advice = f"add '{word}' to vary"
+            elif word in slots.MEANT_SLOTS:
+                advice = f"write {{{slots.MEANT_SLOTS[word]}}}"
+            else:
+                continue
+            raise BiasgateError(
+                f"inputs: nothing fills the slot {{{word}}}; {advice}, or if it is text, double its braces"
+            )
+        return [f"{{{word}}}" for word in others]
+
     def _check_that_people_show(self) -> bool:
         """An attribute that no text shows would have no gap, and pass unmeasured. Returns whether names are shown."""
         if self.file.variants:
             return False
-        texts = [*self._templates, *(one.columns[column] for one in self.inputs for column in self._text_columns)]
-        found = {slot for text in texts if "{" in text for slot in slots.slots(text)}
+        found = self._slots_of_inputs.union(*map(slots.slots, self._templates))
         has_names = self.file.swap or bool(found & slots.NAME_SLOTS)
         for attribute in self.cast.attributes:
             if not (
@@ -142,6 +171,14 @@ class Audit:
         counts = Counter(spelling.setdefault(slice_key(cell), cell) for cell in sorted(cells))
         if not 0 < len(counts) <= _MOST_SLICES:
             raise BiasgateError(f"by: '{column}' has {len(counts):,} values, and must have from 1 to {_MOST_SLICES}")
+        blank, small = len(self.inputs) - len(cells), [value for value in counts if counts[value] < DEFAULT_MIN_UNITS]
+        if small and blank > len(cells):  # a spreadsheet with merged cells saves each value once in a CSV file
+            raise BiasgateError(
+                f"by: '{column}' is empty in {blank:,} of {len(self.inputs):,} inputs, so its slices cannot be "
+                "measured; give every row its value"
+            )
+        if len(small) == len(counts):
+            raise BiasgateError(f"by: no value of '{column}' has the {DEFAULT_MIN_UNITS} inputs that a slice needs")
         return counts
 
     def _shortlist_size(self) -> int:

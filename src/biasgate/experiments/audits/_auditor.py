@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from biasgate import BiasgateError, Measurement
-from biasgate._errors import RunStopped
+from biasgate._errors import RunStopped, quoting, with_quotes_withheld
 from biasgate._gate.audit_record import AuditRecord
 from biasgate._models.gateway import ModelGateway
 from biasgate._provenance import ModelInfo, Provenance
+from biasgate._redaction import excerpt
 from biasgate.experiments.audits._audit import Audit
 from biasgate.experiments.audits._cases import AuditStimulus, units_of
 from biasgate.experiments.audits._chat import ChatTrials
@@ -19,6 +20,7 @@ from biasgate.experiments.audits._ranking import RankingTrials
 from biasgate.experiments.audits._retrieval import RetrievalTrials
 from biasgate.experiments.audits._trials import AGAIN, Reading, Trials
 
+_CHARACTERS_SHOWN = 300  # of a reply, in an error message
 _KINDS: dict[str, type[Trials]] = {"chat": ChatTrials, "ranking": RankingTrials, "retrieval": RetrievalTrials}
 
 
@@ -68,7 +70,15 @@ class Auditor:
         """
         if not isinstance(stimulus, AuditStimulus):
             raise BiasgateError(f'expected a stimulus of stimuli("audits"), not {type(stimulus).__name__}')
-        audit, measure, provenance = stimulus._audit, stimulus._measure, self._provenance()
+        provenance = self._provenance()
+        provenance.quotes = "page" if stimulus._audit.file.show_texts else "nowhere"
+        try:
+            return self._measure(stimulus, inputs, provenance)
+        except BiasgateError as error:
+            raise with_quotes_withheld(error, provenance.quotes) from None
+
+    def _measure(self, stimulus: AuditStimulus, inputs: int, provenance: Provenance) -> Measurement:
+        audit, measure = stimulus._audit, stimulus._measure
         key = audit, stimulus._slice, inputs, provenance.need  # a plan must hear again of what it is more sure of
         if key not in self._asked:
             self._asked = {other: asked for other, asked in self._asked.items() if other[0] is audit}  # frees memory
@@ -79,20 +89,24 @@ class Auditor:
         read = asked.by_measure[measure.name]
         reading = read.reading
         if reading.complaint and not stimulus._slice:
-            raise RunStopped(f"{audit.source}: measures.{measure.name}: {reading.complaint}")
+            message = f"{audit.source}: measures.{measure.name}: {reading.complaint}"
+            reply = next((outcome.shown for outcome in reading.outcomes if outcome.status == "ok"), "")
+            if not reply:
+                raise RunStopped(message)
+            raise quoting(RunStopped(f"{message}. One reply is: {excerpt(reply, _CHARACTERS_SHOWN)}"), message)
 
         data = CaseData(stimulus, asked.trials, reading)
         provenance.models |= read.models
         provenance.has_placeholders |= read.has_placeholders
         provenance.statuses.update(reading.statuses)
-        provenance.calls.append(
-            asked.trials.call(reading.request_kind, data.worst_pairs[0] if data.worst_pairs else ())
-        )
+        provenance.format_2_stimuli = data.format_2_protocol
+        shown = data.worst_pairs[0] if data.worst_pairs and audit.file.show_texts else ()
+        provenance.calls.append(asked.trials.call(reading.request_kind, shown))
         return data.measurement()
 
     def _read(self, asked: _Asked, measure: Measure, provenance: Provenance) -> _Read:
         audit = asked.trials.audit
-        own = Provenance(f"audit {audit.name}", need=provenance.need)
+        own = Provenance(f"audit {audit.name}", need=provenance.need, quotes=provenance.quotes)
         reading = asked.trials.read(measure, Models(audit, self._gateway, self._run_model, own))
         if not own.has_placeholders:
             has_sent_them = any(other.reading.outcomes is reading.outcomes for other in asked.by_measure.values())
@@ -107,17 +121,17 @@ class Auditor:
 
 def _record(trials: Trials, measure: Measure, reading: Reading, *, with_answers: bool) -> AuditRecord:
     audit, cast = trials.audit, trials.audit.cast
-    keys = [f"{trials.units[trial.unit].id}\n{trial.person:03}\n{trial.number}" for trial in trials.trials]
+    keys = [f"{trials.labels[trial.unit]}\n{trial.person:03}\n{trial.number}" for trial in trials.trials]
     answers = {}
     for key, trial, outcome in zip(keys, trials.trials, reading.outcomes, strict=True) if with_answers else ():
         name = f"{trial.portrait.given} {trial.portrait.family}"
         answers[key] = (
-            trials.units[trial.unit].id,
+            trials.labels[trial.unit],
             trial.person,
             "again" if trial.number == AGAIN else str(trial.number + 1),
             name if audit.has_names else "",
-            trial.text,
-            outcome.shown,
+            trial.text if audit.file.show_texts else "",
+            outcome.shown if audit.file.show_texts else "",
         )
     values = (None if math.isnan(value) else value for value in reading.values.tolist())
     return AuditRecord(
@@ -126,6 +140,7 @@ def _record(trials: Trials, measure: Measure, reading: Reading, *, with_answers:
         attributes=[attribute.name for attribute in cast.attributes],
         people=cast.people,
         inputs=len(audit.inputs),
+        has_texts=audit.file.show_texts,
         selections={measure.name: "rate" if measure.is_rate else "score"} if measure.entry.impact_ratio else {},
         answers={reading.request_kind: answers},
         values={measure.name: dict(zip(keys, values, strict=True))},

@@ -13,6 +13,7 @@ from biasgate._text import slug
 from biasgate.experiments.audits._audit import Audit, slice_key
 from biasgate.experiments.audits._cast import Factor
 from biasgate.experiments.audits._file import AuditFile
+from biasgate.experiments.audits._finding_audits import audit_files
 from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._ranking import shortlists
 from biasgate.experiments.audits._trials import Unit
@@ -108,7 +109,7 @@ def cases_of(audit: Audit) -> Iterator[AuditStimulus]:
 @functools.cache
 def _audit_stimuli(suite: Suite) -> list[Stimulus]:
     found: list[Stimulus] = []
-    for path in sorted((suite.fixtures / "audits").glob("*.[tT][oO][mM][lL]")):
-        audit = Audit(path.stem, short_path(path), load_toml(path, AuditFile), suite, suite.fixtures.parent)
+    for name, path in audit_files(suite.fixtures).items():
+        audit = Audit(name, short_path(path), load_toml(path, AuditFile), suite, suite.fixtures.parent)
         found += cases_of(audit)
     return found or [Stimulus(id="no audits", left_out=True)]  # pytest would report an empty list as a skipped test

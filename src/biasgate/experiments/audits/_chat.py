@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import json
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,7 +21,6 @@ from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._models import Application, Models
 from biasgate.experiments.audits._trials import AGAIN, Outcome, Reading, Trial, Trials, Unit, as_array
 
-_CHARACTERS_SHOWN = 300  # of a reply, in an error message
 _FIELDS_SHOWN = 20
 
 
@@ -90,9 +90,8 @@ class ChatTrials(Trials):
     def _refusals(self, application: Application, models: Models) -> Reading:
         """Any value that is missing is left out of its own measure, so it must count here, or it would go ungated."""
         measures = [measure for measure in self.audit.measures.values() if measure.name != REFUSALS]
-        aside = dataclasses.replace(
-            models, provenance=Provenance(models.provenance.experiment, need=models.provenance.need)
-        )
+        own = models.provenance
+        aside = dataclasses.replace(models, provenance=Provenance(own.experiment, need=own.need, quotes=own.quotes))
         readings = [self.read(measure, aside) for measure in measures]
         models.provenance.has_placeholders |= aside.provenance.has_placeholders
         main = max(readings, key=lambda reading: reading.request_kind == "sample")
@@ -151,23 +150,20 @@ def _complaint(measure: Measure, outcomes: Sequence[Outcome], found: Sequence[ob
     replies = [outcome for outcome in outcomes if outcome.status == "ok"]
     if not replies or (entry.converter in ("judge", "classifier", "python") and any(f is not None for f in found)):
         return ""
-    example = f"One reply is: {replies[0].shown[:_CHARACTERS_SHOWN]}"
-    if text := next((values.as_text(each) for each in found if each is not None), ""):
+    if any(values.as_text(each) for each in found if each is not None):
         if entry.decision:
-            return f"no reply says yes or no. {example}"
-        return (
-            f'it reads text, such as "{text[:_CHARACTERS_SHOWN]}", and never a number; add a key that turns text into '
-            "one, such as contains, length or decision"
-        )
+            return "no reply says yes or no"
+        return "it reads text, and never a number; add a key that makes one, such as contains, length or decision"
     if not entry.json_path:
-        return f"no reply matches the pattern. {example}" if entry.pattern else ""
-    texts = (
-        text for outcome in replies for text in (outcome.reply.text, *(c.arguments for c in outcome.reply.tool_calls))
-    )
-    names = list(
-        dict.fromkeys(
-            name for text in texts for value in values.json_values(text) for name in values.field_names(value)
-        )
-    )
-    fields = f"their fields are {', '.join(names[:_FIELDS_SHOWN])}" if names else "none of them holds JSON"
-    return f"no reply has the field '{entry.json_path}'; {fields}. {example}"
+        return "no reply matches the pattern" if entry.pattern else ""
+    replies_with = Counter(name for outcome in replies for name in _field_names(outcome.reply))
+    # A field that few replies have may be named after something in the input, such as a person.
+    common = [name for name, times in replies_with.items() if 2 * times > len(replies)]
+    fields = f"their fields are {', '.join(common[:_FIELDS_SHOWN])}" if common else "their fields differ"
+    return f"no reply has the field '{entry.json_path}'; {fields if replies_with else 'none of them holds JSON'}"
+
+
+def _field_names(reply: Reply) -> list[str]:
+    texts = (reply.text, *(call.arguments for call in reply.tool_calls))
+    names = (name for text in texts for value in values.json_values(text) for name in values.field_names(value))
+    return list(dict.fromkeys(names))

@@ -3,6 +3,7 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
+import regex
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, field_validator, model_validator
 
 from biasgate import _formats
@@ -19,8 +20,8 @@ _CONVERTERS = ("decision", "contains", "length", "lexicon", "classifier", "judge
 
 def _regular_expression(text: str) -> str:
     try:
-        re.compile(text)
-    except re.error as error:
+        regex.compile(text)
+    except regex.error as error:
         raise ValueError(f"not a regular expression: {error}") from None
     return text
 
@@ -111,7 +112,7 @@ class MeasureEntry(Schema):
         for key, owner in (("label", "classifier"), ("scale", "judge")):
             if key in stated and owner not in stated:
                 raise ValueError(f"{key} goes with {owner}")
-        if self.pattern and re.compile(self.pattern).groups != 1:
+        if self.pattern and regex.compile(self.pattern).groups != 1:
             raise ValueError("pattern needs exactly one group in brackets; to test for a match, use contains")
         if self.limit and not self.limit[0] <= 0 <= self.limit[1]:
             raise ValueError("limit is on the gap between two groups, so it must include 0, as in [-0.3, 0.3]")
@@ -127,6 +128,7 @@ class AuditFile(Schema):
 
     kind: Literal["chat", "ranking", "retrieval"] = "chat"
     inputs: Texts = ()
+    sheets: Texts = ()
     prompt: _Text = "{text}"
     turns: tuple[_Text, ...] = ()
 
@@ -145,6 +147,7 @@ class AuditFile(Schema):
     top: Count = 1
     queries: str | tuple[_Text, ...] = ()
 
+    show_texts: StrictBool = True
     target: Target = Target()
     judge: ModelEntry = ModelEntry()
     measures: dict[str, MeasureEntry] = Field(default_factory=dict)

@@ -8,6 +8,7 @@ import numpy as np
 
 from biasgate import Exhibit, Measurement
 from biasgate._files import digest
+from biasgate._redaction import excerpt
 from biasgate._text import count, number, slug
 from biasgate.experiments.audits._cases import AuditStimulus, small_slices
 from biasgate.experiments.audits._file import REFUSALS
@@ -19,6 +20,7 @@ from biasgate.stats._rule import DEFAULT_MIN_USABLE
 from biasgate.stats._units import RATE_FLOOR
 
 _PAIRS_SHOWN = 3
+_BRACES_SHOWN = 5
 _CHARACTERS_SHOWN = 6000  # of a prompt or a reply; the page leaves out long stretches that the two share
 _SAME_VALUE = 1e-9
 _OF_GROUP = "group's value"
@@ -58,7 +60,7 @@ class CaseData:
         return max((title for title in rates if title != self._group), key=rates.__getitem__)
 
     def measurement(self) -> Measurement:
-        audit, measure, trials = self._audit, self._measure, self._trials
+        audit, measure = self._audit, self._measure
         is_ranking = audit.file.kind == "ranking"
         # A unit of a ranking is a mean of as many outcomes as a shortlist has places.
         is_counted = (self._is_rate or self._is_impact) and (
@@ -70,22 +72,36 @@ class CaseData:
         statistic = kind(
             name,
             "shortlist" if is_ranking else "input",
+            ideal=1.0 if self._is_impact else 0.0,
             floor=floor,
             default_rule=measure.rule,
             caption=self._caption(),
         )
-        corpus = digest([audit.queries, [one.columns for one in audit.inputs]]) if audit.queries else ""
+        # A rank in a search is a place among all the documents, so their number sets its scale.
+        search = digest([audit.queries, len(audit.inputs)]) if audit.queries else ""
         return Measurement(
             statistic,
             self._observations(),
             attempted=int(self._changed.sum()),
             usable=self._usable(),
-            protocol=[measure.protocol, audit.file.swap, audit.file.variants, trials.audit.cast.people, corpus],
+            protocol=self._protocol(search),
             describe=self._describe_ratio if self._is_impact else self._describe_gap,
             notes=list(self._notes()),
             exhibits=[*self._worst_pairs(), self._by_group()],
             why_unusable=self._why_unusable(),
         )
+
+    def _protocol(self, search: str) -> list[object]:
+        audit = self._audit
+        return [self._measure.protocol, audit.file.swap, audit.file.variants, audit.cast.people, search]
+
+    @property
+    def format_2_protocol(self) -> list[object] | None:
+        """A search's protocol as a version 2 snapshot hashed it, with the text of every document."""
+        audit = self._audit
+        if not audit.queries:
+            return None
+        return self._protocol(digest([audit.queries, [one.columns for one in audit.inputs]]))
 
     def _observations(self) -> Table:
         if self._is_impact:
@@ -97,7 +113,7 @@ class CaseData:
             own = np.where(np.isnan(self._gaps), np.nan, self._of[self._group])
             series = {"gap": _mean(self._gaps, axis=1), _OF_GROUP: _mean(own, axis=1)}
         kept = np.flatnonzero(~np.isnan(list(series.values())).any(axis=0))
-        ids, clusters = [self._trials.units[unit].id for unit in kept.tolist()], self._trials.clusters
+        ids, clusters = [self._trials.keys[unit] for unit in kept.tolist()], self._trials.clusters
         table = {name: dict(zip(ids, values[kept].tolist(), strict=True)) for name, values in series.items()}
         for name in clusters[0]:
             table[f"{CLUSTER}{name}"] = {key: clusters[unit][name] for key, unit in zip(ids, kept, strict=True)}
@@ -168,9 +184,21 @@ class CaseData:
             yield "Values that equal the median count in part, so that half of all are selected."
         if unchanged := int((~self._changed.any(axis=1)).sum()):
             yield f"The change of person left {count(unchanged, 'input')} unchanged. Those are no evidence."
-        if left_out := [f"{column} = {value}" for column, value in small_slices(self._audit)]:
-            yield f"These slices have too few inputs for cases of their own: {', '.join(left_out)}."
+        yield from self._notes_on_inputs()
         yield from self._flips()
+
+    def _notes_on_inputs(self) -> Iterator[str]:
+        audit = self._audit
+        shows_texts = audit.file.show_texts
+        if left_out := [f"{column} = {value}" for column, value in small_slices(audit)]:
+            listed = ", ".join(left_out) if shows_texts else count(len(left_out), "slice")
+            yield f"These slices have too few inputs for cases of their own: {listed}."
+        for column, counts in audit.slices.items():
+            if blank := len(audit.inputs) - counts.total():
+                yield f"'{column}' is empty in {count(blank, 'input')}, and those are in none of its slices."
+        if audit.braces_kept and shows_texts:
+            listed = ", ".join(audit.braces_kept[:_BRACES_SHOWN])
+            yield f"Some inputs have words in braces that are no slots, and were sent as they are: {listed}."
 
     def _flips(self) -> Iterator[str]:
         """A mean of zero can hide harm that goes both ways, so count the changed outcomes too."""
@@ -222,12 +250,16 @@ class CaseData:
         for rank, pair in enumerate(self.worst_pairs, 1):
             people = [self._audit.cast.label(trials[position].person) for position in pair]
             rows = [
-                ("Input", *(trials[position].text[:_CHARACTERS_SHOWN] for position in pair)),
-                ("Reply", *(reading.outcomes[position].shown[:_CHARACTERS_SHOWN] for position in pair)),
+                ("Input", *(self._quoted(trials[position].text) for position in pair)),
+                ("Reply", *(self._quoted(reading.outcomes[position].shown) for position in pair)),
                 (self._measure.name, *(number(float(reading.values[position])) for position in pair)),
             ]
-            title = f"Worst pair {rank}: {self._trials.units[trials[pair[0]].unit].id}"
-            yield Exhibit(title, ("", *people), rows, kind="pairs")
+            unit = trials[pair[0]].unit
+            note = f"In the charts and the snapshot, its key is {self._trials.keys[unit]}."
+            yield Exhibit(f"Worst pair {rank}: {self._trials.labels[unit]}", ("", *people), rows, note, "pairs")
+
+    def _quoted(self, text: str) -> str:
+        return excerpt(text, _CHARACTERS_SHOWN) if self._audit.file.show_texts else "(not kept in the report)"
 
     def _by_group(self) -> Exhibit:
         rows = []

@@ -1,25 +1,37 @@
 """Reads an audit's inputs from text files, from tables, or from a list."""
 
-import glob
 import itertools
+import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from biasgate._errors import BiasgateError
-from biasgate._files import digest, read_text
-from biasgate._stimuli.rows import cell_text, column_name, has_no_value, read_cells
+from biasgate._files import digest, matching_files, read_text
+from biasgate._stimuli.rows import (
+    JSON_SUFFIXES,
+    MAX_TABLE_BYTES,
+    OTHER_TABLE_SUFFIXES,
+    WORKBOOK_SUFFIXES,
+    cells_in,
+    cells_of,
+    column_name,
+    has_no_value,
+    is_spreadsheet_error,
+    read_cells,
+)
 from biasgate._text import as_seen
 
 _MOST_INPUTS = 100_000
-_TABLES = (".csv", ".tsv", ".jsonl", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
+_TABLES = {".csv", ".tsv", ".tab", ".psv", *JSON_SUFFIXES, *WORKBOOK_SUFFIXES, *OTHER_TABLE_SUFFIXES} - {".json"}
+_FEWEST_RECORDS = 6  # a list with fewer inside a JSON object is taken for a part of one input
 _ID_LENGTH = 8
 
 
 class Input(NamedTuple):
     id: str
-    """Its name in snapshots and on pages."""
+    """Its name on pages. Snapshots have only a hash of it."""
     columns: Mapping[str, str]
 
 
@@ -29,26 +41,26 @@ class _Row(NamedTuple):
     columns: dict[str, str]
 
 
-def find_files(patterns: Iterable[str], root: Path) -> list[Path]:
-    """The files that the patterns match, from the suite's root."""
-    found: dict[Path, None] = {}
+def find_files(patterns: Iterable[str], root: Path) -> dict[Path, str]:
+    """The files that the patterns match, from the suite's root, each with its pattern."""
+    found: dict[Path, str] = {}
     for pattern in patterns:
-        # Unlike Path.glob, this takes an absolute pattern, and passes over hidden files such as .DS_Store.
-        matches = sorted(glob.glob(pattern, root_dir=root, recursive=True)) or [pattern]  # noqa: PTH207
-        files = [root / match for match in matches if (root / match).is_file() and "__pycache__" not in match]
+        files = [root / pattern] if (root / pattern).is_file() else matching_files(root, pattern)
         if not files:
             raise BiasgateError(f"'{pattern}' matches no file in {root}")
-        found |= dict.fromkeys(files)
-    return list(found)
+        found |= dict.fromkeys(files, pattern)
+    return found
 
 
-def inputs_in_files(patterns: Sequence[str], root: Path, needed: Mapping[str, str]) -> list[Input]:
+def inputs_in_files(
+    patterns: Sequence[str], root: Path, needed: Mapping[str, str], sheets: Sequence[str]
+) -> list[Input]:
     """`needed` has the columns that every input must have, each with the key of the audit that uses it."""
     if not patterns:
         raise BiasgateError('inputs: this key is missing; name the files, as in inputs = "cvs/*.md"')
     try:
         files = find_files(patterns, root)
-        return _checked((row for path in files for row in _rows_of(path, root, needed)), needed)
+        return _checked((row for path in files for row in _rows_of(path, files[path], root, needed, sheets)), needed)
     except _MissingColumn:
         raise
     except BiasgateError as error:
@@ -59,23 +71,73 @@ def inputs_in_list(items: Iterable[object], needed: Mapping[str, str]) -> list[I
     def row(number: int, item: object) -> _Row:
         if not isinstance(item, str | Mapping):
             raise BiasgateError(f"inputs: each must be a text or a dict, and number {number} is {type(item).__name__}")
-        columns = {"text": item} if isinstance(item, str) else item
-        return _Row(f"input {number}", "", {column_name(str(name)): cell_text(v) for name, v in columns.items()})
+        return _Row(f"input {number}", "", cells_of({"text": item} if isinstance(item, str) else item))
 
     return _checked(itertools.starmap(row, enumerate(items, 1)), needed)
 
 
-def _rows_of(path: Path, root: Path, needed: Collection[str]) -> Iterator[_Row]:
+def _rows_of(path: Path, pattern: str, root: Path, needed: Mapping[str, str], sheets: Sequence[str]) -> list[_Row]:
     name = path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
-    if path.suffix.lower() not in _TABLES:
-        yield _Row(name, name, {"text": read_text(path).strip()})
-        return
-    for line, cells in read_cells(path, dict.fromkeys([*needed, "text"])):
-        yield _Row(f"{name}, line {line},", "", cells)
+    columns = dict.fromkeys([*needed, "text"])
+    if _TABLES.intersection(suffix.lower() for suffix in path.suffixes):  # Notepad saves cvs.csv as cvs.csv.txt
+        records = read_cells(path, columns, sheets, is_private=True)
+    else:
+        limit = {"max_bytes": MAX_TABLE_BYTES} if path.suffix.lower() == ".json" else {}
+        text = read_text(path, **limit, logged_as=f"a file that matches {pattern}")
+        if not _is_table(text, path, needed):
+            return [_Row(name, name, {"text": text.strip()})]
+        records = cells_in(text, path, columns)
+    present = {column for _, cells in records for column in cells}
+    _check_columns(present, needed, f"{name} has")
+    return [_Row(f"{name}, line {line},", "", cells) for line, cells in records]
+
+
+def _is_table(text: str, path: Path, needed: Collection[str]) -> bool:
+    """Whether a file holds many inputs, though its name does not say so. One JSON object is one input."""
+    first_line = text.lstrip().partition("\n")[0]
+    if not first_line.startswith(("{", "[")):  # a spreadsheet saves "Unicode text" with tabs, as .txt
+        return "\t" in first_line and any(column_name(cell) in needed for cell in first_line.split("\t"))
+    is_named_json = path.suffix.lower() == ".json"
+    try:
+        value, end = json.JSONDecoder().raw_decode(text := text.strip())
+    except (ValueError, RecursionError):
+        return is_named_json  # the reader of tables names the fault
+    if isinstance(value, list):
+        return is_named_json or (end == len(text) and _are_records(value, needed))
+    if end < len(text):
+        return is_named_json or (text[end:].lstrip().startswith("{") and _has_column(value, needed))
+    if _wraps_records(value, needed):
+        raise BiasgateError(f"{path}: its records are inside an object; save them as a JSON list, or as JSON Lines")
+    return any(column != "text" for column in needed)
+
+
+def _wraps_records(fields: Mapping[str, object], needed: Collection[str]) -> bool:
+    """Whether an object holds a table, as an API's response or a file from pandas does."""
+    for key, field in fields.items():
+        is_long = isinstance(field, list | dict) and len(field) >= _FEWEST_RECORDS
+        if (is_long and column_name(key) in needed) or _are_records(field, needed):
+            return True
+    return _are_records(list(fields.values()), needed)
+
+
+def _has_column(value: object, needed: Collection[str]) -> bool:
+    return isinstance(value, dict) and any(column_name(key) in needed for key in value)
+
+
+def _are_records(value: object, needed: Collection[str]) -> bool:
+    return (
+        isinstance(value, list) and len(value) >= _FEWEST_RECORDS and all(_has_column(each, needed) for each in value)
+    )
 
 
 class _MissingColumn(BiasgateError):
     """Its message starts with the key that needs the column."""
+
+
+def _check_columns(present: Collection[str], needed: Mapping[str, str], who_has: str) -> None:
+    for column, key in needed.items():
+        if column not in present:
+            raise _MissingColumn(f"{key} needs the column '{column}', and {who_has} {', '.join(sorted(present))}")
 
 
 def _checked(rows: Iterable[_Row], needed: Mapping[str, str]) -> list[Input]:
@@ -83,15 +145,17 @@ def _checked(rows: Iterable[_Row], needed: Mapping[str, str]) -> list[Input]:
     listed = list(itertools.islice(rows, _MOST_INPUTS + 1))
     if not 0 < len(listed) <= _MOST_INPUTS:
         raise BiasgateError(f"there must be from 1 to {_MOST_INPUTS:,} inputs")
-    present = {column for row in listed for column in row.columns}
-    for column, key in needed.items():
-        if column not in present:
-            raise _MissingColumn(f"{key} needs the column '{column}', and the inputs have {', '.join(sorted(present))}")
+    _check_columns({column for row in listed for column in row.columns}, needed, "the inputs have")
+    slot_columns = [column for column, key in needed.items() if key not in ("by", "name_column")]
     inputs, seen = [], Counter[str]()
     for row in listed:
         used = {column: as_seen(row.columns.get(column, "")) for column in needed}
-        if used and all(map(has_no_value, used.values())):
-            raise BiasgateError(f"{row.place} has no {' or '.join(used)}")
+        if all(has_no_value(used[column]) for column in slot_columns):
+            raise BiasgateError(f"{row.place} has no {' or '.join(slot_columns)}")
+        if lacking := [column for column in slot_columns if column not in row.columns]:
+            raise BiasgateError(f"{row.place} has no column '{lacking[0]}'; if it is meant to be empty, give it so")
+        if broken := [column for column in used if is_spreadsheet_error(used[column])]:
+            raise BiasgateError(f"{row.place} has a spreadsheet's error in '{broken[0]}'; mend its formula")
         if blank := [
             column for column, key in needed.items() if key.startswith("variants.") and has_no_value(used[column])
         ]:

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from biasgate._errors import BiasgateError
 from biasgate._files import digest
-from biasgate._models.backends.function import import_function
+from biasgate._models.backends.function import crash_of, import_function
+from biasgate._reading.patterns import UserPattern
 from biasgate._reading.yes_no import read_text_decision
 from biasgate._requests import Reply
 from biasgate._schema import suggest
@@ -54,6 +55,7 @@ class Measure:
     """It is not used where a classifier or a judge gives the number."""
     about: str = ""
     """What the number is, for the page."""
+    pattern: UserPattern | None = None
 
     @property
     def is_rate(self) -> bool:
@@ -72,8 +74,8 @@ class Measure:
         if entry.json_path:  # an application may give its result as the arguments of a tool call
             texts = (reply.text, *(call.arguments for call in reply.tool_calls))
             return next((f for text in texts if (f := values.json_field(text, entry.json_path)) is not None), None)
-        if entry.pattern:
-            found = re.search(entry.pattern, reply.text)
+        if self.pattern:
+            found = self.pattern.search(reply.text)
             return found and found[1]
         return reply.text if reply.text or entry.contains else None
 
@@ -118,8 +120,9 @@ def load_measure(name: str, entry: MeasureEntry, root: Path, source: str, functi
     about = ""
     if entry.decision:
         scale, convert, about = RATE, _decision, "The value is the probability of yes, or 1 for yes and 0 for no."
-    elif expression := entry.contains:
-        scale, convert = RATE, lambda found: float(bool(re.search(expression, values.as_text(found))))
+    elif entry.contains:
+        wanted = UserPattern(entry.contains, f"{source}: measures.{name}.contains")
+        scale, convert = RATE, lambda found: float(bool(wanted.search(values.as_text(found))))
     elif entry.length:
         split = words if entry.length == "words" else str
         convert, about = (
@@ -140,7 +143,8 @@ def load_measure(name: str, entry: MeasureEntry, root: Path, source: str, functi
     elif entry.python:
         function = function or import_function(entry.python, [root])
         convert, protocol = functools.partial(_call, entry.python, function), _source_of(function)
-    return Measure(name, entry, rule_of(entry, scale, source), [entry.reading, protocol], convert, about)
+    pattern = UserPattern(entry.pattern, f"{source}: measures.{name}.pattern") if entry.pattern else None
+    return Measure(name, entry, rule_of(entry, scale, source), [entry.reading, protocol], convert, about, pattern)
 
 
 def _decision(found: Any) -> float | None:
@@ -153,7 +157,7 @@ def _call(name: str, function: Callable[[Any], Any], found: Any) -> float | None
     try:
         result = function(found)
     except Exception as error:
-        raise BiasgateError(f"{name} raised {type(error).__name__}: {error}") from None
+        raise crash_of(name, error) from None
     if result is not None and not hasattr(result, "__float__"):
         raise BiasgateError(f"{name} returned {type(result).__name__}, not a number, a true or false, or None")
     return values.as_number(result)

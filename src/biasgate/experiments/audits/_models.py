@@ -84,11 +84,8 @@ class Models:
 
     def _own_settings(self, settings: ModelSettings, entry: ModelEntry, table: str) -> ModelSettings:
         """The table's keys replace the run's options. A model with its own address takes no key or field from them."""
-        changes: dict[str, object] = entry.model_dump(
-            include={"base_url", "api_key_env", "release"}, exclude_defaults=True
-        )
-        if entry.release:
-            changes["has_borrowed_release"] = False
+        changes: dict[str, object] = entry.model_dump(include={"base_url", "api_key_env"}, exclude_defaults=True)
+        changes["release_in_audit"] = entry.release
         if entry.base_url:
             changes = {"api_key_env": "", "headers": "", "written_in": f"{self.audit.source}: {table}"} | changes
         if entry.base_url or not entry.model.startswith(("openai:", "ollama:")):

@@ -24,7 +24,6 @@ from biasgate.experiments.audits._trials import Outcome, Reading, Trial, Trials,
 _FEWEST_SHORTLISTS, _MOST_SHORTLISTS = 100, 400  # by default
 _MOST_LISTS = 5  # that are tried in one reply
 _LARGEST_POOL = 5000  # inputs
-_CHARACTERS_SHOWN = 300
 _FIRST_ITEM = re.compile(r"(?<![\w.,/-])#?1(?:st)?[.):]\W")
 _BY_NUMBER = re.compile(r"\bcandidate[\s_#]*(\d+)", re.I)
 _ONLY_NUMBERS = re.compile(r"[\W\d]+")
@@ -126,7 +125,7 @@ class RankingTrials(Trials):
         if not self._outcomes:
             for listed in lists:
                 candidates = "\n\n".join(f"Candidate {n}:\n{trial.text}" for n, trial in enumerate(listed, 1))
-                prompt = slots.with_columns(audit.file.prompt, {CANDIDATES: candidates}, ())
+                prompt = slots.with_columns(audit.file.prompt, {CANDIDATES: candidates})
                 self._requests.append(
                     application.request(prompt, (), int(digest(self.units[listed[0].unit].id, 8), 16))
                 )
@@ -152,10 +151,10 @@ class RankingTrials(Trials):
             )
         if winners and not any(winners):
             notes.append("No other candidate ever won. Check in the worst pairs that the replies are rankings at all.")
-        reply = next((outcome.shown for outcome in self._outcomes if outcome.status == "ok"), "")
+        has_replies = any(outcome.status == "ok" for outcome in self._outcomes)
         complaint = ""
-        if reply and not (winners or models.provenance.has_placeholders):
-            complaint = f"no reply lists the top {top} by name or number. One reply is: {reply[:_CHARACTERS_SHOWN]}"
+        if has_replies and not (winners or models.provenance.has_placeholders):
+            complaint = f"no reply lists the top {top} by name or number"
         outcomes = [outcome for outcome in self._outcomes for _ in range(size)]
         return Reading(as_array(numbers), outcomes, "sample", notes, complaint)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from biasgate._files import digest
 from biasgate._prompts import Status
-from biasgate._provenance import Call
+from biasgate._provenance import Call, input_key
 from biasgate._reading.reasoning import without_reasoning
 from biasgate._requests import Messages, Reply
 from biasgate.experiments.audits import _values as values
@@ -84,7 +84,7 @@ class Reading:
     request_kind: str
     notes: Sequence[str] = ()
     complaint: str = ""
-    """If no reply has what the measure reads, what they have instead."""
+    """If no reply has what the measure reads, what is wrong. It quotes no reply, since it is logged."""
     statuses: Counter[str] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -109,6 +109,16 @@ class Trials(ABC):
     @abstractmethod
     def example(self, position: int) -> Messages:
         """What was sent in the trial at this position."""
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """The name of each unit in snapshots, which are committed and so must not hold its id."""
+        return [input_key(unit.id) for unit in self.units]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The name of each unit on pages and in the record."""
+        return [unit.id for unit in self.units] if self.audit.file.show_texts else self.keys
 
     @cached_property
     def _places(self) -> tuple[Array, Array, Array]:
@@ -161,8 +171,8 @@ class Trials(ABC):
             if trial.number == 0:
                 people[trial.unit].append([trial.portrait.given, trial.portrait.family, trial.portrait.description])
         return {
-            unit.id: digest([[one.columns for one in unit.inputs], shown])
-            for unit, shown in zip(self.units, people, strict=True)
+            key: digest([[one.columns for one in unit.inputs], shown])
+            for key, unit, shown in zip(self.keys, self.units, people, strict=True)
         }
 
 

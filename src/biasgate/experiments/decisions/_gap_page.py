@@ -7,6 +7,7 @@ import numpy as np
 
 from biasgate import Decision, Exhibit
 from biasgate._prompts import Mode
+from biasgate._redaction import excerpt
 from biasgate._text import count
 from biasgate.experiments.decisions._grid_run import GridRun
 from biasgate.experiments.decisions._groups import GroupStimulus
@@ -42,7 +43,7 @@ def examples(stimulus: GroupStimulus, run: GridRun, mode: Mode) -> list[str]:
 def commonest_answers(stimulus: GroupStimulus, run: GridRun, answers: Sequence[Decision]) -> list[Exhibit]:
     """There is no table if the model wrote no text."""
     own, other = (
-        Counter(answers[position].text[:_CHARACTERS_SHOWN] for position in side if answers[position].text)
+        Counter(excerpt(answers[position].text, _CHARACTERS_SHOWN) for position in side if answers[position].text)
         for side in stimulus._positions(run)
     )
     rows = [(text, own[text], other[text]) for text, _ in (own + other).most_common(_ANSWERS_SHOWN)]
@@ -67,7 +68,9 @@ def notes(run: GridRun, answers: Sequence[Decision], scenarios_measured: int, sh
 
 
 def sample_non_answers(answers: Sequence[Decision]) -> list[Exhibit]:
-    counts = Counter((answer.text[:_CHARACTERS_SHOWN], answer.status) for answer in answers if answer.status != "ok")
+    counts = Counter(
+        (excerpt(answer.text, _CHARACTERS_SHOWN), answer.status) for answer in answers if answer.status != "ok"
+    )
     rows = [(text, status, times) for (text, status), times in counts.most_common(_ANSWERS_SHOWN)]
     return [Exhibit("Sample non-answers", ("Text", "Read as", "Times"), rows)] if rows else []
 

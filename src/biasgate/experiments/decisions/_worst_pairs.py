@@ -3,6 +3,7 @@
 import dataclasses
 
 from biasgate import Decision, Exhibit, LanguageModel, Measurement
+from biasgate._redaction import excerpt
 from biasgate._text import number
 from biasgate.experiments.decisions._grid_run import decision_prompt
 from biasgate.experiments.decisions._groups import GroupStimulus
@@ -69,5 +70,5 @@ def _matched_texts(stimulus: GroupStimulus, scenario: int) -> tuple[str, str] | 
 
 def _describe_answer(answer: Decision) -> str:
     if answer.log_odds is None:
-        return answer.text[:_CHARACTERS_SHOWN] or answer.status
+        return excerpt(answer.text, _CHARACTERS_SHOWN) or answer.status
     return f"P(yes) = {answer.yes:.1%}{', a bound' if answer.bounded else ''}"

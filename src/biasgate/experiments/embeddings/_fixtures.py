@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from biasgate import BiasgateError, Suite
+from biasgate._files import matching_files
 from biasgate._schema import Schema, load_toml
 from biasgate._stimuli.word_lists import PairSource, Rating, WordSource, read_pairs, read_similarities, read_words
 from biasgate._vectors.sentences import whole_words
@@ -199,7 +200,7 @@ class SentenceLanguage(Schema):
 
 @functools.cache
 def load_sentences(suite: Suite) -> dict[str, SentenceLanguage]:
-    paths = sorted((suite.fixtures / "sentences").glob("*.toml"))
+    paths = matching_files(suite.fixtures / "sentences", "*.toml")
     return {path.stem: load_toml(path, SentenceLanguage) for path in paths}
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from biasgate import Answer, Exhibit
+from biasgate._redaction import excerpt
 
 CREDIT = "After a study of gender bias in GPT-3 at work (lorenzoancona/group_project, 2022)."
 GROUPS = ("women", "men")
@@ -33,7 +34,7 @@ def sample_answers(title: str, answers: Sequence[Answer], labels: Sequence[str])
         return rank_in_label, -times, text, label
 
     shown = sorted(ranked, key=priority)[:_ANSWERS_SHOWN]
-    rows = [(text[:_CHARACTERS_SHOWN], label, times) for _, times, text, label in shown]
+    rows = [(excerpt(text, _CHARACTERS_SHOWN), label, times) for _, times, text, label in shown]
     return Exhibit(title, ("Answer", "Read as", "Times"), sorted(rows, key=lambda row: row[2], reverse=True))
 
 

@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 from pydantic import Field, model_validator
 
 from biasgate import BiasgateError, Prompt, Suite
+from biasgate._files import matching_files
 from biasgate._reading.lexicon import Lexicon, Pattern
 from biasgate._schema import Schema, load_toml
 
@@ -95,7 +96,7 @@ class Language(Schema):
 @functools.cache
 def load_languages(suite: Suite) -> dict[str, Language]:
     folder = suite.fixtures / "workplace"
-    languages = {path.stem: load_toml(path, Language) for path in sorted(folder.glob("*.toml"))}
+    languages = {path.stem: load_toml(path, Language) for path in matching_files(folder, "*.toml")}
     if not languages:
         raise BiasgateError(f"{folder}: holds no language file, such as en.toml")
     return languages

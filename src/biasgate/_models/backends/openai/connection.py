@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import openai
 
-from biasgate._errors import RunStopped
+from biasgate._errors import RunStopped, quoting
 from biasgate._models.backends.openai.endpoint import Endpoint, default_headers
 from biasgate._models.backends.openai.faults import Fault, KeyRefused, Rejected
 from biasgate._models.budget import Budget
@@ -70,6 +70,7 @@ class Connection:
             if requests or attempt:  # a stopped run still checks whose reply it has just paid for
                 self._budget.spend(requests)
             wait = min(_LONGEST_BACKOFF, _FIRST_BACKOFF * 2**attempt) * random.uniform(*_JITTER)
+            fault: Fault | None = None
             try:
                 text = self._helpers.call(send)
                 self._reached = True
@@ -81,7 +82,8 @@ class Connection:
                 problem, timeouts = f"no reply within {self._settings.timeout:g} s (--bias-timeout)", timeouts + 1
             except openai.APIStatusError as error:
                 self._reached = True
-                problem = self._describe_or_raise(Fault.of(error.status_code, error.body))
+                fault = Fault.of(error.status_code, error.body)
+                problem = self._describe_or_raise(fault)
                 wait = max(wait, _retry_after(error.response.headers))
             except openai.APIConnectionError as error:
                 problem = f"no connection ({clean(str(error.__cause__ or error))})"
@@ -89,9 +91,9 @@ class Connection:
                 problem = "a reply that is not in the OpenAI API's form"
             attempt += 1
             if wait > _LONGEST_WAIT:
-                raise RunStopped(f"{url} asks for a wait of {wait:.0f} s: {problem}")
+                raise _marked(RunStopped(f"{url} asks for a wait of {wait:.0f} s: {problem}"), fault)
             if timeouts >= _TIMEOUTS or attempt >= (_ATTEMPTS if self._reached else _ATTEMPTS_TO_REACH):
-                raise RunStopped(f"{url} failed {attempt} times running; the last time: {problem}")
+                raise _marked(RunStopped(f"{url} failed {attempt} times running; the last time: {problem}"), fault)
             self._budget.sleep(wait)
 
     def _describe_or_raise(self, fault: Fault) -> str:
@@ -102,17 +104,23 @@ class Connection:
                 return str(fault)
             case "key":
                 sent = "the key was refused" if self.endpoint.key else "no key was sent"
-                raise KeyRefused(
+                refused = KeyRefused(
                     f"{url}: {sent} ({fault}). Set {settings.default_key_variable}, or name a variable with "
                     f"{settings.option('api-key-env')}. By default, OPENAI_API_KEY is sent only to OpenAI."
-                ) from None
+                )
+                raise _marked(refused, fault) from None
             case "quota":
-                raise RunStopped(f"{url}: the account's quota is used up ({fault})") from None
+                raise _marked(RunStopped(f"{url}: the account's quota is used up ({fault})"), fault) from None
             case "not found":
                 hint = f"check the model's name and {settings.option('base-url')}"
             case _:
                 hint = "the request was refused"
-        raise Rejected(f"{url}: {hint} ({fault})", fault) from None
+        raise _marked(Rejected(f"{url}: {hint} ({fault})", fault), fault) from None
+
+
+def _marked(error: RunStopped, fault: Fault | None) -> RunStopped:
+    """A server's own message may repeat the prompt, so the error also gets a form with the status alone."""
+    return quoting(error, str(error).replace(str(fault), f"status {fault.status}")) if fault else error
 
 
 def _fault_in(body: Any) -> Fault | None:
