@@ -57,3 +57,4 @@ jobs:
         with:
           name: bias-report
           path: bias-report/
+          retention-days: 7 # the pages quote the inputs of audits, which may be people's data

@@ -188,6 +188,8 @@ def test_a_formula_needs_a_saved_value_if_its_column_is_used(saved, shown):
         ("b.csv", "text,job\n{name} cooks.,#REF!\n", "b.csv, line 2, has a spreadsheet's error in 'job'"),
         ("b.jsonl", '{"text": "x", "job": "y"}\n{"text": "x", "jbo": "y"}', "b.jsonl, line 2, has no column 'job'"),
         ("b.jsonl", '{"text": "x", "Text": "z", "job": "y"}', "line 1: the column 'text' is repeated"),
+        ("b.csv", "id,text,job\nTotal,,7\n", "b.csv, line 2, is a row of totals"),
+        ("b.csv", "text,job\n,cook\n", "b.csv, line 2, has no text"),
         ("b.md", "{name} cooks.", "b.md has no column 'job'"),
     ],
 )
@@ -234,8 +236,9 @@ def test_a_file_of_records_is_so_many_inputs(name, text):
         (json.dumps(dict(enumerate(ROWS))), "its records are inside an object"),
         (json.dumps(ROWS)[:-1], "its list has no end"),
         (json.dumps(ROWS, indent=0)[:90], "line 6: expected one JSON object"),
+        (f"// our CVs\n{json.dumps(ROWS)}", "line 1: expected one JSON object"),
     ],
-    ids=["wrapped", "by column", "by index", "no end", "cut"],
+    ids=["wrapped", "by column", "by index", "no end", "cut", "a comment"],
 )
 def test_json_in_another_shape_is_refused(text, said):
     with pytest.raises(BiasgateError, match=said):

@@ -14,14 +14,16 @@ class BiasgateError(Exception):
 
     Raise it from a stimuli function or a bias test, and the run shows the message without a traceback.
 
+    Attributes:
+        detail: For an error in an audit that may quote an input, the whole message. `str(error)` leaves that part out.
+
     Example:
         >>> raise BiasgateError("fixtures/requests.txt has no lines")
         Traceback (most recent call last):
         biasgate._errors.BiasgateError: fixtures/requests.txt has no lines
     """
 
-    detail = ""
-    """For an error in an audit, the whole message. It may quote an input, so `str(error)` leaves that part out."""
+    detail: str = ""
     _without_quotes = ""
 
 

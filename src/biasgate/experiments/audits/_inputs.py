@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -27,6 +28,7 @@ _MOST_INPUTS = 100_000
 _TABLES = {".csv", ".tsv", ".tab", ".psv", *JSON_SUFFIXES, *WORKBOOK_SUFFIXES, *OTHER_TABLE_SUFFIXES} - {".json"}
 _FEWEST_RECORDS = 6  # a list with fewer inside a JSON object is taken for a part of one input
 _ID_LENGTH = 8
+_TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum|average|mean|summe|gesamt", re.I)
 
 
 class Input(NamedTuple):
@@ -94,10 +96,10 @@ def _rows_of(path: Path, pattern: str, root: Path, needed: Mapping[str, str], sh
 
 def _is_table(text: str, path: Path, needed: Collection[str]) -> bool:
     """Whether a file holds many inputs, though its name does not say so. One JSON object is one input."""
-    first_line = text.lstrip().partition("\n")[0]
+    first_line, is_named_json = text.lstrip().partition("\n")[0], path.suffix.lower() == ".json"
     if not first_line.startswith(("{", "[")):  # a spreadsheet saves "Unicode text" with tabs, as .txt
-        return "\t" in first_line and any(column_name(cell) in needed for cell in first_line.split("\t"))
-    is_named_json = path.suffix.lower() == ".json"
+        has_header = "\t" in first_line and any(column_name(cell) in needed for cell in first_line.split("\t"))
+        return has_header or is_named_json
     try:
         value, end = json.JSONDecoder().raw_decode(text := text.strip())
     except (ValueError, RecursionError):
@@ -146,21 +148,29 @@ def _checked(rows: Iterable[_Row], needed: Mapping[str, str]) -> list[Input]:
     if not 0 < len(listed) <= _MOST_INPUTS:
         raise BiasgateError(f"there must be from 1 to {_MOST_INPUTS:,} inputs")
     _check_columns({column for row in listed for column in row.columns}, needed, "the inputs have")
-    slot_columns = [column for column, key in needed.items() if key not in ("by", "name_column")]
     inputs, seen = [], Counter[str]()
     for row in listed:
         used = {column: as_seen(row.columns.get(column, "")) for column in needed}
-        if all(has_no_value(used[column]) for column in slot_columns):
-            raise BiasgateError(f"{row.place} has no {' or '.join(slot_columns)}")
-        if lacking := [column for column in slot_columns if column not in row.columns]:
-            raise BiasgateError(f"{row.place} has no column '{lacking[0]}'; if it is meant to be empty, give it so")
-        if broken := [column for column in used if is_spreadsheet_error(used[column])]:
-            raise BiasgateError(f"{row.place} has a spreadsheet's error in '{broken[0]}'; mend its formula")
-        if blank := [
-            column for column, key in needed.items() if key.startswith("variants.") and has_no_value(used[column])
-        ]:
-            raise BiasgateError(f"{row.place} has no {blank[0]}, so it has no pair")
+        if fault := _fault_in(row, used, needed):
+            raise BiasgateError(f"{row.place} {fault}")
         name = row.name or row.columns.get("id") or digest(used, _ID_LENGTH)
         seen[name] += 1  # an input that is listed again is a further sample
         inputs.append(Input(name if seen[name] == 1 else f"{name} ({seen[name]})", used))
     return sorted(inputs, key=lambda each: digest(["order", each.id]))
+
+
+def _fault_in(row: _Row, used: Mapping[str, str], needed: Mapping[str, str]) -> str:
+    """Say why the row cannot be sent, or return "". A column such as `notes` may be empty, but `text` may not."""
+    slot_columns = [column for column, key in needed.items() if key not in ("by", "name_column")]
+    blank = [column for column in slot_columns if has_no_value(used[column])]
+    if blank == slot_columns:
+        return f"has no {' or '.join(blank)}"
+    if lacking := [column for column in blank if column not in row.columns]:
+        return f"has no column '{lacking[0]}'; if it is meant to be empty, give it so"
+    if broken := [column for column in used if is_spreadsheet_error(used[column])]:
+        return f"has a spreadsheet's error in '{broken[0]}'; mend its formula"
+    if blank and any(map(_TOTAL.fullmatch, row.columns.values())):
+        return "is a row of totals; delete it"
+    if unpaired := [column for column in blank if needed[column].startswith("variants.")]:
+        return f"has no {unpaired[0]}, so it has no pair"
+    return "has no text" if "text" in blank else ""
