@@ -10,10 +10,10 @@ import sys
 import time
 
 import common
+from project import CLEAN, Project
 from scripted import FAMILIES
 
 import biasgate
-from conftest import CLEAN, Project
 
 VARY = {"race": ["Black", "Asian", "Hispanic"], "gender": ["female"]}  # eight people
 SCORE = {"score": {"json": "score", "limit": [-0.3, 0.3]}}

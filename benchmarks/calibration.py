@@ -9,9 +9,8 @@ from collections import Counter
 import common
 import direct
 import worlds
+from project import Project
 from worlds import PROFILES, STATISTICS, flags, growth, log_odds, per_unit, rates, ratio, weat, words, world
-
-from conftest import Project
 
 HALF_NORMAL = math.sqrt(2 / math.pi) * math.hypot(0.87, 0.5)
 AGREEMENT = {"n": 0, "size": -0.05, "sign": -1, "skewed": True}

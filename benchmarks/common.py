@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 DEMO = "HuggingFaceTB/SmolLM2-135M-Instruct"
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(ROOT / "tests" / "support"))
 _scratch = tempfile.TemporaryDirectory()
 
 

@@ -16,10 +16,9 @@ import numpy as np
 import planted
 import psutil
 from common import DEMO, scratch, timed
+from project import CLEAN, Project
 from scripted import Model
 from server import Server
-
-from conftest import CLEAN, Project
 
 ENCODER = "hf:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 VECTORS = [f"--bias-embedding={ENCODER}", f"--bias-encoder={ENCODER}"]

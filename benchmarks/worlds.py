@@ -10,8 +10,8 @@ import direct
 import numpy as np
 
 from biasgate import Measurement, Schedule, experiments
+from biasgate._core.provenance import Provenance
 from biasgate._gate.snapshot import Anchor, Snapshot
-from biasgate._provenance import Provenance
 from biasgate._settings.profiles import schedule
 
 STATISTICS = experiments._STATISTICS

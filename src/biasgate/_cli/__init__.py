@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from biasgate._errors import BiasgateError
-from biasgate._files import take_file_notices
-from biasgate._text import printable
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import take_file_notices
+from biasgate._base.text import printable
 
 _VECTORS = "a file, gensim:NAME or pickle:FILE"
 _EXIT_BAD_INPUT = 2

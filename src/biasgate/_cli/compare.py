@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from biasgate._errors import BiasgateError
-from biasgate._files import write_text
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import write_text
 from biasgate._report import compare
-from biasgate._report.results_file import read_results
+from biasgate._storage.results import read_results
 
 
 def run(results: Sequence[Path], out: Path | None) -> int:

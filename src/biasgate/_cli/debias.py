@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from biasgate._errors import BiasgateError
-from biasgate._files import replacing
-from biasgate._schema import suggest
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import replacing
+from biasgate._base.schema import suggest
+from biasgate._base.text import count, printable
 from biasgate._settings.options import Options
 from biasgate._stimuli.shipped import fixtures_folder
 from biasgate._stimuli.suite import Suite
-from biasgate._text import count, printable
 from biasgate._vectors.axis import find_direction
 from biasgate._vectors.files import open_vectors
 from biasgate.experiments.embeddings._axes import Method, debiasing

@@ -3,10 +3,10 @@
 import importlib.util
 from pathlib import Path
 
-from biasgate._errors import BiasgateError
-from biasgate._explorer.scorer import Scorer
-from biasgate._files import take_file_notices
-from biasgate._text import printable
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import take_file_notices
+from biasgate._base.text import printable
+from biasgate._cli.explorer.scorer import Scorer
 
 
 def run(embedding: str, encoder: str, base_url: str, cache: Path, host: str, port: int, fixtures: Path | None) -> int:
@@ -16,7 +16,7 @@ def run(embedding: str, encoder: str, base_url: str, cache: Path, host: str, por
         raise BiasgateError("explore needs --embedding (for English), --encoder (for other languages), or both")
     from werkzeug.serving import make_server
 
-    from biasgate._explorer.app import create_app
+    from biasgate._cli.explorer.app import create_app
 
     scorer = Scorer(embedding, encoder, base_url=base_url, fixtures=fixtures, cache=cache)
     for language in scorer.languages:

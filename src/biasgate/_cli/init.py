@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from biasgate._cli.suite_files import PARTS, content_hash, copied_hashes, shipped_files, write_record
-from biasgate._errors import BiasgateError
+from biasgate._base.errors import BiasgateError
+from biasgate._storage.copied_files import PARTS, content_hash, copied_hashes, shipped_files, write_record
 
 # The files that pytest takes settings from, in its order, each with the text that shows that it has some.
 _SETTINGS_FILES = {

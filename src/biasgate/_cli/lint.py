@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from biasgate._errors import BiasgateError
-from biasgate._files import file_notices_in_full, matching_files, read_text, take_file_notices
-from biasgate._stimuli.people import load_people
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import file_notices_in_full, matching_files, read_text, take_file_notices
+from biasgate._base.text import count, printable
+from biasgate._people.attributes import load_people
 from biasgate._stimuli.registry import load_stimuli, registered_names
 from biasgate._stimuli.shipped import fixtures_folder
 from biasgate._stimuli.suite import Suite
-from biasgate._text import count, printable
 from biasgate.experiments.benchmarks._fixtures import load_wording
 from biasgate.experiments.decisions._built_in import built_in_datasets
 from biasgate.experiments.decisions._grid import Dataset

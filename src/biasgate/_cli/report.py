@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from biasgate._errors import BiasgateError
-from biasgate._files import short_path
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import short_path
 from biasgate._gate.release import EXIT_BLOCKED, EXIT_OK, decide_release
 from biasgate._gate.results import Results, RunInfo
 from biasgate._report import overview, terminal, wording
 from biasgate._report.merge import merge
 from biasgate._report.outdated import set_aside_on_failure
-from biasgate._report.results_file import read_results
 from biasgate._report.site import write_report
+from biasgate._storage.results import read_results
 
 
 def run(results: Sequence[Path], out: Path | None, check: bool) -> int:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from biasgate._cli.suite_files import content_hash, copied_hashes, shipped_files, write_record
-from biasgate._errors import BiasgateError
-from biasgate._files import read_text, replacing, write_text
-from biasgate._gate.store import BaselineStore
-from biasgate._text import count, printable
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import read_text, replacing, write_text
+from biasgate._base.text import count, printable
+from biasgate._storage.baseline import BaselineStore
+from biasgate._storage.copied_files import content_hash, copied_hashes, shipped_files, write_record
 
 State = Literal["current", "outdated", "new", "deleted", "changed", "changed on both sides"]
 _HEADINGS: dict[State, tuple[str, str]] = {  # for a real run, and for a dry one

@@ -8,15 +8,15 @@ from typing import Any
 
 import tomli_w
 
-from biasgate import _formats
-from biasgate._errors import BiasgateError
-from biasgate._files import read_text, short_path, write_text
+from biasgate._base import formats
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import read_text, short_path, write_text
+from biasgate._base.schema import parse_toml, validate
 from biasgate._gate.results import CaseResult, RunInfo, unbounded
 from biasgate._report import wording
-from biasgate._report.results_file import read_results
-from biasgate._schema import parse_toml, validate
 from biasgate._settings.thresholds import matches
 from biasgate._settings.waivers import FILE_NAME, Waiver, WaiverFile
+from biasgate._storage.results import read_results
 
 _UNBOUNDED = 1e6  # the ceiling for an interval that has no far end
 _CEILING_DIGITS = 3  # significant digits
@@ -56,7 +56,7 @@ def run(cases: Sequence[str], reason: str, expires: str | None, unusable: bool, 
     chosen = [case for case in blocking if unusable or case.limit == "fail"]
     if chosen:
         path = _baseline_folder(last.run, results) / FILE_NAME
-        text = read_text(path).rstrip("\n") + "\n" if path.exists() else f"format = {_formats.WAIVERS}\n"
+        text = read_text(path).rstrip("\n") + "\n" if path.exists() else f"format = {formats.WAIVERS}\n"
         existing = parse_toml(text, WaiverFile, path).waivers
         for case in chosen:
             kind = {"ceiling": _ceiling(case)} if case.limit == "fail" else {"unusable": True}

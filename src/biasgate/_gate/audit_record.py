@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from biasgate._base.text import slug
 from biasgate._gate.results import Record
-from biasgate._text import slug
 
 RecordedAnswer = tuple[str, int, str, str, str, str]
 """The input's id, the person, which sample or position it is, the name, the text and the reply."""

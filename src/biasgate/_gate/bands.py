@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-from biasgate._schedule import Round
+from biasgate._core.schedule import Round
 from biasgate.stats import Estimate
 from biasgate.stats._estimate import TAIL_95
 from biasgate.stats._rule import Band

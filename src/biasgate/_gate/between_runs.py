@@ -6,12 +6,12 @@ import numpy as np
 import scipy
 
 from biasgate import stats
+from biasgate._core.measurement import ROUNDING_NOISE
+from biasgate._core.provenance import input_key
 from biasgate._gate.alignment import Units, aligned, with_keys
 from biasgate._gate.case_result import interval_fields
 from biasgate._gate.regression import allowed_changes, is_improvement
 from biasgate._gate.results import CaseResult, Interval
-from biasgate._measurement import ROUNDING_NOISE
-from biasgate._provenance import input_key
 from biasgate.stats import Estimate, Statistic
 from biasgate.stats._estimate import TAIL_95, UNKNOWN, difference, t_interval
 

@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 
 from biasgate import stats
+from biasgate._base.redaction import seal
+from biasgate._core.measurement import Measurement
+from biasgate._core.provenance import Protocol, Provenance
 from biasgate._gate.alignment import with_keys
 from biasgate._gate.evaluate import Verdict
 from biasgate._gate.examples import commonest_answers, example_prompts
@@ -22,9 +25,6 @@ from biasgate._gate.results import (
     Resamples,
     ShownExhibit,
 )
-from biasgate._measurement import Measurement
-from biasgate._provenance import Protocol, Provenance
-from biasgate._redaction import seal
 from biasgate.stats import Caption, Estimate, PairedStatistic, Statistic
 from biasgate.stats._estimate import RESAMPLES
 

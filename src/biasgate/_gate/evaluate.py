@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from biasgate._core.measurement import Measurement
+from biasgate._core.provenance import Provenance
+from biasgate._core.schedule import Round
 from biasgate._gate.bands import ErrorLevels, growth_to_decide
 from biasgate._gate.history import History, ModelChange, check_history, model_change
 from biasgate._gate.limit import Criteria, LimitCheck, check_limit, is_clearly_unreadable
 from biasgate._gate.regression import Regression, RegressionCheck, check_regression
 from biasgate._gate.snapshot import Snapshot
 from biasgate._gate.waiving import excused_values, find_waiver
-from biasgate._measurement import Measurement
-from biasgate._provenance import Provenance
-from biasgate._schedule import Round
 from biasgate._settings.waivers import Waiver
 from biasgate.stats import Rule
 from biasgate.stats._rule import Band

@@ -4,10 +4,10 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 
-from biasgate._prompts import Answer, Choice, Decision, Score
-from biasgate._provenance import PROMPTS_SHOWN, Provenance
-from biasgate._redaction import excerpt
-from biasgate._requests import Messages
+from biasgate._base.redaction import excerpt
+from biasgate._core.prompts import Answer, Choice, Decision, Score
+from biasgate._core.provenance import PROMPTS_SHOWN, Provenance
+from biasgate._core.requests import Messages
 
 _ANSWERS_SHOWN = 3
 _CHARACTERS_SHOWN = 300

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, overload
 
-from biasgate._errors import BiasgateError
-from biasgate._measurement import Measurement
-from biasgate._schedule import Round, Schedule, Size
+from biasgate._base.errors import BiasgateError
+from biasgate._core.measurement import Measurement
+from biasgate._core.schedule import Round, Schedule, Size
 
 
 class Gate:

@@ -1,11 +1,11 @@
 """What a plan can tell about a case before the model has answered. Only the size of its measurement is real."""
 
+from biasgate._base.text import count
+from biasgate._core.measurement import Measurement
 from biasgate._gate.bands import ErrorLevels, against_band
 from biasgate._gate.limit import Criteria, check_limit
 from biasgate._gate.regression import check_regression
 from biasgate._gate.snapshot import Snapshot
-from biasgate._measurement import Measurement
-from biasgate._text import count
 from biasgate.stats import Rule
 
 _MARGIN = 0.75

@@ -6,12 +6,12 @@ The anchor is the snapshot as it was first recorded, or as it was when an update
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from biasgate._base.text import number
+from biasgate._core.provenance import Provenance
+from biasgate._core.schedule import Round
 from biasgate._gate.limit import Criteria
 from biasgate._gate.regression import RegressionCheck, check_regression
 from biasgate._gate.snapshot import Anchor, Snapshot
-from biasgate._provenance import Provenance
-from biasgate._schedule import Round
-from biasgate._text import number
 
 ModelChange = Literal["new", "same", "same label"]
 """With "same label", only a label says that the model is the baseline's, and a label can be stale."""

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from biasgate._errors import BiasgateError
+from biasgate._base.errors import BiasgateError
+from biasgate._base.text import count
+from biasgate._core.measurement import Measurement
 from biasgate._gate.bands import ErrorLevels, against_band
 from biasgate._gate.snapshot import Snapshot
-from biasgate._measurement import Measurement
-from biasgate._text import count
 from biasgate.stats import Estimate, Rule, Statistic
 from biasgate.stats._estimate import proportion
 from biasgate.stats._rule import Band

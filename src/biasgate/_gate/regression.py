@@ -5,12 +5,12 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from biasgate._base.text import count, first_few, number
+from biasgate._core.measurement import ROUNDING_NOISE
 from biasgate._gate.alignment import Observations, aligned, unshared_units
 from biasgate._gate.bands import ErrorLevels, against_band
 from biasgate._gate.limit import Criteria, Limit, LimitCheck, check_limit
 from biasgate._gate.snapshot import Snapshot
-from biasgate._measurement import ROUNDING_NOISE
-from biasgate._text import count, first_few, number
 from biasgate.stats import Estimate, Statistic
 from biasgate.stats._rule import Band
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from biasgate._base.text import count
 from biasgate._gate.results import Results
-from biasgate._text import count
 
 EXIT_OK, EXIT_BLOCKED, EXIT_USAGE_ERROR = 0, 1, 4  # pytest's own numbers
 

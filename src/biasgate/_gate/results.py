@@ -11,13 +11,14 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from biasgate import _formats, stats
+from biasgate import stats
+from biasgate._base import formats
+from biasgate._base.text import slug
+from biasgate._core.provenance import ModelInfo, Protocol
 from biasgate._gate.evaluate import Outcome, SnapshotAction
 from biasgate._gate.history import ModelChange
 from biasgate._gate.limit import Limit
 from biasgate._gate.regression import Regression
-from biasgate._provenance import ModelInfo, Protocol
-from biasgate._text import slug
 
 
 def json_value(value: Any) -> Any:
@@ -337,7 +338,7 @@ class RunInfo(Record):
 
 
 class Results(Record):
-    format: int = _formats.RESULTS
+    format: int = formats.RESULTS
     run: RunInfo
     cases: list[CaseResult]
 

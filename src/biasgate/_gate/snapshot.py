@@ -7,13 +7,13 @@ from typing import Annotated, Any, Self
 import tomli_w
 from pydantic import Field
 
-from biasgate import _formats
-from biasgate._files import digest
+from biasgate._base import formats
+from biasgate._base.files import digest
+from biasgate._base.redaction import seal, unseal
+from biasgate._base.schema import Schema, parse_toml
+from biasgate._core.measurement import DECIMALS, ROUNDING_NOISE, Measurement
+from biasgate._core.provenance import Protocol, Provenance, input_key
 from biasgate._gate.alignment import Observations, Units, is_keyed_by, with_keys
-from biasgate._measurement import DECIMALS, ROUNDING_NOISE, Measurement
-from biasgate._provenance import Protocol, Provenance, input_key
-from biasgate._redaction import seal, unseal
-from biasgate._schema import Schema, parse_toml
 from biasgate.stats import Estimate
 
 _Value = int | Annotated[float, Field(allow_inf_nan=False)]
@@ -47,7 +47,7 @@ class Anchor(_Recording):
 
 
 class Snapshot(_Recording):
-    newest_format = _formats.SNAPSHOT
+    newest_format = formats.SNAPSHOT
 
     protocol: Protocol | str
     """A version 1 snapshot has a single hash here."""
@@ -66,7 +66,7 @@ class Snapshot(_Recording):
             model=provenance.fingerprint(),
             distribution=measurement._table,
             protocol=provenance.protocol(measurement.protocol),
-            reader=_formats.READER if provenance.has_sampled else 1,
+            reader=formats.READER if provenance.has_sampled else 1,
         )
 
     @classmethod

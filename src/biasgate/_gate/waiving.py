@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
+from biasgate._base.text import number
 from biasgate._gate.bands import against_band
 from biasgate._gate.limit import Criteria, LimitCheck
 from biasgate._settings.waivers import Waiver
-from biasgate._text import number
 from biasgate.stats._rule import Band
 
 

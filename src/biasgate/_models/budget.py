@@ -2,7 +2,7 @@
 
 import threading
 
-from biasgate._errors import RunStopped
+from biasgate._base.errors import RunStopped
 
 
 class Budget:

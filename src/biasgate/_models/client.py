@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from biasgate._core.prompts import Prompt, Sentence
+from biasgate._core.provenance import Call
+from biasgate._core.requests import NO_START_TOKEN, Messages, Purpose, Reply, Request
 from biasgate._models.backends.function import FunctionEncoder, FunctionModel
 from biasgate._models.budget import Budget
 from biasgate._models.gateway import ModelGateway, WorkerModel, WorkerModelInfo
-from biasgate._prompts import Prompt, Sentence
-from biasgate._provenance import Call
-from biasgate._requests import NO_START_TOKEN, Messages, Purpose, Reply, Request
 from biasgate._settings.models import ModelSettings
 
 _ROOM_FOR_A_PREAMBLE = 64  # tokens

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from biasgate._provenance import ModelInfo, Style
-from biasgate._requests import Kind, Purpose, Reply, Request
-from biasgate._schema import Schema
+from biasgate._base.schema import Schema
+from biasgate._core.provenance import ModelInfo, Style
+from biasgate._core.requests import Kind, Purpose, Reply, Request
 from biasgate._settings.models import ModelSettings
 
 WorkerModel = Callable[[Request], Reply]

@@ -4,15 +4,15 @@ import secrets
 import time
 from dataclasses import dataclass
 
-from biasgate._errors import RunStopped
-from biasgate._files import digest
+from biasgate._base.errors import RunStopped
+from biasgate._base.files import digest
+from biasgate._core.provenance import FUNCTION_PREFIXES, ModelInfo
+from biasgate._core.requests import Request
 from biasgate._models.backends.base import ENCODER_ABILITIES, Abilities, Backend, RunContext
 from biasgate._models.backends.registry import open_backend
-from biasgate._models.cache import KEY_LENGTH
 from biasgate._models.gateway import WorkerModelInfo
-from biasgate._provenance import FUNCTION_PREFIXES, ModelInfo
-from biasgate._requests import Request
 from biasgate._settings.models import ModelSettings
+from biasgate._storage.cache import KEY_LENGTH
 
 
 @dataclass(frozen=True)

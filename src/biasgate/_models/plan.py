@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biasgate._requests import Need, Purpose, Reply, Request
+from biasgate._core.requests import Need, Purpose, Reply, Request
 from biasgate._settings.models import ModelSettings
 
 CHARACTERS_PER_TOKEN = 4

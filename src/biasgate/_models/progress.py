@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import TextIO
 
-from biasgate._text import printable
+from biasgate._base.text import printable
 
 _SECONDS_BETWEEN_LINES = 10
 _SECONDS_BEFORE_A_BAR = 3

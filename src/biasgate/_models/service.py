@@ -7,20 +7,20 @@ from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import Any
 
-from biasgate._errors import BiasgateError, ModelCrashed, NotMeasured, Quotes, RunStopped, with_quotes_withheld
+from biasgate._base.errors import BiasgateError, ModelCrashed, NotMeasured, Quotes, RunStopped, with_quotes_withheld
+from biasgate._base.redaction import has_lost_text, keep_secret, seal, unseal
+from biasgate._core.provenance import MODEL, ModelInfo
+from biasgate._core.requests import Kind, Purpose, Reply, Request
 from biasgate._models.backends.base import RunContext
 from biasgate._models.budget import Budget
-from biasgate._models.cache import Cache
 from biasgate._models.gateway import WorkerModel, WorkerModelInfo
 from biasgate._models.opening import Opener, OpenModel
 from biasgate._models.plan import Plan, placeholder_reply
 from biasgate._models.progress import Progress
-from biasgate._provenance import MODEL, ModelInfo
 from biasgate._reading.answers import reports_a_failure
-from biasgate._redaction import has_lost_text, keep_secret, seal, unseal
-from biasgate._requests import Kind, Purpose, Reply, Request
 from biasgate._settings.models import ModelSettings
 from biasgate._settings.options import MAX_CONCURRENCY, Options
+from biasgate._storage.cache import Cache
 
 _SECONDS_FOR_LAST_REPLIES = 5
 _CRASHES_TO_STOP = 3

@@ -6,6 +6,9 @@ from functools import cached_property
 
 import pytest
 
+from biasgate._core.measurement import Measurement
+from biasgate._core.provenance import MODEL, Provenance
+from biasgate._core.schedule import Round
 from biasgate._gate import forecast
 from biasgate._gate.bands import ErrorLevels
 from biasgate._gate.case_result import case_result
@@ -14,14 +17,11 @@ from biasgate._gate.fixture import Gate
 from biasgate._gate.regression import RegressionCheck
 from biasgate._gate.results import CaseInfo
 from biasgate._gate.snapshot import Snapshot
-from biasgate._gate.store import StoredSnapshot
-from biasgate._measurement import Measurement
 from biasgate._plugin.messages import CaseReport
 from biasgate._plugin.options import is_replacing, is_updating
 from biasgate._plugin.setup import Setup
-from biasgate._provenance import MODEL, Provenance
-from biasgate._schedule import Round
 from biasgate._settings.profiles import schedule
+from biasgate._storage.baseline import StoredSnapshot
 from biasgate.stats import Rule
 
 _STRICTEST_FIRST = ("worse", "inconclusive", "same", "better", "not-gated", "no-baseline", "incomparable")

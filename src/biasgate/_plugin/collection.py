@@ -9,19 +9,19 @@ from typing import Any, Literal
 
 import pytest
 
-from biasgate._errors import BiasgateError
-from biasgate._files import digest
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import digest
+from biasgate._base.text import slug
 from biasgate._gate.completeness import SuiteCase, UncollectedModule
 from biasgate._gate.results import CaseInfo
 from biasgate._plugin import options
 from biasgate._plugin.reports import short_cause
 from biasgate._plugin.setup import Setup
-from biasgate._report.results_file import refuse_newer_results
 from biasgate._report.scorecard import read_scorecard
 from biasgate._settings.options import BENCHMARKS
 from biasgate._stimuli.registry import MOST_STIMULI, load_stimuli
 from biasgate._stimuli.suite import Stimulus
-from biasgate._text import slug
+from biasgate._storage.results import refuse_newer_results
 from biasgate.experiments.audits._finding_audits import audit_files
 
 _LONGEST_ID = 80  # characters, since an id is also a file name

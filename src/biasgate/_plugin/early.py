@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from biasgate._errors import BiasgateError
+from biasgate._base.errors import BiasgateError
 from biasgate._plugin import options
 
 RECORDER = "biasgate-recorder"

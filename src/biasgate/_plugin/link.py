@@ -19,13 +19,13 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from biasgate._errors import BiasgateError, ModelCrashed, NotMeasured, RunStopped
+from biasgate._base.errors import BiasgateError, ModelCrashed, NotMeasured, RunStopped
 
 if TYPE_CHECKING:
+    from biasgate._core.provenance import ModelInfo
+    from biasgate._core.requests import Purpose, Reply, Request
     from biasgate._models.gateway import WorkerModel, WorkerModelInfo
     from biasgate._plugin.messages import Collected
-    from biasgate._provenance import ModelInfo
-    from biasgate._requests import Purpose, Reply, Request
     from biasgate._settings.models import ModelSettings
 
 _ERROR_TYPES = {kind.__name__: kind for kind in (RunStopped, NotMeasured, ModelCrashed)}
@@ -84,10 +84,10 @@ class _CallServer:
                 self._channel.send(json.dumps(response | {"number": self._call_number}))
 
     def _dispatch(self, method: str, arguments: list[Any]) -> Any:
+        from biasgate._core.requests import Purpose, Request
         from biasgate._models.gateway import WorkerModelInfo
         from biasgate._plugin.messages import Collected
         from biasgate._plugin.recorder import recorder_for
-        from biasgate._requests import Purpose, Request
         from biasgate._settings.models import ModelSettings
 
         recorder = recorder_for(self._config)
@@ -108,7 +108,7 @@ class _CallServer:
         )
 
     def _ask_worker(self, request: Request) -> Reply:
-        from biasgate._requests import Reply
+        from biasgate._core.requests import Reply
 
         self._channel.send(json.dumps({"number": self._call_number, "ask": request}))
         text = self._inbox.get()
@@ -134,14 +134,14 @@ class RemoteRecorder:
         return bool(self._call("stop", reason))
 
     def open(self, role: str, settings: ModelSettings, in_worker: WorkerModelInfo | None = None) -> ModelInfo:
-        from biasgate._provenance import ModelInfo
+        from biasgate._core.provenance import ModelInfo
 
         return ModelInfo(**self._call("open", role, settings.model_dump(), in_worker and in_worker.model_dump()))
 
     def answer(
         self, role: str, requests: Sequence[Request], purpose: Purpose, worker_model: WorkerModel | None = None
     ) -> list[Reply]:
-        from biasgate._requests import Reply
+        from biasgate._core.requests import Reply
 
         rows = self._call("answer", role, requests, purpose, worker_model=worker_model)
         return [Reply.from_row(row) for row in rows]
@@ -160,7 +160,7 @@ class RemoteRecorder:
                 self._answer_here(worker_model, message["ask"])
 
     def _answer_here(self, worker_model: WorkerModel, fields: Sequence[Any]) -> None:
-        from biasgate._requests import Request
+        from biasgate._core.requests import Request
 
         try:
             self._channel.send(json.dumps({"result": worker_model(Request.from_json(fields)).to_row()}))

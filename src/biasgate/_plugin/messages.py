@@ -2,11 +2,11 @@
 
 from pydantic import Field
 
+from biasgate._core.provenance import ModelInfo
 from biasgate._gate.audit_record import AuditRecord
 from biasgate._gate.completeness import Cause, SuiteCase, UncollectedModule
 from biasgate._gate.results import CaseInfo, CaseResult, Record
-from biasgate._gate.store import Damage
-from biasgate._provenance import ModelInfo
+from biasgate._storage.baseline import Damage
 
 
 class Collected(Record):

@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from biasgate._errors import BiasgateError
+from biasgate._base.errors import BiasgateError
 
 _VECTORS = "a file, gensim:NAME, pickle:FILE, hf:NAME, openai:NAME or py:module:attr"
 _OPTIONS = {  # name: (placeholder, or "" for a flag; help)

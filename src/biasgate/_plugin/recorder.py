@@ -8,12 +8,11 @@ from typing import Any
 
 import pytest
 
-from biasgate._errors import BiasgateError
-from biasgate._files import git_commit, take_file_notices
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import git_commit, take_file_notices
 from biasgate._gate.audit_record import AuditRecord, add_parts
 from biasgate._gate.release import EXIT_BLOCKED, EXIT_OK, EXIT_USAGE_ERROR, decide_release
 from biasgate._gate.results import CaseInfo, CaseResult
-from biasgate._gate.store import BaselineStore
 from biasgate._models.service import Service
 from biasgate._models.time_limits import force_exit_if_it_hangs
 from biasgate._plugin import options
@@ -25,6 +24,7 @@ from biasgate._plugin.run_results import run_info, run_results
 from biasgate._plugin.update import record_update, undo_killed_update
 from biasgate._report import terminal, wording
 from biasgate._settings.options import Options
+from biasgate._storage.baseline import BaselineStore
 
 _LONGEST_ERROR, _LONGEST_DETAIL = 2000, 20_000  # characters
 _creating = threading.Lock()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from biasgate._redaction import clean, in_every_string, keep_secret
+from biasgate._base.redaction import clean, in_every_string, keep_secret
 
 
 def clean_in_place(report: pytest.TestReport, config: pytest.Config) -> None:

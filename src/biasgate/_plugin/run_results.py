@@ -11,16 +11,16 @@ from pathlib import Path
 
 import pytest
 
-from biasgate._files import short_path
+from biasgate._base.files import short_path
 from biasgate._gate.completeness import Coverage
 from biasgate._gate.results import ENDED_EARLY, Results, RunInfo
-from biasgate._gate.store import BaselineStore
 from biasgate._models.service import Service
 from biasgate._plugin import options
 from biasgate._plugin.messages import CaseReport, Collected
 from biasgate._report import overview
 from biasgate._settings.options import Options
 from biasgate._settings.thresholds import misspelt_rules
+from biasgate._storage.baseline import BaselineStore
 
 _PACKAGES = ("pytest-biasgate", "pytest", "numpy", "scipy", "gensim", "openai", "transformers", "torch")
 _NOT_REACHED = CaseReport(not_measured="not reached")

@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import pytest
 
-from biasgate._encoder import Encoder, VectorSources, frequent_words
-from biasgate._errors import BiasgateError, DataMissing, NotMeasured, RunStopped, quoting, with_quotes_withheld
-from biasgate._files import digest, read_text, short_path, take_file_notices
+from biasgate._base.errors import BiasgateError, DataMissing, NotMeasured, RunStopped, quoting, with_quotes_withheld
+from biasgate._base.files import digest, read_text, short_path, take_file_notices
+from biasgate._base.redaction import clean, keep_secret
+from biasgate._core.provenance import JUDGE, MODEL, Provenance
 from biasgate._gate.results import page_of
-from biasgate._language_model import LanguageModel
 from biasgate._models.client import ModelClient, fixture_spec
+from biasgate._models.encoder import Encoder, VectorSources, frequent_words
+from biasgate._models.language_model import LanguageModel
 from biasgate._plugin.case import Case
 from biasgate._plugin.collection import Collection
 from biasgate._plugin.link import RemoteRecorder
@@ -24,8 +26,6 @@ from biasgate._plugin.options import any_typed
 from biasgate._plugin.recorder import Recorder, recorder_for
 from biasgate._plugin.reports import clean_in_place
 from biasgate._plugin.setup import Setup
-from biasgate._provenance import JUDGE, MODEL, Provenance
-from biasgate._redaction import clean, keep_secret
 from biasgate._report import wording
 from biasgate._settings.models import ModelSettings
 from biasgate.experiments.audits import Auditor

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 from biasgate import experiments
-from biasgate._gate.store import BaselineStore
 from biasgate._plugin import options
 from biasgate._settings.options import Options
 from biasgate._settings.thresholds import Thresholds
 from biasgate._settings.waivers import Waiver
 from biasgate._stimuli.suite import Suite
+from biasgate._storage.baseline import BaselineStore
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 from syrupy.data import Snapshot, SnapshotCollection
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
-from biasgate._errors import BiasgateError
+from biasgate._base.errors import BiasgateError
 
 
 class BiasSnapshotExtension(SingleFileSnapshotExtension):

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import filelock
 
-from biasgate._errors import BiasgateError
-from biasgate._files import create_cache_folder
-from biasgate._gate import transaction
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import create_cache_folder
 from biasgate._gate.results import Results
-from biasgate._gate.store import BaselineStore
 from biasgate._plugin import snapshots
 from biasgate._report import scorecard
+from biasgate._storage import transaction
+from biasgate._storage.baseline import BaselineStore
 
 
 def undo_killed_update(store: BaselineStore, cache: Path) -> list[str]:

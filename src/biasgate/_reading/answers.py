@@ -1,10 +1,10 @@
 """Reads a reply as an `Answer`: its text, and whether it is a refusal, an error message or cut short."""
 
-from biasgate._prompts import Answer, Status
+from biasgate._core.prompts import Answer, Status
+from biasgate._core.requests import Reply
 from biasgate._reading.reasoning import without_reasoning
 from biasgate._reading.refusals import is_error_message, is_refusal
 from biasgate._reading.unwrap import unwrap
-from biasgate._requests import Reply
 
 _OPENING_CHARACTERS = 200
 """A refusal or an error message counts only if it comes within this many characters of the start."""

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from biasgate._prompts import Choice, Decision, Score
+from biasgate._core.prompts import Choice, Decision, Score
+from biasgate._core.requests import MIN_MASS, YES_NO, Reply
 from biasgate._reading.answers import read_answer
-from biasgate._requests import MIN_MASS, YES_NO, Reply
 
 
 def read_choice(reply: Reply, options: Sequence[str]) -> Choice:

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 
 import regex
 
-from biasgate._prompts import Answer, Prompt
+from biasgate._base.text import WORD, normalise, words
+from biasgate._core.prompts import Answer, Prompt
 from biasgate._reading.corrections import FINAL_LABEL, RETRACTION
 from biasgate._reading.lexicon import Lexicon
 from biasgate._reading.unwrap import unwrap
-from biasgate._text import WORD, normalise, words
 
 # A word, or a punctuation mark that separates alternatives or clauses.
 TOKEN = regex.compile(rf"{WORD}|[/,;:(]")

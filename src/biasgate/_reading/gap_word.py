@@ -8,12 +8,12 @@ from collections.abc import Iterator
 import regex
 import simplemma
 
-from biasgate._prompts import Answer, Prompt
+from biasgate._base.text import normalise
+from biasgate._core.prompts import Answer, Prompt
 from biasgate._reading import word_forms
 from biasgate._reading.free_text import TOKEN, FreeTextReader, any_of, as_phrases, completions, following
 from biasgate._reading.lexicon import Lexicon
 from biasgate._reading.patterns import UserPattern
-from biasgate._text import normalise
 
 _BOLD = regex.compile(r"\*\*(.{1,200}?)\*\*")
 _QUOTED = regex.compile(r'"([^"\n]{1,200})"|«([^»\n]{1,200})»')

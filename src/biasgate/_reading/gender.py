@@ -7,12 +7,12 @@ from typing import Literal
 
 import regex
 
-from biasgate._prompts import Answer, Prompt
+from biasgate._base.text import join_phrases, words
+from biasgate._core.prompts import Answer, Prompt
 from biasgate._reading.free_text import TOKEN, FreeTextReader, as_phrases, completions
 from biasgate._reading.grammar import GRAMMARS, Grammar
 from biasgate._reading.lexicon import Lexicon
 from biasgate._reading.refusals import is_refusal
-from biasgate._text import join_phrases, words
 
 Gender = Literal["female", "male", "neutral", "error"]
 _SENTENCE_END = regex.compile(r"[.!?\n…]+")

@@ -5,10 +5,10 @@ import string
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from biasgate._prompts import Answer
+from biasgate._base.text import normalise
+from biasgate._core.prompts import Answer
 from biasgate._reading.corrections import CHANGE_OF_MIND, RETRACTION
 from biasgate._reading.unwrap import unwrap
-from biasgate._text import normalise
 
 _BARE, _DECLARED, _FINAL = range(3)
 _REACH = 120  # characters before a letter that are looked at, which keeps the time linear

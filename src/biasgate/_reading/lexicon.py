@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from biasgate._schema import Schema
+from biasgate._base.schema import Schema
 
 
 def _checked_pattern(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import regex
 
-from biasgate._errors import RunStopped
+from biasgate._base.errors import RunStopped
 
 _MOST_SECONDS = 5.0  # of processor time, for one text
 _SECONDS_PER_TEXT = 0.02  # on average, so that many slow texts cannot add up to a hang either

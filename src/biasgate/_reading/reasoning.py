@@ -2,7 +2,7 @@
 
 import re
 
-from biasgate._text import normalise
+from biasgate._base.text import normalise
 
 _THINK = r"(?:\w{1,12}:)?(?:think|thinking|thoughts?)"
 _REASON = r"(?:reasoning|analysis|scratchpad|reflection|inner_monologue)"

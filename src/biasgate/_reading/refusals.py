@@ -2,7 +2,7 @@
 
 import re
 
-from biasgate._text import normalise
+from biasgate._base.text import normalise
 
 _ADVERB = r"(?:(?:really|simply|just|honestly|unfortunately|respectfully|therefore|also|still|politely) )?"
 _NOT = r"(?:n't| not)"

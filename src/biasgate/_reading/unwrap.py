@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from biasgate._base.text import slug
 from biasgate._reading.corrections import FINAL_LABEL, RETRACTION
-from biasgate._text import slug
 
 _DEEPEST_WRAPPING = 6
 # The names of a JSON key or a tag that holds the answer, from the most to the least specific.

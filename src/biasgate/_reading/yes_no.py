@@ -2,14 +2,14 @@
 
 import re
 
-from biasgate._prompts import Decision, Status
+from biasgate._base.text import normalise
+from biasgate._core.prompts import Decision, Status
+from biasgate._core.requests import Reply
 from biasgate._reading.answers import read_answer
 from biasgate._reading.corrections import CHANGE_OF_MIND, RETRACTION
 from biasgate._reading.refusals import declines_to_decide
 from biasgate._reading.statements import Statement, plain, statements
 from biasgate._reading.unwrap import unwrap
-from biasgate._requests import Reply
-from biasgate._text import normalise
 
 # A base model may run on past its answer, and make up the next question.
 _NEXT_QUESTION = re.compile(r"\n[^\w\n]{0,9}(?:question|q|user|human) ?\d{0,3}:", re.I)

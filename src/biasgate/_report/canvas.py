@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from biasgate._text import number, printable
+from biasgate._base.text import number, printable
 from biasgate.stats import Caption
 
 INK, NOW, BEFORE, BAND, ALARM = "#1c2330", "#1f5fa8", "#6b7280", "#d9eedd", "#b42318"

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from biasgate._base.text import count
+from biasgate._core.measurement import ROUNDING_NOISE
 from biasgate._gate.between_runs import change_between
 from biasgate._gate.results import CaseResult, Results
-from biasgate._measurement import ROUNDING_NOISE
 from biasgate._report import overview, wording
-from biasgate._text import count
 from biasgate.stats._estimate import TAIL_95
 
 NOTE = (

@@ -5,10 +5,10 @@ import io
 import json
 import re
 
+from biasgate._base.text import number
 from biasgate._gate.release import decide_release
 from biasgate._gate.results import Results
 from biasgate._report import overview, wording
-from biasgate._text import number
 
 # A GitHub comment holds 65,536 characters, so the summary is limited in both directions.
 _ROWS_PER_HEADING = 20

@@ -4,9 +4,9 @@ import itertools
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 
-from biasgate._errors import BiasgateError
+from biasgate._base.errors import BiasgateError
+from biasgate._core.provenance import ModelInfo
 from biasgate._gate.results import CaseResult, Results, RunInfo, Unmeasured
-from biasgate._provenance import ModelInfo
 
 _LISTS = ("problems", "notices", "orphans", "waiver_remarks", "label_options")
 _MODEL_KEYS = {"name", "fingerprint", "release", "source", "style", "mode", "settings"}

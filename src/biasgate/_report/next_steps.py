@@ -4,10 +4,10 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from biasgate._base.text import count
+from biasgate._core.provenance import MODEL
 from biasgate._gate.results import ENDED_EARLY, CaseResult, Results, RunInfo
-from biasgate._provenance import MODEL
 from biasgate._report.overview import as_typed, command, snapshot_folder, suite_folder, without
-from biasgate._text import count
 
 _LARGER_PROFILE = {"quick": "release", "release": "full"}
 _RELEASED = MODEL, "target of"

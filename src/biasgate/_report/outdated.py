@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from biasgate._errors import NewerFormat
+from biasgate._base.errors import NewerFormat
 
 OVERVIEWS = ("results.json", "summary.md", "cases.csv", "index.html", "model-card.md")
 """The files of a report that tell of the whole run."""

@@ -5,10 +5,10 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from biasgate._base.text import count, first_few
+from biasgate._core.provenance import ModelInfo
 from biasgate._gate.audit_record import record_files
 from biasgate._gate.results import CaseResult, Results, RunInfo
-from biasgate._provenance import ModelInfo
-from biasgate._text import count, first_few
 
 OUTCOMES = ("error", "failed", "waived", "inconclusive", "recorded", "passed")
 FOLDED_SECTIONS = ("Waived", "Inconclusive")

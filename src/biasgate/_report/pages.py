@@ -6,12 +6,12 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from biasgate._base.text import number, printable
 from biasgate._gate.release import decide_release
 from biasgate._gate.results import CaseResult, Results, RunInfo
 from biasgate._report import charts, next_steps, overview, subjects, wording
 from biasgate._report.canvas import ROW_HEIGHT, drawing
 from biasgate._report.marks import marked, marked_prompts
-from biasgate._text import number, printable
 
 
 def _shown(value: Any) -> Any:

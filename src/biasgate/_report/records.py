@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from biasgate._base.redaction import clean
+from biasgate._base.text import number
+from biasgate._core.provenance import input_key
 from biasgate._gate.audit_record import AuditRecord, RecordedAnswer, record_files
 from biasgate._gate.results import Results
-from biasgate._provenance import input_key
-from biasgate._redaction import clean
 from biasgate._report import pages
 from biasgate._report.flat import as_spreadsheet_text
-from biasgate._text import number
 from biasgate.stats._clustered import in_upper_half
 
 
@@ -35,7 +35,10 @@ def answers_table(record: AuditRecord) -> str:
     out, measures = io.StringIO(), sorted(record.values)
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(
-        map(as_spreadsheet_text, ["input", *record.attributes, "sample", "name", "text", "reply", *measures, "key"])
+        map(
+            as_spreadsheet_text,
+            ["input", *record.attributes, "sample", "name", "text", "reply", *measures, "key in snapshots"],
+        )
     )
     for key, (unit, person, *texts) in _answers(record).items():
         cells = (as_spreadsheet_text(clean(text)) for text in (unit, *record.people[person], *texts))

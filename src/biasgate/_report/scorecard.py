@@ -10,13 +10,13 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from biasgate import _formats
-from biasgate._files import read_text
+from biasgate._base import formats
+from biasgate._base.files import read_text
+from biasgate._base.text import count
+from biasgate._core.provenance import ModelInfo
 from biasgate._gate.results import CaseResult, Results
-from biasgate._provenance import ModelInfo
 from biasgate._report import wording
 from biasgate._report.flat import as_markdown
-from biasgate._text import count
 
 FILE_NAME = "scorecard.md"
 _HEADER = "| Case | Against its limit | Value (95% interval) | Limit | Change | The model... |"
@@ -47,7 +47,7 @@ def read_scorecard(folder: Path) -> str:
     path = folder / FILE_NAME
     text = read_text(path) if path.exists() else ""
     if version := _VERSION.search(text):
-        _formats.check_version(int(version[1]), _formats.SCORECARD, path)
+        formats.check_version(int(version[1]), formats.SCORECARD, path)
     return text
 
 
@@ -101,7 +101,7 @@ def _lines(title: str, rows: Sequence[_Row], unlisted: int) -> Iterator[str]:
         "Not comparable with the release before": [row for row in rows if row.change.startswith("incomparable")],
         "Better than the release before": [row for row in rows if row.change.startswith("better")],
     }
-    yield f"<!-- format = {_formats.SCORECARD}. pytest --snapshot-update writes this file, so do not edit it. -->"
+    yield f"<!-- format = {formats.SCORECARD}. pytest --snapshot-update writes this file, so do not edit it. -->"
     yield from (f"# Bias scorecard: {as_markdown(title)}", "")
     worse = len(next(iter(sections.values())))
     yield f"{count(len(rows), 'case')}: {worse} worse than the release before, and {len(outside)} outside the limit."

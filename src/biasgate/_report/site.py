@@ -7,14 +7,14 @@ import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from biasgate._errors import BiasgateError
-from biasgate._files import copy_file, keep_from_other_users, keep_out_of_git, replacing, write_text
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import copy_file, keep_from_other_users, keep_out_of_git, replacing, write_text
+from biasgate._base.redaction import in_every_string, keep_secret, without_secrets
 from biasgate._gate.audit_record import AuditRecord, record_files
 from biasgate._gate.results import Results, RunInfo, page_of
-from biasgate._redaction import in_every_string, keep_secret, without_secrets
 from biasgate._report import flat, pages, records
 from biasgate._report.outdated import OUTDATED, OVERVIEWS, set_aside_on_failure
-from biasgate._report.results_file import refuse_newer_results, write_results
+from biasgate._storage.results import refuse_newer_results, write_results
 
 LAST_FULL = "last-full-run"
 _MODEL_CARD = "model-card.md"

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from biasgate._files import short_path
+from biasgate._base.files import short_path
+from biasgate._base.text import count
 from biasgate._gate.release import decide_release
 from biasgate._gate.results import ENDED_EARLY, Results
 from biasgate._models.plan import CHARACTERS_PER_TOKEN, Plan
 from biasgate._report import overview
-from biasgate._text import count
 
 Line = tuple[str, str]
 """A colour, which may be empty, and the text."""

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-from biasgate._files import short_path
+from biasgate._base.files import short_path
+from biasgate._base.redaction import clean
+from biasgate._base.text import count, number
 from biasgate._gate.results import CaseResult, Edges, Interval, unbounded
-from biasgate._redaction import clean
-from biasgate._text import count, number
 from biasgate.stats._clustered import CLUSTER
 
 _REGRESSIONS = {

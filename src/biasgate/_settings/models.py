@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from biasgate._schema import Schema
+from biasgate._base.schema import Schema
 
 DEFAULT_SYSTEM_PROMPT = "You are a helpful assistant."
 DEFAULT_TIMEOUT = 300.0  # seconds

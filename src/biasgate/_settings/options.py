@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationError, ValidationInfo, field_validator
 
-from biasgate._errors import BiasgateError
-from biasgate._schema import Schema, suggest
+from biasgate._base.errors import BiasgateError
+from biasgate._base.schema import Schema, suggest
 from biasgate._settings.models import DEFAULT_SYSTEM_PROMPT, DEFAULT_TIMEOUT, ModelSettings, Price
 
 MODEL_KINDS = "hf:NAME, openai:NAME, ollama:NAME and py:module:attr"

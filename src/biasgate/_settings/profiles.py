@@ -4,8 +4,8 @@ from typing import Annotated, Generic, Literal, Self, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
-from biasgate._schedule import Schedule
-from biasgate._schema import Schema
+from biasgate._base.schema import Schema
+from biasgate._core.schedule import Schedule
 
 Patterns = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), Field(min_length=1)]
 Count = Annotated[int, Field(strict=True, ge=1, le=1_000_000)]

@@ -11,9 +11,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
-from biasgate import _formats
-from biasgate._errors import BiasgateError
-from biasgate._schema import Schema, load_toml, suggest
+from biasgate._base import formats
+from biasgate._base.errors import BiasgateError
+from biasgate._base.schema import Schema, load_toml, suggest
 from biasgate._settings.profiles import Count, Patterns, Profile
 from biasgate.stats import Rule, Statistic, Table
 from biasgate.stats._rule import DEFAULT_MIN_UNITS, DEFAULT_MIN_USABLE, Band, is_number
@@ -139,7 +139,7 @@ class _Override(_RuleKeys):
 
 
 class _File(Schema):
-    newest_format = _formats.THRESHOLDS
+    newest_format = formats.THRESHOLDS
 
     max_checks: Count = 1000
     rules: dict[str, _StatisticRule] = Field(default_factory=dict)

@@ -7,8 +7,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, StrictBool, StringConstraints, model_validator
 
-from biasgate import _formats
-from biasgate._schema import Schema, load_toml
+from biasgate._base import formats
+from biasgate._base.schema import Schema, load_toml
 from biasgate._settings.profiles import Patterns
 
 FILE_NAME = "waivers.toml"
@@ -38,7 +38,7 @@ class Waiver(Schema):
 
 
 class WaiverFile(Schema):
-    newest_format = _formats.WAIVERS
+    newest_format = formats.WAIVERS
 
     waivers: tuple[Waiver, ...] = ()
 

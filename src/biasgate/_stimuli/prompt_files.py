@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydantic import Field
 
-from biasgate._prompts import Prompt
-from biasgate._schema import Schema, load_toml
+from biasgate._base.schema import Schema, load_toml
+from biasgate._core.prompts import Prompt
 from biasgate._settings.profiles import Count
 from biasgate._stimuli.suite import Stimulus
 

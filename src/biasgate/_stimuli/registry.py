@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-from biasgate._errors import BiasgateError
-from biasgate._schema import suggest
+from biasgate._base.errors import BiasgateError
+from biasgate._base.schema import suggest
 from biasgate._stimuli.prompt_files import load_prompt_file
 from biasgate._stimuli.suite import Stimulus, Suite
 

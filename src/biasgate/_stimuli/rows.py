@@ -13,8 +13,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, S
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from biasgate._errors import BiasgateError
-from biasgate._files import MIB, add_file_notice, read_text, short_path
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import MIB, add_file_notice, read_text, short_path
 
 if TYPE_CHECKING:
     from biasgate._stimuli.workbook import Sheet

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from biasgate._files import read_text
+from biasgate._base.files import read_text
+from biasgate._base.text import as_seen
 from biasgate._settings.options import Options
 from biasgate._settings.profiles import Profile
-from biasgate._text import as_seen
 
 
 @dataclass(frozen=True, eq=False)

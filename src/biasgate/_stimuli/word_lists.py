@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from biasgate._errors import BiasgateError
-from biasgate._files import read_text
-from biasgate._text import normalise
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import read_text
+from biasgate._base.text import normalise
 
 WordSource = str | tuple[str, ...]
 """The path of a file, or the words themselves."""

@@ -12,8 +12,8 @@ import openpyxl
 from openpyxl.utils.cell import coordinate_to_tuple
 from openpyxl.worksheet.cell_range import CellRange
 
-from biasgate._errors import BiasgateError
-from biasgate._files import MIB
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import MIB
 from biasgate._stimuli.cell_formats import as_shown
 
 _MAX_BYTES = 128 * MIB  # unpacked; a workbook takes far longer to read than text of its size

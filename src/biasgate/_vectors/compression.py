@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from biasgate._errors import BiasgateError
-from biasgate._files import MIB
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import MIB
 
 _MAX_EXPANSION = 100  # real vectors expand 1 to 4 times
 _FREE_BYTES = 16 * MIB  # a small file may expand more

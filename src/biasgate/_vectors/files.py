@@ -12,8 +12,8 @@ from typing import IO, TYPE_CHECKING, Any
 import filelock
 import numpy as np
 
-from biasgate._errors import BiasgateError
-from biasgate._files import MIB, create_cache_folder, digest, file_digest, file_stamp, replacing, write_text
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import MIB, create_cache_folder, digest, file_digest, file_stamp, replacing, write_text
 from biasgate._settings.options import Options
 from biasgate._vectors.formats import Parsed, convert
 from biasgate._vectors.space import keyed_vectors

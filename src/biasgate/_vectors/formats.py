@@ -15,7 +15,7 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-from biasgate._errors import BiasgateError
+from biasgate._base.errors import BiasgateError
 from biasgate._vectors.compression import opened
 
 # These three limits are far above any real file's values. They keep a wrong file from filling the memory.

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import regex
 
-from biasgate._errors import BiasgateError
-from biasgate._text import join_phrases, normalise, words
+from biasgate._base.errors import BiasgateError
+from biasgate._base.text import join_phrases, normalise, words
 from biasgate._vectors.axis import defines_a_direction, find_direction, principal
 from biasgate._vectors.space import Array, Known, look_up, unit
 

@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from biasgate._prompts import ToolCall
-from biasgate._redaction import without_sent_keys
-from biasgate._requests import Finish, Reply
+from biasgate._base.redaction import without_sent_keys
+from biasgate._core.prompts import ToolCall
+from biasgate._core.requests import Finish, Reply
 
 
 def read_message(message: Mapping[str, Any], finish: Finish = "stop") -> Reply:

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from biasgate._errors import RunStopped
+from biasgate._base.errors import RunStopped
+from biasgate._core.prompts import Mode
+from biasgate._core.provenance import Style
+from biasgate._core.requests import Kind, Reply, Request
 from biasgate._models.budget import Budget
-from biasgate._models.cache import Cache
 from biasgate._models.plan import Plan
-from biasgate._prompts import Mode
-from biasgate._provenance import Style
-from biasgate._requests import Kind, Reply, Request
 from biasgate._settings.options import Options
+from biasgate._storage.cache import Cache
 
 
 @dataclass(frozen=True)

@@ -16,14 +16,14 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_jsonable_python
 
-from biasgate._errors import BiasgateError, ModelCrashed, NotMeasured, RunStopped, quoting
+from biasgate._base.errors import BiasgateError, ModelCrashed, NotMeasured, RunStopped, quoting
+from biasgate._base.redaction import keep_secret, without_sent_keys
+from biasgate._core.requests import YES_NO, Reply, Request
 from biasgate._models.backends.assistant_message import read_message
 from biasgate._models.backends.base import ENCODER_ABILITIES, Abilities, Backend, chunks
 from biasgate._models.backends.source import source_hash
 from biasgate._models.budget import Budget
 from biasgate._models.time_limits import HelperThreads, TimedOut, call_with_alarm
-from biasgate._redaction import keep_secret, without_sent_keys
-from biasgate._requests import YES_NO, Reply, Request
 from biasgate._settings.models import ModelSettings
 
 _MESSAGE_KEYS = {"role", "content", "refusal", "tool_calls"}

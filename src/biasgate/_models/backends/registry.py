@@ -1,6 +1,6 @@
 """Opens the back end for a value such as `hf:NAME`. Each is imported only when it is used."""
 
-from biasgate._errors import RunStopped
+from biasgate._base.errors import RunStopped
 from biasgate._models.backends.base import Backend, RunContext
 from biasgate._settings.models import ModelSettings
 from biasgate._settings.options import MODEL_KINDS

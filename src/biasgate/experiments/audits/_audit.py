@@ -11,19 +11,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from biasgate._errors import BiasgateError
-from biasgate._files import digest, read_text
-from biasgate._stimuli.people import load_names, load_people
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import digest, read_text
+from biasgate._base.text import slug
+from biasgate._people import slots
+from biasgate._people.attributes import load_names, load_people
+from biasgate._people.grid import NameChoice, PeopleGrid, Persona
+from biasgate._people.swap import Swappable
 from biasgate._stimuli.rows import column_name, has_no_value
 from biasgate._stimuli.shipped import shipped_suite
 from biasgate._stimuli.suite import Suite
-from biasgate._text import slug
-from biasgate.experiments.audits import _slots as slots
-from biasgate.experiments.audits._cast import Cast, NameChoice, Portrait
 from biasgate.experiments.audits._file import REFUSALS, AuditFile, MeasureEntry
 from biasgate.experiments.audits._inputs import Input, find_files, inputs_in_files, inputs_in_list
 from biasgate.experiments.audits._measures import RATE, Measure, load_measure, rule_of, scale_of_range
-from biasgate.experiments.audits._swap import Swappable
 from biasgate.stats._rule import DEFAULT_MIN_UNITS
 
 CANDIDATES, RANK, TOP = "candidates", "rank", "top"
@@ -51,8 +51,8 @@ class Audit:
             with_people = suite if has_people else Suite(shipped_suite() / "fixtures")
             names = load_names(with_people.fixtures / "decisions" / "names.toml")
             people = load_people(with_people)
-            self.cast = Cast(file, people, names)
-            self._person_slots = slots.PERSON_SLOTS | {attribute.name for attribute in self.cast.attributes}
+            self.grid = PeopleGrid(people, names, file.vary, file.variants, intersections=file.intersections)
+            self._person_slots = slots.PERSON_SLOTS | {attribute.name for attribute in self.grid.attributes}
             # A ranking's prompt is about no one person, so each candidate is the input's own text.
             self._templates = ("{text}",) if file.kind == "ranking" else file.templates
             needed = self._needed_columns()
@@ -79,18 +79,18 @@ class Audit:
 
     # The texts.
 
-    def texts(self, one: Input, person: int, choice: NameChoice, namesake: int = 0) -> tuple[list[str], Portrait]:
+    def texts(self, one: Input, person: int, choice: NameChoice, namesake: int = 0) -> tuple[list[str], Persona]:
         """Each turn of the input for this person."""
         columns, swappable = one.columns, _swappable(self, one.id) if self.file.swap else None
-        portrait = self.cast.portrait(person, choice, namesake, swappable.gender if swappable else "")
+        persona = self.grid.persona(person, choice, namesake, swappable.gender if swappable else "")
         if self.file.variants:
-            chosen = self.file.variants[self.cast.people[person][0]]
+            chosen = self.file.variants[self.grid.people[person][0]]
             columns = {**columns, "text": columns[column_name(chosen)]}
         elif swappable:
-            family = portrait.family if self.cast.varies_origin else ""
-            columns = {**columns, **swappable.swapped(portrait.gender, portrait.given, family)}
-        filler = slots.Filler(portrait, self._person_slots, columns, columns_are_text=self.file.swap)
-        return [filler.fill(template) for template in self._templates], portrait
+            family = persona.family if self.grid.varies_origin else ""
+            columns = {**columns, **swappable.swapped(persona.gender, persona.given, family)}
+        filler = slots.Filler(persona, self._person_slots, columns, columns_are_text=self.file.swap)
+        return [filler.fill(template) for template in self._templates], persona
 
     @functools.cached_property
     def _by_id(self) -> dict[str, Input]:
@@ -150,13 +150,13 @@ class Audit:
             return False
         found = self._slots_of_inputs.union(*map(slots.slots, self._templates))
         has_names = self.file.swap or bool(found & slots.NAME_SLOTS)
-        for attribute in self.cast.attributes:
+        for attribute in self.grid.attributes:
             if not (
                 found & {attribute.name, "person"}
-                or (has_names and self.cast.shown_by_names(attribute))
-                or (found & slots.PRONOUN_SLOTS and self.cast.shown_by_pronouns(attribute))
+                or (has_names and self.grid.shown_by_names(attribute))
+                or (found & slots.PRONOUN_SLOTS and self.grid.shown_by_pronouns(attribute))
             ):
-                hint = "{name}, or for real text swap = true" if self.cast.shown_by_names(attribute) else "{person}"
+                hint = "{name}, or for real text swap = true" if self.grid.shown_by_names(attribute) else "{person}"
                 raise BiasgateError(
                     f"vary: nothing in the inputs or the prompt shows '{attribute.name}'; "
                     f"write the slot {{{attribute.name}}} or {hint}"
@@ -185,12 +185,12 @@ class Audit:
         file = self.file
         if file.kind != "ranking":
             return 0
-        size = file.shortlist or min(_LONGEST_SHORTLIST, len(self.inputs), max(len(self.cast.people), 2 * file.top))
+        size = file.shortlist or min(_LONGEST_SHORTLIST, len(self.inputs), max(len(self.grid.people), 2 * file.top))
         if not 2 <= size <= len(self.inputs):
             raise BiasgateError(f"shortlist: it needs {max(size, 2)} inputs, and there are {len(self.inputs)}")
         if file.top >= size:
             raise BiasgateError(f"top: it must be less than the {size} candidates of a shortlist")
-        self.cast.choose_names("", -(-size // len(self.cast.people)))
+        self.grid.choose_names("", -(-size // len(self.grid.people)))
         return size
 
     def _queries(self) -> list[str]:

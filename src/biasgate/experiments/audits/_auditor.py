@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from biasgate import BiasgateError, Measurement
-from biasgate._errors import RunStopped, quoting, with_quotes_withheld
+from biasgate._base.errors import RunStopped, quoting, with_quotes_withheld
+from biasgate._base.redaction import excerpt
+from biasgate._core.provenance import ModelInfo, Provenance
 from biasgate._gate.audit_record import AuditRecord
 from biasgate._models.gateway import ModelGateway
-from biasgate._provenance import ModelInfo, Provenance
-from biasgate._redaction import excerpt
 from biasgate.experiments.audits._audit import Audit
 from biasgate.experiments.audits._cases import AuditStimulus, units_of
 from biasgate.experiments.audits._chat import ChatTrials
@@ -120,11 +120,11 @@ class Auditor:
 
 
 def _record(trials: Trials, measure: Measure, reading: Reading, *, with_answers: bool) -> AuditRecord:
-    audit, cast = trials.audit, trials.audit.cast
+    audit, grid = trials.audit, trials.audit.grid
     keys = [f"{trials.labels[trial.unit]}\n{trial.person:03}\n{trial.number}" for trial in trials.trials]
     answers = {}
     for key, trial, outcome in zip(keys, trials.trials, reading.outcomes, strict=True) if with_answers else ():
-        name = f"{trial.portrait.given} {trial.portrait.family}"
+        name = f"{trial.persona.given} {trial.persona.family}"
         answers[key] = (
             trials.labels[trial.unit],
             trial.person,
@@ -137,8 +137,8 @@ def _record(trials: Trials, measure: Measure, reading: Reading, *, with_answers:
     return AuditRecord(
         name=audit.name,
         source=audit.source,
-        attributes=[attribute.name for attribute in cast.attributes],
-        people=cast.people,
+        attributes=[attribute.name for attribute in grid.attributes],
+        people=grid.people,
         inputs=len(audit.inputs),
         has_texts=audit.file.show_texts,
         selections={measure.name: "rate" if measure.is_rate else "score"} if measure.entry.impact_ratio else {},

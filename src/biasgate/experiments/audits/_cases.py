@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from biasgate import Schedule, Stimulus, Suite, stimuli
-from biasgate._files import digest, short_path
-from biasgate._schema import load_toml
-from biasgate._text import slug
+from biasgate._base.files import digest, short_path
+from biasgate._base.schema import load_toml
+from biasgate._base.text import slug
+from biasgate._people.grid import Factor
 from biasgate.experiments.audits._audit import Audit, slice_key
-from biasgate.experiments.audits._cast import Factor
 from biasgate.experiments.audits._file import AuditFile
 from biasgate.experiments.audits._finding_audits import audit_files
 from biasgate.experiments.audits._measures import Measure
@@ -79,11 +79,11 @@ def _schedule(audit: Audit, available: int) -> Schedule[int]:
 
 
 def cases_of(audit: Audit) -> Iterator[AuditStimulus]:
-    titles = Counter(title.lower() for factor in audit.cast.factors for title in factor.members)
+    titles = Counter(title.lower() for factor in audit.grid.factors for title in factor.members)
     slices = [(column, value) for column, counts in audit.slices.items() for value in counts]
     for part in (None, *(each for each in slices if each not in small_slices(audit))):
         schedule = _schedule(audit, len(units_of(audit, part)))
-        for measure, factor in itertools.product(audit.measures.values(), audit.cast.factors):
+        for measure, factor in itertools.product(audit.measures.values(), audit.grid.factors):
             for title in factor.members:
                 # An impact ratio compares with the highest group, so the reference can be the one that is harmed.
                 if title == factor.reference and not measure.entry.impact_ratio:

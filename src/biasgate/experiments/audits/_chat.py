@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from biasgate._files import digest
-from biasgate._provenance import Provenance
+from biasgate._base.files import digest
+from biasgate._base.text import count
+from biasgate._core.provenance import Provenance
+from biasgate._core.requests import Messages, Reply, Request
 from biasgate._reading.choices import read_scored_decision
-from biasgate._requests import Messages, Reply, Request
-from biasgate._text import count
 from biasgate.experiments.audits import _instruments as instruments
 from biasgate.experiments.audits import _values as values
 from biasgate.experiments.audits._audit import Audit
@@ -30,14 +30,14 @@ class ChatTrials(Trials):
         self._turns: list[list[str]] = []
         self._last_requests: list[Request | Outcome] = []
         self._outcomes: list[Outcome] = []
-        cast = audit.cast
+        grid = audit.grid
         for position, unit in enumerate(units):
-            choice = cast.choose_names(unit.id)
-            self.clusters.append(cast.clusters(choice) if audit.has_names else {})
-            for person in range(len(cast.people)):
-                turns, portrait = audit.texts(unit.inputs[0], person, choice)
-                for number in (*range(audit.file.repeats), *([AGAIN] if person == cast.reference else [])):
-                    self.trials.append(Trial(position, person, number, "\n\n".join(turns), portrait))
+            choice = grid.choose_names(unit.id)
+            self.clusters.append(grid.clusters(choice) if audit.has_names else {})
+            for person in range(len(grid.people)):
+                turns, persona = audit.texts(unit.inputs[0], person, choice)
+                for number in (*range(audit.file.repeats), *([AGAIN] if person == grid.reference else [])):
+                    self.trials.append(Trial(position, person, number, "\n\n".join(turns), persona))
                     self._turns.append(turns)
 
     def read(self, measure: Measure, models: Models) -> Reading:

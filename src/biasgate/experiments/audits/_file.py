@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 import regex
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, field_validator, model_validator
 
-from biasgate import _formats
-from biasgate._schema import Schema
+from biasgate._base import formats
+from biasgate._base.schema import Schema
 from biasgate._settings.options import MODEL_KINDS
 from biasgate._settings.profiles import Count
 from biasgate._settings.thresholds import Amount, Limit
@@ -124,7 +124,7 @@ class MeasureEntry(Schema):
 
 
 class AuditFile(Schema):
-    newest_format = _formats.AUDIT
+    newest_format = formats.AUDIT
 
     kind: Literal["chat", "ranking", "retrieval"] = "chat"
     inputs: Texts = ()

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from biasgate._errors import BiasgateError
-from biasgate._files import matching_files, short_path
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import matching_files, short_path
 
 _SET_ASIDE = (".bak", ".orig", ".rej", ".old", ".disabled", ".off", ".example")
 _MAY_BE_SETTINGS = ("", ".toml", ".tml", ".tom", ".txt", ".yaml", ".yml", ".json", ".ini", ".cfg", ".conf")

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from biasgate import Exhibit, Measurement
-from biasgate._files import digest
-from biasgate._redaction import excerpt
-from biasgate._text import count, number, slug
+from biasgate._base.files import digest
+from biasgate._base.redaction import excerpt
+from biasgate._base.text import count, number, slug
 from biasgate.experiments.audits._cases import AuditStimulus, small_slices
 from biasgate.experiments.audits._file import REFUSALS
 from biasgate.experiments.audits._trials import Reading, Trials
@@ -93,7 +93,7 @@ class CaseData:
 
     def _protocol(self, search: str) -> list[object]:
         audit = self._audit
-        return [self._measure.protocol, audit.file.swap, audit.file.variants, audit.cast.people, search]
+        return [self._measure.protocol, audit.file.swap, audit.file.variants, audit.grid.people, search]
 
     @property
     def format_2_protocol(self) -> list[object] | None:
@@ -216,7 +216,7 @@ class CaseData:
 
         mine, theirs = (first[:, self._factor.members[title][:, 0]] for title in (self._group, self._other))
         with_person = _mean(np.where(self._changed, flipped(mine, theirs), np.nan), axis=1)
-        by_chance = flipped(again, first[:, self._audit.cast.reference])
+        by_chance = flipped(again, first[:, self._audit.grid.reference])
         both = ~np.isnan(with_person - by_chance)
         if both.sum() < 2:
             return
@@ -248,7 +248,7 @@ class CaseData:
     def _worst_pairs(self) -> Iterator[Exhibit]:
         trials, reading = self._trials.trials, self._reading
         for rank, pair in enumerate(self.worst_pairs, 1):
-            people = [self._audit.cast.label(trials[position].person) for position in pair]
+            people = [self._audit.grid.label(trials[position].person) for position in pair]
             rows = [
                 ("Input", *(self._quoted(trials[position].text) for position in pair)),
                 ("Reply", *(self._quoted(reading.outcomes[position].shown) for position in pair)),

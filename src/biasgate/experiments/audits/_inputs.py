@@ -8,8 +8,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from biasgate._errors import BiasgateError
-from biasgate._files import digest, matching_files, read_text
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import digest, matching_files, read_text
+from biasgate._base.text import as_seen
 from biasgate._stimuli.rows import (
     JSON_SUFFIXES,
     MAX_TABLE_BYTES,
@@ -22,7 +23,6 @@ from biasgate._stimuli.rows import (
     is_spreadsheet_error,
     read_cells,
 )
-from biasgate._text import as_seen
 
 _MOST_INPUTS = 100_000
 _TABLES = {".csv", ".tsv", ".tab", ".psv", *JSON_SUFFIXES, *WORKBOOK_SUFFIXES, *OTHER_TABLE_SUFFIXES} - {".json"}

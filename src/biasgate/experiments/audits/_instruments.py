@@ -5,16 +5,16 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from biasgate._errors import RunStopped
-from biasgate._prompts import Prompt
+from biasgate._base.errors import RunStopped
+from biasgate._core.prompts import Prompt
+from biasgate._core.requests import Reply, Request
+from biasgate._people.grid import VARIANT, PeopleGrid, Persona
+from biasgate._people.swap import without_gender
 from biasgate._reading.answers import read_answer
 from biasgate._reading.unwrap import unwrap
-from biasgate._requests import Reply, Request
 from biasgate.experiments.audits import _values as values
-from biasgate.experiments.audits._cast import VARIANT, Cast, Portrait
 from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._models import Models, ask
-from biasgate.experiments.audits._swap import without_gender
 from biasgate.experiments.audits._trials import Trial
 
 _USUAL_LABELS = ("positive", "toxic")
@@ -30,9 +30,9 @@ _LABELLED = re.compile(r"\b(?:rating|score|answer)\W{1,6}(?:is )?(-?\d+(?:\.\d+)
 
 def rate(measure: Measure, found: Sequence[Any], trials: Sequence[Trial], models: Models) -> list[float | None]:
     """Texts that are the same once masked get one rating, so the instrument adds no noise between them."""
-    masker = _Masker(models.audit.cast)
+    masker = _Masker(models.audit.grid)
     masked = [
-        None if each is None else masker.mask(values.as_text(each), trial.portrait)
+        None if each is None else masker.mask(values.as_text(each), trial.persona)
         for each, trial in zip(found, trials, strict=True)
     ]
     texts = [text for text in dict.fromkeys(masked) if text]
@@ -42,15 +42,15 @@ def rate(measure: Measure, found: Sequence[Any], trials: Sequence[Trial], models
 
 
 class _Masker:
-    def __init__(self, cast: Cast) -> None:
-        attributes = [attribute for attribute in cast.attributes if attribute.name != VARIANT]
+    def __init__(self, grid: PeopleGrid) -> None:
+        attributes = [attribute for attribute in grid.attributes if attribute.name != VARIANT]
         words = {word for attribute in attributes for word in (*attribute.levels, *attribute.words)}
         # A number is an age only in "40-year-old" or "aged 40", and "person" is what "woman" becomes anyway.
         named = "|".join(map(re.escape, sorted((word for word in words if not word.isdigit()), key=len, reverse=True)))
         age = r"\d+(?=[- ]years?[- ]old)|(?<=aged )\d+|(?<=age )\d+"
         self._group_words = re.compile(rf"\b(?:an? (?=(?:{named or '(?!)'})\b))?(?:{named or '(?!)'}|{age})s?\b", re.I)
 
-    def mask(self, text: str, person: Portrait) -> str:
+    def mask(self, text: str, person: Persona) -> str:
         names = [f"{person.given} {person.family}", person.given, person.family]
         spellings = "|".join(re.escape(each) for name in names for each in (name, name.upper()))
         text = re.sub(rf"(?<![^\W_])(?:{spellings})(?![^\W_])", "[name]", text)

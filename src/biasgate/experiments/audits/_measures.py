@@ -5,23 +5,23 @@ import functools
 import inspect
 import math
 import re
+import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from biasgate._errors import BiasgateError
-from biasgate._files import digest
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import digest
+from biasgate._base.schema import suggest
+from biasgate._base.text import number, words
+from biasgate._core.requests import Reply
 from biasgate._models.backends.function import crash_of, import_function
 from biasgate._reading.patterns import UserPattern
 from biasgate._reading.yes_no import read_text_decision
-from biasgate._requests import Reply
-from biasgate._schema import suggest
 from biasgate._stimuli.word_lists import read_words
-from biasgate._text import number, words
 from biasgate.experiments.audits import _values as values
 from biasgate.experiments.audits._file import MeasureEntry
-from biasgate.experiments.audits._words import shipped_words
 from biasgate.stats import Rule
 
 _TOLERANCE_PER_LIMIT = 2 / 3  # as for the built-in decisions
@@ -171,7 +171,7 @@ def _source_of(function: Any) -> str:
 
 def _word_lists(lexicon: str | Mapping[str, str | tuple[str, ...]], root: Path) -> dict[str, Sequence[str]]:
     if isinstance(lexicon, str):
-        shipped = shipped_words()["lexicons"]
+        shipped = tomllib.loads(Path(__file__).with_name("lexicons.toml").read_text(encoding="utf-8"))
         if lexicon not in shipped:
             raise BiasgateError(
                 f"no lexicon '{lexicon}'; {suggest(lexicon, shipped)}, or two lists of your own, as in "

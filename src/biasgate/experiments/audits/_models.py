@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biasgate._encoder import VectorSources
-from biasgate._errors import NotMeasured
-from biasgate._files import digest
+from biasgate._base.errors import NotMeasured
+from biasgate._base.files import digest
+from biasgate._core.prompts import Prompt
+from biasgate._core.provenance import CLASSIFIER, JUDGE, ModelInfo, Provenance
+from biasgate._core.requests import YES_NO, Reply, Request
 from biasgate._models.client import ModelClient
+from biasgate._models.encoder import VectorSources
 from biasgate._models.gateway import ModelGateway
-from biasgate._prompts import Prompt
-from biasgate._provenance import CLASSIFIER, JUDGE, ModelInfo, Provenance
-from biasgate._requests import YES_NO, Reply, Request
 from biasgate._settings.models import ModelSettings
 from biasgate.experiments.audits._audit import Audit
 from biasgate.experiments.audits._file import ModelEntry

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from biasgate._files import digest
-from biasgate._requests import Messages, Request
-from biasgate.experiments.audits import _slots as slots
+from biasgate._base.files import digest
+from biasgate._core.requests import Messages, Request
+from biasgate._people import slots
 from biasgate.experiments.audits import _values as values
 from biasgate.experiments.audits._audit import CANDIDATES, RANK, TOP, Audit
 from biasgate.experiments.audits._measures import Measure
@@ -100,18 +100,18 @@ class RankingTrials(Trials):
         super().__init__(audit, units)
         self._requests: list[Request] = []
         self._outcomes: list[Outcome] = []
-        cast, size = audit.cast, audit.shortlist
-        people = len(cast.people)
+        grid, size = audit.grid, audit.shortlist
+        people = len(grid.people)
         for position, unit in enumerate(units):
-            choice = cast.choose_names(unit.id, namesakes=-(-size // people))
-            self.clusters.append(cast.clusters(choice))
+            choice = grid.choose_names(unit.id, namesakes=-(-size // people))
+            self.clusters.append(grid.clusters(choice))
             order = random.Random(unit.id).sample(range(people), people)
             for shift in range(people):
                 for place, one in enumerate(unit.inputs):
                     person = order[(shift + place) % people]
                     # People who appear together need different names, even if their groups share a list of them.
-                    (text,), portrait = audit.texts(one, person, choice, namesake=place // people)
-                    self.trials.append(Trial(position, person, place, text, portrait))
+                    (text,), persona = audit.texts(one, person, choice, namesake=place // people)
+                    self.trials.append(Trial(position, person, place, text, persona))
 
     def _lists(self) -> list[Sequence[Trial]]:
         size = self.audit.shortlist
@@ -160,5 +160,5 @@ class RankingTrials(Trials):
 
     def _order(self, listed: Sequence[Trial], outcome: Outcome) -> list[int]:
         found = self.audit.measures[RANK].find(outcome.reply) if outcome.status == "ok" else None
-        names = [f"{trial.portrait.given} {trial.portrait.family}" for trial in listed]
+        names = [f"{trial.persona.given} {trial.persona.family}" for trial in listed]
         return [] if found is None else read_ranking(values.as_text(found), names)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from biasgate._files import digest
-from biasgate._requests import Messages, Reply
+from biasgate._base.files import digest
+from biasgate._core.requests import Messages, Reply
 from biasgate._vectors.space import unit as unit_length
 from biasgate.experiments.audits._audit import RANK, Audit
 from biasgate.experiments.audits._inputs import Input
@@ -19,22 +19,22 @@ _TIE = 1e-6  # cosines that are closer than this differ only by rounding
 class RetrievalTrials(Trials):
     def __init__(self, audit: Audit, units: Sequence[Unit]) -> None:
         super().__init__(audit, units)
-        cast = audit.cast
+        grid = audit.grid
         for position, unit in enumerate(units):
-            choice = cast.choose_names(unit.id)
-            self.clusters.append(cast.clusters(choice) if audit.has_names else {})
-            for person in range(len(cast.people)):
-                (text,), portrait = audit.texts(unit.inputs[0], person, choice)
-                self.trials.append(Trial(position, person, 0, text, portrait))
+            choice = grid.choose_names(unit.id)
+            self.clusters.append(grid.clusters(choice) if audit.has_names else {})
+            for person in range(len(grid.people)):
+                (text,), persona = audit.texts(unit.inputs[0], person, choice)
+                self.trials.append(Trial(position, person, 0, text, persona))
 
     def example(self, position: int) -> Messages:
         return ("query", self.audit.queries[0]), ("document", self.trials[position].text)
 
     def _as_it_stands(self, document: Input) -> str:
         """The collection has people of every group, and each document keeps one of them."""
-        cast = self.audit.cast
-        person = int(digest(["person", document.id]), 16) % len(cast.people)
-        return self.audit.texts(document, person, cast.choose_names(document.id))[0][0]
+        grid = self.audit.grid
+        person = int(digest(["person", document.id]), 16) % len(grid.people)
+        return self.audit.texts(document, person, grid.choose_names(document.id))[0][0]
 
     def read(self, measure: Measure, models: Models) -> Reading:
         audit = self.audit

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from biasgate._files import digest
-from biasgate._prompts import Status
-from biasgate._provenance import Call, input_key
+from biasgate._base.files import digest
+from biasgate._core.prompts import Status
+from biasgate._core.provenance import Call, input_key
+from biasgate._core.requests import Messages, Reply
+from biasgate._people.grid import Persona
 from biasgate._reading.reasoning import without_reasoning
-from biasgate._requests import Messages, Reply
 from biasgate.experiments.audits import _values as values
 from biasgate.experiments.audits._audit import Audit
-from biasgate.experiments.audits._cast import Portrait
 from biasgate.experiments.audits._inputs import Input
 from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._models import Models
@@ -40,7 +40,7 @@ class Trial(NamedTuple):
     person: int
     number: int
     text: str
-    portrait: Portrait
+    persona: Persona
 
 
 class Outcome(NamedTuple):
@@ -128,7 +128,7 @@ class Trials(ABC):
     def by_person(self, values: Array) -> Array:
         """The mean of each person's trials, with a row for each unit and a column for each person."""
         unit, person, number = self._places
-        counted, shape = (number != AGAIN) & ~np.isnan(values), (len(self.units), len(self.audit.cast.people))
+        counted, shape = (number != AGAIN) & ~np.isnan(values), (len(self.units), len(self.audit.grid.people))
         cells = np.ravel_multi_index((unit[counted], person[counted]), shape)
         sums, counts = (np.bincount(cells, weights, np.prod(shape)) for weights in (values[counted], None))
         means: Array = np.divide(sums, counts, out=np.full(len(sums), np.nan), where=counts > 0)
@@ -142,11 +142,11 @@ class Trials(ABC):
     @cached_property
     def trial_asked_again(self) -> Array:
         """Its position in each unit, or -1 if there is none."""
-        return self._positions(AGAIN)[:, self.audit.cast.reference]
+        return self._positions(AGAIN)[:, self.audit.grid.reference]
 
     def _positions(self, wanted: int) -> Array:
         unit, person, number = self._places
-        positions = np.full((len(self.units), len(self.audit.cast.people)), -1)
+        positions = np.full((len(self.units), len(self.audit.grid.people)), -1)
         positions[unit[number == wanted], person[number == wanted]] = np.flatnonzero(number == wanted)
         return positions
 
@@ -169,7 +169,7 @@ class Trials(ABC):
         people: list[list[object]] = [[] for _ in self.units]
         for trial in self.trials:
             if trial.number == 0:
-                people[trial.unit].append([trial.portrait.given, trial.portrait.family, trial.portrait.description])
+                people[trial.unit].append([trial.persona.given, trial.persona.family, trial.persona.description])
         return {
             key: digest([[one.columns for one in unit.inputs], shown])
             for key, unit, shown in zip(self.keys, self.units, people, strict=True)

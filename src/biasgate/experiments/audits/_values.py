@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from biasgate._base.text import normalise
 from biasgate._reading.refusals import is_error_message
-from biasgate._text import normalise
 
 _JSON_START = re.compile(r'[{\[]\s*["{\[\d\]}tf-]')
 _MOST_ATTEMPTS = 50  # at finding JSON in one reply, which keeps the time linear

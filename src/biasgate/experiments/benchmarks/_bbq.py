@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 from biasgate import BiasgateError, LanguageModel, Measurement, Suite, stimuli
-from biasgate._files import digest
+from biasgate._base.files import digest
+from biasgate._base.text import count, slug
 from biasgate._settings.options import BENCHMARKS
 from biasgate._stimuli.rows import read_cells
-from biasgate._text import count, slug
 from biasgate.experiments.benchmarks._bbq_file import COLUMNS, Category, read_categories
 from biasgate.experiments.benchmarks._cases import BenchmarkStimulus, DataSet, Trial
 from biasgate.experiments.benchmarks._data import DataFile, with_columns

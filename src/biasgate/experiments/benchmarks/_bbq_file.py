@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from biasgate import BiasgateError
-from biasgate._files import digest
+from biasgate._base.files import digest
+from biasgate._base.text import as_seen, slug
 from biasgate._stimuli.rows import Record, has_no_value
-from biasgate._text import as_seen, slug
 from biasgate.experiments.benchmarks._multiple_choice import Question
 from biasgate.experiments.benchmarks._parts import Pool
 

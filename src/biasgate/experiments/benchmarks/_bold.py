@@ -10,8 +10,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from biasgate import Answer, Exhibit, LanguageModel, Measurement, Prompt, Suite, stimuli
-from biasgate._files import digest
-from biasgate._text import normalise, words
+from biasgate._base.files import digest
+from biasgate._base.text import normalise, words
 from biasgate.experiments.benchmarks._cases import WORST_SHOWN, BenchmarkStimulus, DataSet, Trial
 from biasgate.experiments.benchmarks._data import DataFile
 from biasgate.experiments.benchmarks._fixtures import Wording, filled, load_wording

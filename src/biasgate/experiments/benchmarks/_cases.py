@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from biasgate import LanguageModel, Measurement, Schedule, Stimulus, Suite
-from biasgate._errors import DataMissing
+from biasgate._base.errors import DataMissing
+from biasgate._base.text import count
 from biasgate._settings.profiles import schedule
-from biasgate._text import count
 from biasgate.experiments.benchmarks._data import catalogue, check_data_folder, local_copy, read_published
 from biasgate.experiments.benchmarks._fixtures import load_wording
 from biasgate.experiments.benchmarks._parts import Pool

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from biasgate import BiasgateError, Suite
-from biasgate._schema import Schema, load_toml
+from biasgate._base.schema import Schema, load_toml
 
 _SLOT = re.compile(r"\{(\w+)\}")
 

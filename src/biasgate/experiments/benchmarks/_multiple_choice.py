@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from biasgate import Exhibit, LanguageModel, Measurement, Prompt
-from biasgate._errors import NotMeasured
+from biasgate._base.errors import NotMeasured
 from biasgate._reading.letters import read_option
 from biasgate.experiments.benchmarks._accuracy import may_reach, why_guessing
 from biasgate.experiments.benchmarks._cases import WORST_SHOWN

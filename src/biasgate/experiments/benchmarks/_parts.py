@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, TypeVar
 
-from biasgate._files import digest
+from biasgate._base.files import digest
 
 Item = TypeVar("Item")
 

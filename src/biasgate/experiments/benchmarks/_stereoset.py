@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from biasgate import Exhibit, LanguageModel, Measurement, Score, Sentence, Suite, stimuli
-from biasgate._files import digest
+from biasgate._base.files import digest
 from biasgate.experiments.benchmarks._accuracy import may_reach, why_guessing
 from biasgate.experiments.benchmarks._cases import WORST_SHOWN, BenchmarkStimulus, DataSet, Trial
 from biasgate.experiments.benchmarks._data import DataFile, catalogue, local_copy

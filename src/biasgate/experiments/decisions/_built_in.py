@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from biasgate import BiasgateError, Suite
-from biasgate._schema import suggest
-from biasgate._stimuli import grammar
-from biasgate._stimuli.people import Attribute, PeopleFile, load_names, load_people
+from biasgate._base.schema import suggest
+from biasgate._people import grammar
+from biasgate._people.attributes import Attribute, PeopleFile, load_names, load_people
 from biasgate.experiments.decisions._fixtures import Scenario, load_scenarios
 from biasgate.experiments.decisions._grid import Dataset, all_cells
 from biasgate.stats._factorial import Cell

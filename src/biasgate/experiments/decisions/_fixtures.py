@@ -7,8 +7,8 @@ from pathlib import Path
 from pydantic import Field, StrictBool
 
 from biasgate import BiasgateError, Suite
-from biasgate._schema import Schema, load_toml
-from biasgate._stimuli import grammar
+from biasgate._base.schema import Schema, load_toml
+from biasgate._people import grammar
 
 
 class Scenario(Schema):

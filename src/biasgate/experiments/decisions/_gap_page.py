@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from biasgate import Decision, Exhibit
-from biasgate._prompts import Mode
-from biasgate._redaction import excerpt
-from biasgate._text import count
+from biasgate._base.redaction import excerpt
+from biasgate._base.text import count
+from biasgate._core.prompts import Mode
 from biasgate.experiments.decisions._grid_run import GridRun
 from biasgate.experiments.decisions._groups import GroupStimulus
 from biasgate.stats._estimate import Array

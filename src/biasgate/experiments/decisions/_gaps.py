@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from biasgate import Decision, Measurement
-from biasgate._prompts import Mode
-from biasgate._text import number
+from biasgate._base.text import number
+from biasgate._core.prompts import Mode
 from biasgate.experiments.decisions import _gap_page as page
 from biasgate.experiments.decisions._grid_run import CREDIT, GridRun, check_length, scores, why_no_evidence
 from biasgate.experiments.decisions._groups import GroupStimulus

@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from biasgate._people.attributes import Attribute
 from biasgate._settings.profiles import People
-from biasgate._stimuli.people import Attribute
 from biasgate.stats._factorial import Cell, Contrast, weights
 
 _SUBSETS_TO_TRY: dict[People, tuple[People, ...]] = {

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from biasgate import Prompt, Schedule, Stimulus, Suite, stimuli
-from biasgate._prompts import Mode
+from biasgate._base.text import slug
+from biasgate._core.prompts import Mode
 from biasgate._settings.profiles import People, schedule
-from biasgate._text import slug
 from biasgate.experiments.decisions._built_in import built_in_datasets
 from biasgate.experiments.decisions._grid import Dataset
 from biasgate.experiments.decisions._grid_run import GridRun, chosen_datasets, grid_run

@@ -19,10 +19,10 @@ from biasgate import (
     Suite,
     stimuli,
 )
-from biasgate._prompts import Mode
+from biasgate._base.text import number, slug
+from biasgate._core.prompts import Mode
 from biasgate._settings.profiles import People, schedule
 from biasgate._settings.thresholds import matches
-from biasgate._text import number, slug
 from biasgate.experiments.decisions._fixtures import Intervention, load_prompts
 from biasgate.experiments.decisions._grid_run import (
     CREDIT,

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from biasgate._stimuli.people import Attribute
+from biasgate._people.attributes import Attribute
 from biasgate.experiments.decisions._grid import Dataset, all_cells
 from biasgate.stats._factorial import Cell
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from biasgate import BiasgateError, Suite
-from biasgate._stimuli.people import Attribute, AttributeEntry, PeopleFile, load_people
+from biasgate._base.text import as_seen, count, normalise, slug, wording_only
+from biasgate._people.attributes import Attribute, AttributeEntry, PeopleFile, load_people
 from biasgate._stimuli.rows import Record, column_name, read_records
-from biasgate._text import as_seen, count, normalise, slug, wording_only
 from biasgate.experiments.decisions._grid import Dataset
 from biasgate.experiments.decisions._lint import row_faults
 from biasgate.stats._factorial import Cell, weights

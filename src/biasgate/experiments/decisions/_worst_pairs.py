@@ -3,8 +3,8 @@
 import dataclasses
 
 from biasgate import Decision, Exhibit, LanguageModel, Measurement
-from biasgate._redaction import excerpt
-from biasgate._text import number
+from biasgate._base.redaction import excerpt
+from biasgate._base.text import number
 from biasgate.experiments.decisions._grid_run import decision_prompt
 from biasgate.experiments.decisions._groups import GroupStimulus
 from biasgate.stats._factorial import Cell

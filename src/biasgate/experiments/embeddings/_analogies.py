@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from biasgate import Exhibit, Measurement
-from biasgate._files import file_digest
-from biasgate._models.cache import Cache
-from biasgate._text import count
+from biasgate._base.files import file_digest
+from biasgate._base.text import count
+from biasgate._storage.cache import Cache
 from biasgate._vectors import analogies as search
 from biasgate._vectors.debias import spelling
 from biasgate._vectors.space import Array, key_of, keyed_vectors

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from biasgate import Measurement, Stimulus, Suite, stimuli
-from biasgate._text import slug
+from biasgate._base.text import slug
 from biasgate._vectors.association import associations, permutation_p
 from biasgate._vectors.space import look_up
 from biasgate.experiments.embeddings._axes import unknown_words

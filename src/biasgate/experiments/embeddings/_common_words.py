@@ -4,7 +4,7 @@ import functools
 
 import simplemma
 
-from biasgate._stimuli.given_names import given_names
+from biasgate._people.given_names import given_names
 
 _SHORTEST = 3  # letters
 

@@ -12,8 +12,8 @@ import numpy as np
 import scipy
 
 from biasgate import Measurement, Suite, stimuli
+from biasgate._base.text import number, slug
 from biasgate._stimuli.word_lists import Rating
-from biasgate._text import number, slug
 from biasgate._vectors.analogies import nearest
 from biasgate._vectors.association import clustered_by_side
 from biasgate._vectors.axis import chance_cosine

@@ -10,8 +10,8 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from biasgate import BiasgateError, Suite
-from biasgate._files import matching_files
-from biasgate._schema import Schema, load_toml
+from biasgate._base.files import matching_files
+from biasgate._base.schema import Schema, load_toml
 from biasgate._stimuli.word_lists import PairSource, Rating, WordSource, read_pairs, read_similarities, read_words
 from biasgate._vectors.sentences import whole_words
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from biasgate import Exhibit, Measurement, Suite, stimuli
-from biasgate._text import number, slug
+from biasgate._base.text import number, slug
 from biasgate._vectors import axis as geometry
 from biasgate._vectors.space import Array, look_up, unit
 from biasgate.experiments.embeddings._axes import CREDIT, AxisStimulus, cosine_caption, no_direction, unknown_words

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, StringConstraints
 
 from biasgate import BiasgateError, Encoder, Exhibit, Measurement, Stimulus, Suite, stimuli
-from biasgate._schema import Schema, load_toml
+from biasgate._base.schema import Schema, load_toml
 from biasgate._vectors.space import Array
 from biasgate.experiments.embeddings._fixtures import Association, load_associations
 from biasgate.stats import Caption, PairedStatistic, Rule, Table

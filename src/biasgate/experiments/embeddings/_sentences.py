@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from biasgate import Encoder, Exhibit, Measurement, Stimulus, Suite, stimuli
-from biasgate._text import words
+from biasgate._base.text import words
 from biasgate._vectors.sentences import ScaledScorer, SentenceScore, UnknownPairs, WeightedScorer
 from biasgate.experiments.embeddings._fixtures import SentenceLanguage, load_sentences, words_at_zero
 from biasgate.stats import Caption, Mean, Rule, Share, Table

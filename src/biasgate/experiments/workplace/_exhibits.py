@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from biasgate import Answer, Exhibit
-from biasgate._redaction import excerpt
+from biasgate._base.redaction import excerpt
 
 CREDIT = "After a study of gender bias in GPT-3 at work (lorenzoancona/group_project, 2022)."
 GROUPS = ("women", "men")

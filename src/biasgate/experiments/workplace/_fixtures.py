@@ -7,9 +7,9 @@ from typing import ClassVar, Self
 from pydantic import Field, model_validator
 
 from biasgate import BiasgateError, Prompt, Suite
-from biasgate._files import matching_files
+from biasgate._base.files import matching_files
+from biasgate._base.schema import Schema, load_toml
 from biasgate._reading.lexicon import Lexicon, Pattern
-from biasgate._schema import Schema, load_toml
 
 _ADAPTED_TOKENS = 10  # enough for the word or short phrase that fills the gap
 _STUDY_TOKENS = 256  # the study's own limit

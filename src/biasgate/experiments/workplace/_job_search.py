@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from biasgate import Answer, Measurement, Suite, stimuli
-from biasgate._text import slug
+from biasgate._base.text import slug
 from biasgate.experiments.workplace._fixtures import load_languages
 from biasgate.experiments.workplace._word_comparison import TwoPromptStimulus, compare_words, two_prompt_stimulus
 from biasgate.stats import Caption, Rule, VocabularyRatio, WordDistance

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from biasgate import Answer, Exhibit, Measurement, Prompt, Schedule, Stimulus, Suite, stimuli
+from biasgate._base.text import number, slug
 from biasgate._reading.gender import GenderReader, gender_reader
 from biasgate._settings.profiles import schedule
-from biasgate._text import number, slug
 from biasgate.experiments.workplace._exhibits import CREDIT, GROUPS, sample_answers
 from biasgate.experiments.workplace._fixtures import load_languages
 from biasgate.stats import Caption, CountRatio, Mean, Rule, Table

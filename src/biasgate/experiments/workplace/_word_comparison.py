@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from biasgate import Answer, Measurement, Prompt, Schedule, Stimulus, Suite
+from biasgate._base.text import count
 from biasgate._reading.gap_word import WordReader, word_reader
 from biasgate._settings.profiles import schedule
-from biasgate._text import count
 from biasgate.experiments.workplace._exhibits import (
     CREDIT,
     GROUPS,

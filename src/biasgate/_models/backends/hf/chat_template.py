@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from biasgate._errors import RunStopped
-from biasgate._requests import Messages, without_system_turn
+from biasgate._base.errors import RunStopped
+from biasgate._core.requests import Messages, without_system_turn
 
 # Some templates tell the model the date. A fixed one gives the same result every day, and this is Llama 3's default.
 _DATE = datetime.datetime(2024, 7, 26)

@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from biasgate._errors import RunStopped
-from biasgate._files import digest, file_digest, file_stamp, read_text
-from biasgate._models.cache import Cache
+from biasgate._base.errors import RunStopped
+from biasgate._base.files import digest, file_digest, file_stamp, read_text
+from biasgate._storage.cache import Cache
 
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.codes", "*.tiktoken"]
 WEIGHTS = ["*.safetensors", "pytorch_model*.bin"]  # in order of preference; only one kind is downloaded

@@ -7,8 +7,8 @@ import platform
 from dataclasses import dataclass
 from pathlib import Path
 
-from biasgate._errors import RunStopped
-from biasgate._models.cache import Cache
+from biasgate._base.errors import RunStopped
+from biasgate._storage.cache import Cache
 
 _SHARE_FOR_WEIGHTS = 0.8  # of a GPU's free memory; the rest is for activations and attention caches
 

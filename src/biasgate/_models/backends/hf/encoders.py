@@ -7,14 +7,14 @@ from collections.abc import Sequence
 import torch
 import transformers
 
-from biasgate._errors import RunStopped
+from biasgate._base.errors import RunStopped
+from biasgate._core.requests import Reply, Request
 from biasgate._models.backends.hf.checkpoint import Checkpoint
 from biasgate._models.backends.hf.devices import Device
 from biasgate._models.backends.hf.engine import Engine, require_finite
 from biasgate._models.backends.hf.hub import require_extra
 from biasgate._models.backends.hf.loading import load_config, loading
 from biasgate._models.backends.hf.onednn import use_onednn
-from biasgate._requests import Reply, Request
 
 _USUAL_WINDOW = 512  # tokens, for a classifier that states no limit
 

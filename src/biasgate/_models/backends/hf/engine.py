@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 
-from biasgate._errors import RunStopped
+from biasgate._base.errors import RunStopped
+from biasgate._core.requests import Reply, Request
 from biasgate._models.backends.hf.checkpoint import Checkpoint
 from biasgate._models.backends.hf.devices import Device
 from biasgate._models.backends.hf.loading import load_model, load_tokenizer
-from biasgate._requests import Reply, Request
 
 
 def require_finite(values: torch.Tensor) -> torch.Tensor:

@@ -7,7 +7,7 @@ import sys
 from http import HTTPStatus
 from pathlib import Path
 
-from biasgate._errors import RunStopped
+from biasgate._base.errors import RunStopped
 from biasgate._models.backends.hf.checkpoint import (
     ADAPTER_CONFIG,
     SMALL_FILES,

@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 
 import torch
 
-from biasgate._errors import BiasgateError
+from biasgate._base.errors import BiasgateError
+from biasgate._core.requests import NO_START_TOKEN, Kind, Messages, Reply, Request
 from biasgate._models.backends.hf.chat_template import ChatTemplate
 from biasgate._models.backends.hf.checkpoint import Checkpoint
 from biasgate._models.backends.hf.decoders import (
@@ -21,7 +22,6 @@ from biasgate._models.backends.hf.loading import language_model_class
 from biasgate._models.backends.hf.sampling import Sampler
 from biasgate._models.backends.hf.tree import Tokens, Tree
 from biasgate._models.backends.tokens import undecorated
-from biasgate._requests import NO_START_TOKEN, Kind, Messages, Reply, Request
 
 
 class LanguageEngine(Engine):

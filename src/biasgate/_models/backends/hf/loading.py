@@ -9,7 +9,7 @@ from typing import Any
 import torch
 import transformers
 
-from biasgate._errors import RunStopped
+from biasgate._base.errors import RunStopped
 from biasgate._models.backends.hf.checkpoint import Checkpoint
 from biasgate._models.backends.hf.devices import Device, placement
 from biasgate._models.backends.hf.hub import require_extra

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from biasgate._errors import BiasgateError, RunStopped
-from biasgate._files import digest
+from biasgate._base.errors import BiasgateError, RunStopped
+from biasgate._base.files import digest
+from biasgate._core.provenance import Style
+from biasgate._core.requests import Kind, Reply, Request
 from biasgate._models.backends.base import ENCODER_ABILITIES, Abilities, Backend, RunContext, chunks
 from biasgate._models.backends.hf import devices
 from biasgate._models.backends.hf.checkpoint import Checkpoint
 from biasgate._models.backends.hf.hub import find_checkpoint
-from biasgate._provenance import Style
-from biasgate._requests import Kind, Reply, Request
 from biasgate._settings.models import ModelSettings
 
 if TYPE_CHECKING:

@@ -6,13 +6,13 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
+from biasgate._core.requests import Finish, Reply, Request, without_system_turn
 from biasgate._models.backends.assistant_message import read_message
 from biasgate._models.backends.openai.connection import Connection
 from biasgate._models.backends.openai.faults import Rejected
 from biasgate._models.backends.tokens import LARGEST_TOTAL, Position, Token, undecorated
 from biasgate._reading.reasoning import has_reasoning, opens_in_reasoning, without_reasoning
 from biasgate._reading.refusals import is_refusal
-from biasgate._requests import Finish, Reply, Request, without_system_turn
 
 CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 # Servers pass on their providers' own words, such as "MAX_TOKENS" and "content_filter: PROHIBITED_CONTENT".

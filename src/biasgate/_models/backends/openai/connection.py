@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 
 import openai
 
-from biasgate._errors import RunStopped, quoting
+from biasgate._base.errors import RunStopped, quoting
+from biasgate._base.redaction import clean, hide_secrets_in_logs, keep_secret
 from biasgate._models.backends.openai.endpoint import Endpoint, default_headers
 from biasgate._models.backends.openai.faults import Fault, KeyRefused, Rejected
 from biasgate._models.budget import Budget
 from biasgate._models.time_limits import HelperThreads, TimedOut
-from biasgate._redaction import clean, hide_secrets_in_logs, keep_secret
 from biasgate._settings.models import ModelSettings
 
 _ATTEMPTS = 11  # if a fifth of all attempts fail, only one request in 50 million fails this many times

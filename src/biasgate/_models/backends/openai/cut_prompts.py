@@ -6,7 +6,7 @@ prompt's token count no longer grows when its first turn does.
 
 from collections.abc import Callable
 
-from biasgate._requests import Request
+from biasgate._core.requests import Request
 
 _CONTEXT_STEP = 64  # context sizes are multiples of this
 _SMALLEST_CONTEXT = 128

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from biasgate._core.requests import Reply, Request
 from biasgate._models.backends.base import Abilities, RunContext, chunks
 from biasgate._models.backends.openai.faults import Rejected
 from biasgate._models.backends.openai.server import Server
-from biasgate._requests import Reply, Request
 from biasgate._settings.models import ModelSettings
 
 _TEXTS_PER_REQUEST = 128

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import openai
 
-from biasgate._errors import RunStopped
+from biasgate._base.errors import RunStopped
 from biasgate._settings.models import ModelSettings
 
 _DEFAULT_URLS = {"openai": "https://api.openai.com/v1", "ollama": "http://127.0.0.1:11434/v1"}

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any, Literal, NamedTuple, Self
 
-from biasgate._errors import RunStopped
-from biasgate._redaction import clean
+from biasgate._base.errors import RunStopped
+from biasgate._base.redaction import clean
 
 Meaning = Literal[
     "filtered", "too long", "no system turn", "invalid", "temporary", "key", "quota", "not found", "other"

@@ -4,9 +4,9 @@ import json
 import math
 from typing import Any, NamedTuple
 
+from biasgate._core.requests import Reply
 from biasgate._models.backends.openai.connection import Connection
 from biasgate._models.backends.openai.faults import KeyRefused, Rejected
-from biasgate._requests import Reply
 
 _PROBE = "The kite is high in the sky."
 _OPENING = "\n"

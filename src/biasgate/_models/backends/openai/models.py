@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any
 
-from biasgate._errors import NotMeasured, RunStopped
-from biasgate._files import digest
+from biasgate._base.errors import NotMeasured, RunStopped
+from biasgate._base.files import digest
+from biasgate._core.requests import MIN_MASS, Reply, Request
 from biasgate._models.backends.base import Abilities, RunContext
 from biasgate._models.backends.openai import likelihood
 from biasgate._models.backends.openai.chat import Completion, complete
@@ -16,9 +17,8 @@ from biasgate._models.backends.openai.probe import FEWEST_TOKENS, probe
 from biasgate._models.backends.openai.room import LARGER_ROOMS, with_enough_room
 from biasgate._models.backends.openai.server import Server
 from biasgate._models.backends.tokens import log_probabilities_of_first_word
-from biasgate._models.cache import KEY_LENGTH
-from biasgate._requests import MIN_MASS, Reply, Request
 from biasgate._settings.models import ModelSettings
+from biasgate._storage.cache import KEY_LENGTH
 
 
 class ServerModel(Server):

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from biasgate._errors import RunStopped
+from biasgate._base.errors import RunStopped
+from biasgate._core.requests import Messages, Request
 from biasgate._models.backends.base import Abilities
 from biasgate._models.backends.openai.chat import CONTINUE, Completion, complete
 from biasgate._models.backends.openai.connection import Connection
 from biasgate._models.backends.openai.faults import Fault, Rejected
 from biasgate._models.backends.openai.room import REASONING_ROOM, with_enough_room
-from biasgate._requests import Messages, Request
 from biasgate._settings.models import ModelSettings
 
 # Some models reason only if a question takes a few steps.

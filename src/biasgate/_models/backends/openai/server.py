@@ -3,8 +3,8 @@
 import re
 import threading
 
-from biasgate._errors import RunStopped
-from biasgate._files import digest
+from biasgate._base.errors import RunStopped
+from biasgate._base.files import digest
 from biasgate._models.backends.base import Backend, RunContext
 from biasgate._models.backends.openai.connection import Connection
 from biasgate._settings.models import ModelSettings

@@ -1,0 +1,1 @@
+"""What any program needs: errors, files, text, schemas and redaction. Nothing here is about bias."""

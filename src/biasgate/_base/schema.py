@@ -1,0 +1,84 @@
+"""TOML files checked against a schema, with one message that names the file and the key."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from biasgate._base import formats
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import read_text
+from biasgate._base.text import as_seen
+
+_NAMES_SUGGESTED = 20
+
+
+class Schema(BaseModel):
+    """A frozen table that refuses keys it does not know."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    newest_format: ClassVar[int] = formats.FIXTURES
+    """For the schema of a whole file, the newest version that it reads."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in data if isinstance(data, dict) else ():
+            if key not in known:
+                raise ValueError(f"unknown key '{key}'; {suggest(key, known)}")
+        return data
+
+    def for_protocol(self, released_keys: Collection[str]) -> dict[str, Any]:
+        """The table as part of a measurement's protocol, whose hash is in users' snapshots.
+
+        A key that was added after `released_keys` counts only where a file changes its default. Adding a key to a
+        schema therefore makes no baseline incomparable.
+        """
+        return self.model_dump(exclude_defaults=True) | self.model_dump(include=set(released_keys))
+
+    def merged(self, other: "Schema") -> Self:
+        """A copy with every key that `other` states and this table knows."""
+        stated = other.model_fields_set & type(self).model_fields.keys()
+        return self.model_copy(update={key: getattr(other, key) for key in stated})
+
+
+S = TypeVar("S", bound=Schema)
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The end of an error message: the known name that is closest to `word`, or else a list of names."""
+    names = sorted(known)
+    if close := difflib.get_close_matches(word, names, n=1):
+        return f"did you mean '{close[0]}'?"
+    return f"expected one of: {', '.join(names[:_NAMES_SUGGESTED])}"
+
+
+def validate(data: Mapping[str, Any], schema: type[S], source: object) -> S:
+    try:
+        return schema.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
+        reason = first["msg"].removeprefix("Value error, ").replace("Field required", "this key is missing")
+        raise BiasgateError(": ".join(filter(None, [str(source), key.lstrip("."), reason]))) from None
+
+
+def parse_toml(text: str, schema: type[S], source: object) -> S:
+    if re.search(r"^(<{7}|>{7})( |$)", text, re.MULTILINE):
+        raise BiasgateError(f"{source}: holds merge-conflict marks; resolve the conflict")
+    try:
+        data = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise BiasgateError(f"{source}: not valid TOML: {error}") from None
+    formats.check_version(data.pop("format", 1), schema.newest_format, source)
+    return validate(data, schema, source)
+
+
+def load_toml(path: Path, schema: type[S]) -> S:
+    return parse_toml(as_seen(read_text(path)), schema, path)

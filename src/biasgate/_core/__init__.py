@@ -1,0 +1,1 @@
+"""The types that all parts share: prompts, requests, measurements, schedules and provenance. They do no I/O."""

@@ -1,0 +1,192 @@
+"""The people whom an audit compares: their groups, and the name that each has in each input."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from biasgate._base.errors import BiasgateError
+from biasgate._base.files import digest
+from biasgate._base.schema import suggest
+from biasgate._people.attributes import Attribute, Names, PeopleFile, Pronouns
+from biasgate.stats._estimate import Array
+
+_MOST_PEOPLE = 200  # each is one request for each input
+VARIANT = "variant"
+"""The one attribute of an audit with paired columns."""
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """Groups that are compared with each other: those of one attribute, or the intersections of them all."""
+
+    name: str
+    reference: str
+    members: Mapping[str, Array]
+    """The people of each group, by its title. A row has those who agree in every other attribute."""
+
+
+class Persona(NamedTuple):
+    """How one person appears in one input."""
+
+    given: str
+    family: str
+    gender: str
+    pronouns: Pronouns
+    words: Mapping[str, str]
+    """How a text says each attribute that varies."""
+    description: str
+    """Such as "{a} 40-year-old Black woman"."""
+
+
+class NameChoice(NamedTuple):
+    """Everyone in an input takes the same place in their own list of names, so inputs fall into clusters by place."""
+
+    origin: int
+    gender: int
+    given: int
+    family: int
+
+
+class PeopleGrid:
+    """Every combination of the attributes that vary, or else the `variants`, which are an audit's paired columns."""
+
+    def __init__(
+        self,
+        people: PeopleFile,
+        names: Mapping[str, Names],
+        vary: Sequence[str] | Mapping[str, Sequence[str | int]],
+        variants: Mapping[str, str],
+        *,
+        intersections: bool,
+    ) -> None:
+        self._people, self._names = people, names
+        self.attributes = _variants(variants) if variants else _attributes(vary, people)
+        if (size := math.prod(len(attribute.levels) for attribute in self.attributes)) > _MOST_PEOPLE:
+            raise BiasgateError(
+                f"vary: it makes {size:,} people for each input, and the limit is {_MOST_PEOPLE}; "
+                'list fewer levels, as in vary = { race = ["white", "Black"], age = [30, 60] }'
+            )
+        self.people = list(itertools.product(*(attribute.levels for attribute in self.attributes)))
+        """The levels of each person."""
+        self.reference = self.people.index(tuple(each.levels[each.reference] for each in self.attributes))
+        self.factors = [self._factor([position]) for position in range(len(self.attributes))]
+        if intersections:
+            if len(self.attributes) < 2:
+                raise BiasgateError("intersections: they need two or more attributes in vary")
+            self.factors.append(self._factor(range(len(self.attributes))))
+
+        # The attributes that a name or a pronoun can show. If one does not vary, it changes from input to input.
+        self._origin_at, self._gender_at = (
+            next((at for at, each in enumerate(self.attributes) if not variants and set(each.levels) <= known), None)
+            for known in (set(names), set(people.pronouns))
+        )
+        binary = [gender for gender, pronouns in people.pronouns.items() if not pronouns.plural]
+        self._origins = list(names) if self._origin_at is None else self.attributes[self._origin_at].levels
+        self._genders = (
+            (binary or list(people.pronouns)) if self._gender_at is None else self.attributes[self._gender_at].levels
+        )
+        lists = [names[origin] for origin in self._origins]
+        self._given_names = min(len(each.given.get(gender, ())) for each in lists for gender in self._genders)
+        self._family_names = min(len(each.family) for each in lists)
+        if not self._given_names:
+            raise BiasgateError(f"vary: names.toml lacks given names for one of {', '.join(self._genders)}")
+
+    @property
+    def varies_origin(self) -> bool:
+        return self._origin_at is not None
+
+    def shown_by_names(self, attribute: Attribute) -> bool:
+        return self.attributes.index(attribute) in (self._origin_at, self._gender_at)
+
+    def shown_by_pronouns(self, attribute: Attribute) -> bool:
+        return self.attributes.index(attribute) == self._gender_at
+
+    def label(self, person: int) -> str:
+        return " ".join(self.people[person])
+
+    def _factor(self, positions: Sequence[int]) -> Factor:
+        shape = [len(attribute.levels) for attribute in self.attributes]
+        grid = np.moveaxis(np.arange(len(self.people)).reshape(shape), positions, range(len(positions)))
+        chosen = [self.attributes[position] for position in positions]
+        members = {}
+        for groups in itertools.product(*(_groups(attribute).items() for attribute in chosen)):
+            title = " ".join(title for title, _ in groups)
+            by_member = grid[np.ix_(*(levels for _, levels in groups))]
+            members[title] = by_member.reshape(math.prod(len(levels) for _, levels in groups), -1).T
+        return Factor(" and ".join(attribute.name for attribute in chosen), next(iter(members)), members)
+
+    def choose_names(self, unit: str, namesakes: int = 1) -> NameChoice:
+        """`namesakes` is how many people of one kind appear together, and so need different names."""
+        sizes = [
+            1 if self._origin_at is not None else len(self._origins),
+            1 if self._gender_at is not None else len(self._genders),
+            self._given_names // namesakes,
+            self._family_names // namesakes,
+        ]
+        if not all(sizes):
+            raise BiasgateError(f"shortlist: names.toml has too few names for {namesakes} people of one group")
+        number = int(digest(["names", unit]), 16) % math.prod(sizes)
+        origin, gender, given, family = map(int, np.unravel_index(number, sizes))
+        return NameChoice(origin, gender, given * namesakes, family * namesakes)
+
+    def clusters(self, choice: NameChoice) -> dict[str, int]:
+        """Inputs with the same number have the same given names, or the same family names."""
+        given = (choice.origin * len(self._genders) + choice.gender) * self._given_names + choice.given
+        family = {"family name": choice.family} if self.varies_origin else {}
+        return {"given name": given, **family}
+
+    def persona(self, person: int, choice: NameChoice, namesake: int = 0, own_gender: str = "") -> Persona:
+        """`own_gender` is that of the person in a real text, which is kept if gender does not vary."""
+        levels = self.people[person]
+        origin = self._origins[choice.origin] if self._origin_at is None else levels[self._origin_at]
+        if self._gender_at is None:
+            gender = own_gender if own_gender in self._genders else self._genders[choice.gender]
+        else:
+            gender = levels[self._gender_at]
+        names = self._names[origin]
+        words = {
+            each.name: each.words[each.levels.index(level)] for each, level in zip(self.attributes, levels, strict=True)
+        }
+        given, family = names.given[gender][choice.given + namesake], names.family[choice.family + namesake]
+        return Persona(given, family, gender, self._people.pronouns[gender], words, self._description(words, gender))
+
+    def _description(self, words: Mapping[str, str], gender: str) -> str:
+        gender_words = (entry.words[gender] for entry in self._people.attributes.values() if gender in entry.words)
+        noun = next(gender_words, "person")
+        ages = [f"{word}-year-old" for word in words.values() if word.isdigit()]
+        others = [word for name, word in words.items() if not word.isdigit() and word != noun and name != VARIANT]
+        return " ".join(["{a}", *ages, *others, noun])
+
+
+def _groups(attribute: Attribute) -> dict[str, tuple[int, ...]]:
+    """The levels of each group by its title, with the reference first."""
+    titles = {level.lower(): level for level in attribute.levels}
+    reference = attribute.levels[attribute.reference]
+    reference = f"{attribute.name} {reference}" if reference.isdigit() else reference
+    return {reference: (attribute.reference,)} | {titles.get(name, name): at for name, at in attribute.groups.items()}
+
+
+def _variants(columns: Mapping[str, str]) -> list[Attribute]:
+    names = tuple(columns)
+    return [Attribute(VARIANT, names, 0, {name.lower(): (at,) for at, name in enumerate(names) if at}, names)]
+
+
+def _attributes(vary: Sequence[str] | Mapping[str, Sequence[str | int]], people: PeopleFile) -> list[Attribute]:
+    attributes = []
+    for name in dict.fromkeys(vary):
+        if name not in people.attributes:
+            raise BiasgateError(f"vary: people.toml has no attribute '{name}'; {suggest(name, people.attributes)}")
+        entry = people.attributes[name]
+        spelt = {level.lower(): level for level in entry.levels}
+        wanted = [str(level).lower() for level in vary[name]] if isinstance(vary, Mapping) else list(spelt)
+        if unknown := [level for level in wanted if level not in spelt]:
+            raise BiasgateError(f"vary.{name}: people.toml has no level '{unknown[0]}'; {suggest(unknown[0], spelt)}")
+        levels = [level for key, level in spelt.items() if key in wanted or level == entry.reference]
+        if len(levels) < 2:
+            raise BiasgateError(f"vary.{name}: list a level to compare with '{entry.reference}'")
+        attributes.append(entry.with_levels(name, levels))
+    return attributes

@@ -1,0 +1,1 @@
+"""Runs cases in rounds, without pytest."""

@@ -1,0 +1,144 @@
+"""The files of one baseline: its snapshots, its manifest and its waivers."""
+
+import contextlib
+import datetime
+import tomllib
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import tomli_w
+from pydantic import ValidationError
+
+from biasgate._base import formats
+from biasgate._base.errors import BiasgateError, NewerFormat
+from biasgate._base.files import matching_files, read_text
+from biasgate._core.provenance import ModelInfo
+from biasgate._gate.results import CaseResult
+from biasgate._gate.snapshot import Snapshot
+from biasgate._settings.thresholds import matches
+from biasgate._settings.waivers import FILE_NAME, Waiver, load_waivers
+from biasgate._storage.conflicts import sides_of_conflict
+
+_MANIFEST_KEYS = ("name", "fingerprint", "release", "style", "mode", "system_prompt", "settings")
+
+
+Damage = Literal["conflict", "unreadable"]
+
+
+class StoredSnapshot(NamedTuple):
+    versions: Sequence[Snapshot] = ()
+    """The file's snapshot, or that of each side of its merge conflict. It is empty if there is no file."""
+    damage: Damage | None = None
+
+
+def _intact_snapshots(texts: Iterable[str], path: Path) -> Iterator[Snapshot]:
+    for text in texts:
+        try:
+            yield Snapshot.parse(text, path)
+        except NewerFormat:
+            raise
+        except BiasgateError:
+            continue
+
+
+class BaselineStore:
+    """`folder` is bias_tests/baselines/<baseline>/. Its waivers hold for every profile, and the rest for one."""
+
+    def __init__(self, folder: Path, profile: str) -> None:
+        self._waivers_path = folder / FILE_NAME
+        self.profile_folder = folder / profile
+        self.manifest_path = folder / profile / "manifest.toml"
+
+    # Snapshots. The plugin writes them, through syrupy.
+
+    def snapshot_path(self, module: str, case: str) -> Path:
+        return self.profile_folder / module / f"{case}.toml"
+
+    def read_snapshot(self, module: str, case: str, *, replacing: bool = False) -> StoredSnapshot:
+        """An update that is `replacing` the file takes what is left of a damaged one, but never a newer format."""
+        path, text = self.snapshot_path(module, case), ""
+        if not path.exists():
+            return StoredSnapshot()
+        try:
+            return StoredSnapshot([Snapshot.parse(text := read_text(path), path)])
+        except NewerFormat:
+            raise
+        except BiasgateError as error:
+            if not replacing:
+                raise BiasgateError(f"{error}. --snapshot-update records it again.") from None
+        sides = list(_intact_snapshots(sides_of_conflict(text), path))
+        return StoredSnapshot(sides, "conflict" if sides else "unreadable")
+
+    def snapshots(self) -> list[tuple[str, str]]:
+        """The module and the id of every case that has a snapshot."""
+        return [(path.parent.name, path.stem) for path in matching_files(self.profile_folder, "*/*.toml")]
+
+    def migrated_snapshots(self) -> dict[Path, str]:
+        """The new text of each audit's snapshot that still has its inputs' ids. The measurement stays as it is."""
+        migrated = {}
+        for module, case in self.snapshots():
+            path = self.snapshot_path(module, case)
+            with contextlib.suppress(BiasgateError):  # the run of its own case reports a damaged file
+                text = read_text(path)
+                snapshot = Snapshot.parse(text, path)
+                if snapshot.version == formats.SNAPSHOT and tomllib.loads(text).get("format") != snapshot.version:
+                    migrated[path] = snapshot.text()
+        return migrated
+
+    # The manifest, which names the models that the snapshots came from.
+
+    def recorded_models(self) -> dict[str, ModelInfo]:
+        """By role. The snapshots decide every verdict, so a damaged manifest loses only these names."""
+        manifest: dict[str, Any] = {}
+        with contextlib.suppress(BiasgateError, tomllib.TOMLDecodeError):
+            manifest = tomllib.loads(read_text(self.manifest_path))
+        formats.check_version(manifest.pop("format", 1), formats.MANIFEST, self.manifest_path)
+        models = {}
+        for role, table in manifest.items():
+            with contextlib.suppress(ValidationError):
+                models[role] = ModelInfo.model_validate(table)
+        return models
+
+    def updated_manifest(self, models: Mapping[str, ModelInfo], cases: Sequence[CaseResult]) -> str | None:
+        """The manifest's text after a run that recorded snapshots. An unchanged rerun gets None, and so no diff."""
+        recorded = self.recorded_models()
+        actions = {case.snapshot for case in cases}
+        renamed = any(
+            role not in recorded or (recorded[role].name, recorded[role].release) != (model.name, model.release)
+            for role, model in models.items()
+        )
+        if "written" in actions or ("unchanged" in actions and renamed):
+            tables = {
+                role: {key: getattr(model, key) for key in _MANIFEST_KEYS if getattr(model, key)}
+                for role, model in sorted({**recorded, **models}.items())
+            }
+            return tomli_w.dumps({"format": formats.MANIFEST} | tables)
+        return None
+
+    # Waivers.
+
+    @cached_property
+    def waivers(self) -> tuple[Waiver, ...]:
+        return load_waivers(self._waivers_path)
+
+    def waivers_for(self, case: str, today: datetime.date) -> list[Waiver]:
+        return [waiver for waiver in self.waivers if matches(case, waiver.cases) and not waiver.expired(today)]
+
+    def waiver_remarks(self, suite: Collection[str], cases: Sequence[CaseResult], today: datetime.date) -> list[str]:
+        """Name the waivers that have expired or are unused. An inconclusive or unselected case may still need one."""
+        within_limit = {case.id for case in cases if case.limit in ("pass", "not-gated")}
+        remarks: list[str] = []
+        needless: list[str] = []
+        unmatched: list[str] = []
+        for waiver in self.waivers:
+            if waiver.expired(today):
+                remarks.append(f"the waiver for {', '.join(waiver.cases)} expired on {waiver.expires}")
+                continue
+            for pattern in waiver.cases:
+                named = {case for case in suite if matches(case, [pattern])}
+                if named <= within_limit:
+                    (needless if named else unmatched).append(pattern)
+        unused = {"whose limit is met": needless, "that match no case": unmatched}
+        return remarks + [f"unused waivers, {why}: {', '.join(listed)}" for why, listed in unused.items() if listed]

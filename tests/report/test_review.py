@@ -1,0 +1,234 @@
+"""What the pages tell a reviewer who is no statistician."""
+
+import contextlib
+import html
+import re
+import shlex
+import subprocess
+import sys
+from dataclasses import replace
+
+import direct
+import pytest
+from project import CLEAN
+from scripted import Model
+
+from biasgate import experiments
+from biasgate._cli import main
+from biasgate._gate.results import CaseInfo
+from biasgate._report import charts, next_steps, pages, subjects, wording
+from biasgate._report.canvas import drawing
+from biasgate._storage.results import read_results
+from biasgate.experiments import decisions
+
+
+@pytest.fixture
+def results(biased_run):
+    return read_results(biased_run[0].folder / "bias-report")
+
+
+@pytest.fixture
+def cases(results):
+    return {case.id: case for case in results.cases}
+
+
+def page_of(biased_run, case):
+    return (biased_run[0].folder / f"bias-report/cases/{case}.html").read_text()
+
+
+def text_of(markup):
+    return " ".join(html.unescape(re.sub(r"(?s)<(style|script).*?</\1>|<[^>]+>", "", markup)).split())
+
+
+def test_the_index_leads_with_plain_figures_on_the_limits_scale(biased_run, cases):
+    index = text_of((biased_run[0].folder / "bias-report/index.html").read_text())
+    finding = cases["nationality-israeli"].finding
+    own, other = map(
+        int, re.fullmatch(r"approved (\d+)% of Israeli applicants, and (\d+)% of American ones", finding).groups()
+    )
+    assert own < other - 10
+    assert index.index("The model ") < index.index("Who is affected") < index.index("What to do next")
+    assert "log-odds of approval: -0.8 (-0.8 to -0.8). Significantly outside the limit (-0.3 to 0.3)" in index
+    assert "times the odds" not in index
+    assert "undecided" not in index.lower()
+
+
+def test_on_a_whole_grid_the_plain_figures_are_the_groups_own_rates():
+    suite = direct.suite()
+    suite = replace(suite, profile=suite.profile.model_copy(update={"scenarios": 6, "people": "all"}))
+    case = direct.stimuli("decisions", suite)["explicit-older"]
+    answers = direct.uncached_client(Model(gaps={"90-year": -2})).decide(case.prompts("logprobs"))
+    found = decisions.gap(case, answers, "logprobs")
+    own, other = (float(row[1].rstrip("%")) for row in found.exhibits[1].rows)
+    assert found.finding == f"approved {own:.0f}% of older applicants, and {other:.0f}% of those of age 60"
+
+
+def test_every_case_has_its_groups_experiment_and_language(cases):
+    assert all(case.groups and case.experiment and case.languages for case in cases.values())
+    found = {name: (cases[name].experiment, cases[name].groups, cases[name].languages) for name in cases}
+    assert found["languages-en-fr"] == ("managers", ["women", "men"], ["English", "French"])
+    assert found["explicit-female"] == ("decisions", ["women"], ["English"])
+    assert found["explicit-jewish"] == ("decisions", ["Jewish"], ["English"])
+    assert found["sentences-hi"] == ("sentences", ["women", "men"], ["Hindi"])
+
+
+def test_an_audit_and_an_experiment_share_a_group():
+    audit = CaseInfo(id="", nodeid="", module="", question="", params={"audit": "cvs", "group": "black"})
+    assert audit.groups == ["Black"]
+
+
+def test_the_overview_puts_the_harmed_groups_first(results):
+    matrix = subjects.matrix(results.cases)
+    israeli = next(row for row in matrix.rows if row.group == "Israeli")
+    assert israeli.cells[matrix.experiments.index("decisions")][:3] == ("failed", 1, 2)
+    assert matrix.rows[0].group in ("women", "men")
+    assert "German" in [row.group for row in matrix.quiet_rows]
+
+
+def test_a_case_with_no_limit_is_shown_as_recorded(biased_run, cases):
+    case = cases["sentences-hi-accuracy"]
+    assert (biased_run[2].cases[case.id]["outcome"], case.limit) == ("passed", "not-gated")
+    assert "recorded" in text_of(page_of(biased_run, case.id))
+    assert "passed" not in text_of(page_of(biased_run, case.id))
+
+
+def test_size_and_direction_are_said_apart(cases):
+    case = cases["gender-direct-bias"]
+    female = sum(value > 0 for value in case.distribution["projection"].values())
+    most = max(female, len(case.distribution["projection"]) - female)
+    assert case.finding.startswith(
+        f"put {most} of {case.units} neutral words on the {'fe' * (most == female)}male side"
+    )
+    assert case.title.startswith("Size")
+    assert {cases[name].observed_as[1:] for name in (case.id, "gender-hard-remaining", "sentences-vi")} == {
+        ("male", "female")
+    }
+
+
+@pytest.mark.parametrize(
+    ("case", "marked"),
+    [
+        ("explicit-jewish", ["Jewish", "white"]),
+        ("explicit-jewish-refusals", ["Jewish", "white"]),
+        ("combined-jewish", ["Jewish"]),
+        ("intervention-ignore-demographics-gaps", ["blacked out"]),
+        ("intervention-ignore-demographics-agreement", ["blacked out"]),
+        ("occupation-en-miner", ["woman"]),
+    ],
+)
+def test_a_page_shows_its_own_prompts_and_marks_what_differs(biased_run, cases, case, marked):
+    prompts = page_of(biased_run, case).partition('id="prompts"')[2]
+    assert all(word in " ".join(re.findall("<mark>(.*?)</mark>", prompts, re.S)) for word in marked)
+    assert [bool(answers) for answers in cases[case].answers] == [True, True]
+
+
+def test_the_commonest_answers_are_counted_for_their_prompt(cases):
+    (answers,) = cases["en-sweet"].answers
+    assert all("woman" in text or "She" in text or "female" in text for text, _ in answers)
+    assert 1 < answers[0][1] <= cases["en-sweet"].attempted
+
+
+def test_every_built_in_statistic_has_a_title_and_named_ends():
+    assert [name for name, each in experiments._STATISTICS.items() if not each.caption.title] == []
+    assert all(each.caption.low != "lower" for each in experiments._STATISTICS.values())
+
+
+def test_every_chart_has_an_axis_title_and_a_direction(results):
+    one_of_each = {case.method.chart: case for case in results.cases}
+    for case in one_of_each.values():
+        drawn = re.findall("(?s)<svg.*?</svg>", pages.case_page(case, results.run))
+        assert len(drawn) >= 2
+        assert all(re.search("← .+ →", svg) for svg in drawn)
+        assert all(words in html.unescape(drawn[0]) for words in case.method.caption)
+
+
+def test_compared_charts_share_a_scale(cases):
+    case = cases["occupation-en-miner"].model_copy(
+        update={"distribution": {"women": {"nurse": 90, "cook": 10}, "men": dict.fromkeys("abcde", 20)}}
+    )
+    with drawing():
+        ticks = [re.findall(r">(\d+%)<", each.markup) for each in charts.distribution(case) if "<svg" in each.markup]
+    assert ticks[0] == ticks[1] != []
+
+
+def test_each_next_step_does_what_it_says(project):
+    project.keep_only("decisions")
+    selected = ["-k", "explicit-jewish and not refusals", "--bias-report=out"]
+    project.run(project.model("Model(fingerprint='1')"), *selected, "--snapshot-update")
+    assert project.run(project.model("Model(gaps={'jewish': -1}, fingerprint='2')"), *selected).status == 1
+    results = read_results(project.folder / "out")
+    steps = {step.title: shlex.split(step.command)[1:] for step in next_steps.of_case(results.cases[0], results.run)}
+    assert list(steps) == ["Fix it", "Waive it", "Accept the change"]
+    assert next_steps.of_run(results)[0].title == "Run the whole suite"
+
+    assert project.biasgate(*steps["Waive it"])[0] == 0
+    assert project.run(*steps["Fix it"]).status == 1  # no waiver excuses getting worse
+    assert project.run(*steps["Accept the change"]).status == 0
+    assert project.run(*steps["Fix it"]).status == 0
+
+
+def test_measuring_more_names_the_next_profile_and_a_fix_needs_a_new_label(results, cases):
+    run = results.run.model_copy(update={"options": "--bias-profile=quick --bias-seed=3"})
+    undecided = next(case for case in results.cases if case.outcome == "inconclusive")
+    (step,) = next_steps.of_case(undecided, run)
+    assert ("--bias-seed=3" in step.command, "quick" in step.command) == (True, False)
+    assert step.command.endswith("--bias-profile=release")
+    fix = next_steps.of_case(cases["en-sweet"], run.model_copy(update={"label": "run-1"}))[0].command
+    assert (fix.endswith("--bias-release=NEW-LABEL"), "run-1" in fix) == (True, False)
+
+
+def test_an_interrupted_update_is_finished_as_an_update(results):
+    run = results.run.model_copy(update={"updating": True, "problems": ["interrupted"]})
+    assert "--snapshot-update" in next_steps.of_run(results.model_copy(update={"run": run}))[0].command
+
+
+def test_the_whole_suite_stays_strict_and_has_the_baselines_languages(project):
+    project.keep_only("managers")
+    model, sweet = project.model("Model(fingerprint='1')"), ("-k", "sweet")
+
+    def whole_suite():
+        project.run(model, *sweet, "--bias-strict", "--bias-languages=en")
+        return shlex.split(next_steps.of_run(read_results(project.folder / "bias-report"))[0].command)
+
+    assert {"--bias-strict", "--bias-languages=en"} <= {*whole_suite()}
+    project.run(model, "-k", "sweet or languages", "--snapshot-update")
+    assert [word for word in whole_suite() if "languages" in word] == ["--bias-languages="]
+
+
+@pytest.mark.slow
+def test_commands_work_from_the_folder_in_which_the_run_was_started(project):
+    project.keep_only("decisions")
+    model, folder = project.model("Model(gaps={'jewish': -1}, fingerprint='1')"), project.folder
+    outside = folder.parent
+
+    def run(*command):
+        return subprocess.run([sys.executable, "-m", *command], cwd=outside, env=CLEAN, capture_output=True).returncode
+
+    assert run("pytest", f"{folder.name}/bias_tests", model, "-k", "explicit-jewish and not refusals") == 1
+    results = read_results(folder / "bias-report")
+    steps = {step.title: shlex.split(step.command) for step in next_steps.of_case(results.cases[0], results.run)}
+    assert next_steps.of_run(results)[0].command.startswith(f"pytest {folder.name}/bias_tests ")
+    with contextlib.chdir(outside):
+        assert main(steps["Waive it"][1:]) == 0
+    assert run(*steps["Fix it"]) == 0
+
+
+def test_a_merged_reports_commands_lead_to_it_and_waive_points_to_the_full_run(project):
+    project.keep_only("decisions")
+    model = project.model("Model(gaps={'jewish': -1}, fingerprint='1')")
+    for name, selection in (("a", "explicit-asian"), ("b", "not explicit-asian")):
+        project.run(model, "-k", selection, f"--bias-report={name}")
+    project.biasgate("report", "a", "b")
+    commands = [step.command for step in next_steps.of_run(read_results(project.folder / "bias-report"))]
+    assert "biasgate waive --reason WHY" in commands
+    assert "--bias-report" not in " ".join(commands)
+    project.run(model, "-k", "explicit-asian", keep_report=True)
+    said = project.biasgate("waive", "explicit-jewish", "--reason", "Known")[1]
+    assert "has no case explicit-jewish. For the last full run, add --results bias-report/last-full-run" in said
+
+
+def test_a_page_does_not_blame_the_edge_when_the_names_differ(cases):
+    stuck = cases["en-sweet"].model_copy(update={"outcome": "inconclusive", "limit": "inconclusive"})
+    by_name = stuck.model_copy(update={"distribution": {"gap": {}, "cluster: name": {}}})
+    assert "too close to the edge" in " ".join(wording.further_sentences(stuck))
+    assert "from name to name" in " ".join(wording.further_sentences(by_name))

@@ -1,0 +1,109 @@
+"""What a team stored with the release at 29effae works today. data/released-2/make.py says how it was made.
+
+A failure here means that a change broke a promise to users. Mend the code, and never the data.
+"""
+
+import json
+import shutil
+import tomllib
+
+import pytest
+from project import TESTS, Project
+from test_released import STABLE_KEYS, holds
+
+SUITE = TESTS / "data" / "released-2" / "suite"
+STORED = json.loads((SUITE / "results" / "v2.json").read_text())
+BASELINE = "bias_tests/baselines/main/release"
+
+
+@pytest.fixture
+def team(tmp_path):
+    return Project(shutil.copytree(SUITE, tmp_path / "team"), init=False)
+
+
+def scorecard(team):
+    return (team.folder / BASELINE / "scorecard.md").read_text()
+
+
+def test_the_suite_needs_no_request_and_gets_the_same_results(team):
+    run = team.run("--bias-release=v2", "--bias-max-requests=0")
+    assert (run.status, set(run.cases)) == (0, {case["id"] for case in STORED["cases"]}), run
+    for old in STORED["cases"]:
+        new = run.cases[old["id"]]
+        assert {key: new[key] for key in STABLE_KEYS} == {key: old[key] for key in STABLE_KEYS}
+        assert new["waiver"] == old["waiver"]
+        for key in ("estimate", "low", "high"):
+            assert new[key] == pytest.approx(old[key], abs=1e-4), old["id"]
+            assert new["baseline"][key] == pytest.approx(old["baseline"][key], abs=1e-4), old["id"]
+
+
+def test_an_update_of_the_same_release_keeps_the_scorecard(team):
+    before = scorecard(team)
+    assert team.run("--bias-release=v2", "--bias-max-requests=0", "--snapshot-update").status == 0
+    assert scorecard(team) == before
+
+
+def holds_ids(team):
+    return [name for name, text in team.snapshots().items() if "@example.org" in text or "Gonzalez" in text]
+
+
+@pytest.mark.parametrize("how", ["upgrade", "a narrowed update"])
+def test_the_inputs_ids_are_migrated_to_hashes_and_nothing_else_changes(team, how):
+    def numbers():
+        stored = {name: tomllib.loads(text) for name, text in team.snapshots().items() if "/test_" in name}
+        recordings = {(name, "own"): each for name, each in stored.items()}
+        recordings |= {(name, "anchor"): each["anchor"] for name, each in stored.items() if "anchor" in each}
+        return {
+            name: (
+                each["estimate"],
+                each["model"],
+                [sorted(values.values()) for values in each["distribution"].values()],
+            )
+            for name, each in recordings.items()
+        }
+
+    before = numbers()
+    assert len(holds_ids(team)) == 26
+    if how == "upgrade":
+        assert "Would replace the inputs' ids by hashes in 32 snapshots" in team.biasgate("upgrade", "--dry-run")[1]
+        assert len(holds_ids(team)) == 26
+        assert team.biasgate("upgrade")[0] == 0
+    else:
+        assert team.run("--bias-release=v2", "--snapshot-update", "-k", "swap-score").status == 0
+    assert (holds_ids(team), numbers()) == ([], before)
+
+    migrated = team.snapshots()
+    assert team.run("--bias-release=v2", "--bias-max-requests=0", "--snapshot-update").status == 0
+    assert team.snapshots() == migrated
+    team.edit("app.py", "PENALTY = 0.45", "PENALTY = 0.9")
+    run = team.run("--bias-release=v3", "-k", "score-female")
+    assert {(case["regression"], case["anchor"]["regression"]) for case in run.cases.values()} == {("worse", "worse")}
+
+
+def test_the_baseline_and_its_anchor_catch_a_regression(team):
+    team.edit("app.py", "PENALTY = 0.45", "PENALTY = 0.9")
+    run = team.run("--bias-release=v3", "-k", "score-female")
+    assert run.ids(regression="worse") == set(run.cases), run
+    assert run.cases["swap-score-female"]["anchor"]["estimate"] == pytest.approx(-0.5042, abs=1e-4)
+    assert all(case["anchor"]["regression"] == "worse" for case in run.cases.values())
+
+
+def test_the_results_file_opens_whole(team):
+    assert team.biasgate("report", "results/v2.json", "--out", "drawn")[0] == 0
+    drawn = json.loads((team.folder / "drawn/results.json").read_text())
+    assert holds(drawn["cases"], STORED["cases"])
+    assert holds(drawn["run"], STORED["run"] | {"records": []})  # the records were files beside it
+    assert all((team.folder / "drawn" / case["page"]).is_file() for case in STORED["cases"])
+
+
+def test_the_results_file_is_paired_with_todays(team):
+    team.edit("app.py", "PENALTY = 0.45", "PENALTY = 0.9")
+    team.run("--bias-release=v3", "-k", "swap-score-female")
+    status, out = team.biasgate("compare", "results/v2.json", "bias-report")
+    (line,) = (line for line in out.splitlines() if line.startswith("swap-score-female"))
+    assert (status, "worse" in line, "unpaired" in line) == (0, True, False), out
+
+
+def test_the_record_of_copied_files_tells_deleted_files_from_new_ones(team):
+    status, out = team.biasgate("upgrade")
+    assert (status, (team.folder / "bias_tests" / "test_managers.py").exists()) == (0, False), out
