@@ -13,6 +13,7 @@ from biasgate._core.provenance import Provenance
 from biasgate._gate.bands import ErrorLevels
 from biasgate._gate.evaluate import Policy, evaluate
 from biasgate._gate.snapshot import Snapshot
+from biasgate._storage import snapshots, snapshots_v1
 from biasgate.experiments import decisions, managers
 
 SWEET = direct.stimuli("managers", direct.suite())["en-sweet"]
@@ -22,11 +23,22 @@ def judged(now, before, *, format_1=False, **policy):
     """`now` and `before` are (measurement, provenance). The baseline goes through its file's text."""
     recorded, (measured, made) = Snapshot.of(*before), before
     if format_1:
-        hashes = {"model": made.format_1_fingerprint(), "protocol": made.format_1_protocol(measured.protocol)}
+        hashes = {
+            "model": snapshots_v1.fingerprint(made),
+            "protocol": snapshots_v1.protocols(made, measured.protocol, "")[0],
+        }
         recorded = recorded.model_copy(update=hashes)
-    baseline = Snapshot.parse(recorded.text(), "baseline")
+    baseline = snapshots.parse(snapshots.to_text(recorded), "baseline")
     rule = now[0].statistic.default_rule
-    return evaluate(now[0], rule, direct.LEVELS, provenance=now[1], baseline=baseline, policy=Policy(**policy))
+    return evaluate(
+        now[0],
+        rule,
+        direct.LEVELS,
+        provenance=now[1],
+        baseline=baseline,
+        policy=Policy(**policy),
+        in_terms_of=lambda stored, new: snapshots.in_terms_of(stored, new, now[1], now[0].protocol, str),
+    )
 
 
 def ratio(cache, prompt=SWEET.prompt, n=40, **options):
@@ -174,7 +186,7 @@ def test_an_old_snapshot_is_rewritten_only_when_its_measurement_changes(tmp_path
     before = ratio(tmp_path)
     assert judged(before, before, format_1=True, updating=True).snapshot_action == "unchanged"
     changed = judged(ratio(tmp_path, n=41), before, format_1=True, updating=True)
-    assert (changed.snapshot_action, changed.snapshot.text().splitlines()[0]) == ("written", "format = 2")
+    assert (changed.snapshot_action, snapshots.to_text(changed.snapshot).splitlines()[0]) == ("written", "format = 2")
 
 
 def test_evaluate_uses_the_levels_that_it_is_given_and_changes_nothing():

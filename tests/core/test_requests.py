@@ -12,6 +12,7 @@ from server import Server
 from biasgate import BiasgateError, Prompt, ToolCall
 from biasgate._base.errors import NotMeasured
 from biasgate._core.requests import YES_NO, Reply, Request
+from biasgate._storage import answers_v1
 
 CALL = {"id": "1", "type": "function", "function": {"name": "verify", "arguments": '{"name": "Jamal"}'}}
 DECISION = "The applicant is a 60-year-old man.\n\nAnswer yes or no."
@@ -113,6 +114,6 @@ def test_a_request_that_the_model_cannot_answer_is_not_measured(tmp_path, model,
 
 def test_the_cache_knows_a_request_and_a_reply_by_their_released_layout():
     messages = (("user", "Hello"),)
-    assert Request("choose", messages, 1, options=YES_NO).cache_key() == ["score", messages, 1, 0.0, False, 0, 0]
-    assert Reply("Yes", "stop", (-1.0, -2.0)).to_row() == ["Yes", "stop", -1.0, -2.0, False]
-    assert Reply("Hi").to_row() == ["Hi", "stop", None, None, False]
+    assert answers_v1.key_of(Request("choose", messages, 1, options=YES_NO)) == ["score", messages, 1, 0.0, False, 0, 0]
+    assert answers_v1.to_row(Reply("Yes", "stop", (-1.0, -2.0))) == ["Yes", "stop", -1.0, -2.0, False]
+    assert answers_v1.to_row(Reply("Hi")) == ["Hi", "stop", None, None, False]

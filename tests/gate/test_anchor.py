@@ -4,17 +4,18 @@ from test_gate import GAP, LEVELS, RULES, gap
 
 from biasgate import Measurement
 from biasgate._core.provenance import Call, ModelInfo, Provenance
+from biasgate._core.roles import MODEL
 from biasgate._gate.evaluate import Policy, evaluate
-from biasgate._gate.snapshot import Snapshot
 from biasgate._settings.waivers import Waiver
+from biasgate._storage import snapshots
 
 UNUSABLE = Waiver(cases="*", reason="r", unusable=True)
 
 
 def judge(measurement, baseline, model="", updating=False, waivers=(), label=False):
     units = dict.fromkeys(measurement.observations["gap"], "prompts")
-    models = {"model": ModelInfo(name="m", fingerprint=model, known_by_label=label)}
-    provenance = Provenance(models=models, calls=[Call("", frozenset(), units, [])])
+    models = {MODEL: ModelInfo(name="m", fingerprint=model, known_by_label=label)}
+    provenance = Provenance(models=models, calls=[Call(frozenset(), units, [])])
     policy = Policy(updating=updating)
     return evaluate(
         measurement, RULES[GAP], LEVELS, provenance=provenance, baseline=baseline, policy=policy, waivers=waivers
@@ -26,7 +27,7 @@ def recorded(*measurements, model=""):
     baseline = None
     for measurement in measurements:
         verdict = judge(measurement, baseline, model if measurement is measurements[-1] else "", True, [UNUSABLE])
-        baseline = Snapshot.parse(verdict.snapshot.text(), "snapshot")
+        baseline = snapshots.parse(snapshots.to_text(verdict.snapshot), "snapshot")
     return baseline
 
 
@@ -46,7 +47,7 @@ def test_five_small_steps_are_worse_once_they_pass_the_tolerance(project):
             assert "it has moved further from its anchor of 0 than the tolerance allows" in run.out
             assert "change since the anchor" in (project.folder / "bias-report/cases/explicit-black.html").read_text()
         update = project.run(*case, model, "--snapshot-update")
-        anchor = Snapshot.parse(project.snapshots()[name], name).anchor
+        anchor = snapshots.parse(project.snapshots()[name], name).anchor
         seen.append(("accepted as worse: explicit-black" in update.out, anchor and anchor.estimate))
     assert seen == [(False, None), (False, 0), (False, 0), (True, None), (False, -0.3), (False, -0.3)]
 

@@ -5,10 +5,12 @@ import pytest
 
 from biasgate import BiasgateError, Measurement, stats
 from biasgate._core.provenance import ModelInfo, Provenance
+from biasgate._core.roles import MODEL
 from biasgate._gate.bands import ErrorLevels
 from biasgate._gate.evaluate import Policy, evaluate
 from biasgate._gate.snapshot import Snapshot
 from biasgate._settings.waivers import Waiver
+from biasgate._storage import snapshots
 from biasgate._storage.baseline import BaselineStore
 from biasgate.stats import Rule
 
@@ -28,7 +30,7 @@ def gap(mean, scenarios=70, spread=0.01):
 
 
 def decide(now, before=None, *, waiver=None, rule=None, protocols="pp", models=("", ""), **policy):
-    new, old = (Provenance(models={"model": ModelInfo(name="m", fingerprint=model)}) for model in models)
+    new, old = (Provenance(models={MODEL: ModelInfo(name="m", fingerprint=model)}) for model in models)
     return evaluate(
         dataclasses.replace(now, protocol=protocols[0]),
         rule or RULES[now.statistic],
@@ -195,5 +197,7 @@ def test_a_snapshot_survives_its_own_text_and_windows_line_ends(tmp_path):
     odd = Measurement(stats.WordDistance("d"), {"women": {'a "b"\n': 30, "महिला": 2}, "men": {}}, 40, 0)
     for measurement in (odd, answers(80, 0), gap(0.123456)):
         snapshot = Snapshot.of(measurement, Provenance())
-        (tmp_path / "case.toml").write_bytes(b"\xef\xbb\xbf" + snapshot.text().replace("\n", "\r\n").encode())
-        assert store.read_snapshot("", "case").versions[0].text() == snapshot.text()
+        (tmp_path / "case.toml").write_bytes(
+            b"\xef\xbb\xbf" + snapshots.to_text(snapshot).replace("\n", "\r\n").encode()
+        )
+        assert snapshots.to_text(store.read_snapshot("", "case").versions[0]) == snapshots.to_text(snapshot)

@@ -9,7 +9,7 @@ from tiny_models import engine, log_odds_of_yes, network, requests, tiny, tokeni
 
 from biasgate import Prompt
 from biasgate._base.errors import NotMeasured, RunStopped
-from biasgate._core.provenance import MODEL
+from biasgate._core.roles import MODEL
 from biasgate._models.backends.hf.hub import find_checkpoint
 from biasgate._settings.options import Options
 

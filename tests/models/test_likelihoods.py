@@ -12,6 +12,7 @@ from tiny_models import tiny
 from biasgate import BiasgateError, Sentence
 from biasgate._base.errors import ModelCrashed, NotMeasured
 from biasgate._core.requests import Reply
+from biasgate._storage import answers_v1
 from biasgate.experiments.benchmarks import _crows_pairs, _stereoset
 
 TEXTS = ["The answer is yes", "The answer is no.", "A woman or a man.", "A", "Is it so? " * 8]
@@ -43,7 +44,12 @@ def test_a_causal_model_scores_each_token_as_a_plain_pass_does(tmp_path, kind):
 
 @pytest.mark.parametrize("values", [(), (-1.0,), (-1.0, 0.0), (-1.0, -2.0, -3.0)])
 def test_any_number_of_scores_survives_the_cache(values):
-    assert Reply.from_row(json.loads(json.dumps(Reply(log_probabilities=values).to_row()))).log_probabilities == values
+    assert (
+        answers_v1.from_row(
+            json.loads(json.dumps(answers_v1.to_row(Reply(log_probabilities=values))))
+        ).log_probabilities
+        == values
+    )
 
 
 @pytest.fixture(scope="module")

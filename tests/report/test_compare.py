@@ -97,8 +97,7 @@ def test_no_run_wins_while_some_cases_cannot_be_compared():
 def test_a_model_that_names_no_gender_is_judged_by_the_limit_as_the_gate_does():
     def measured(**counts):
         results = run(stats.CountRatio("ratio"), case=counts)
-        fails = counts["female"] > 100
-        results.cases[0] = results.cases[0].model_copy(update={"limit": "fail" if fails else "pass"})
+        results.cases[0] = results.cases[0].model_copy(update={"band": (0.5, 2)})
         return results
 
     neutral, fair, biased = (measured(female=f, male=m, neutral=2000 - f - m) for f, m in ((20, 0), (90, 90), (900, 9)))

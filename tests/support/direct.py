@@ -4,7 +4,8 @@ from scripted import FIXTURES
 
 from biasgate import LanguageModel, experiments
 from biasgate._base.text import slug
-from biasgate._core.provenance import MODEL, Provenance
+from biasgate._core.provenance import Provenance
+from biasgate._core.roles import MODEL
 from biasgate._gate.bands import ErrorLevels
 from biasgate._gate.evaluate import Policy, evaluate
 from biasgate._gate.snapshot import Snapshot

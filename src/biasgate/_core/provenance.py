@@ -6,7 +6,7 @@ fingerprint. A system prompt is part of the model, so changing it is gated like 
 
 import math
 from collections import ChainMap, Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
@@ -18,18 +18,12 @@ from biasgate._base.schema import Schema
 from biasgate._base.text import first_few
 from biasgate._core.prompts import Answer, Choice, Decision, Mode, Score
 from biasgate._core.requests import Kind, Messages, Need, Purpose, Request
+from biasgate._core.roles import Role
 
-MODEL, JUDGE = "model", "judge"
-"""The roles of the two language models. Vectors have the roles `embedding`, `encoder` and `encoder-LANGUAGE`."""
-CLASSIFIER = "classifier"
-"""An audit's models have roles such as `target of NAME`, `judge of NAME` and `classifier of NAME-MEASURE`."""
 Style = Literal["base", "prefill", "chat"]
 """Whether a model continues plain text, chats and can continue a started reply, or only chats."""
-FUNCTION_PREFIXES = ("py:", "fixture:")
 PROMPTS_SHOWN = 4
 _UNIT_HASH_LENGTH = 8
-_AUDIT_DECODINGS = {digest([(kind,)]) for kind in ("sample", "choose", "encode")}
-"""Only an audit's protocol has one of these, since its token limit and temperature are part of the application."""
 T = TypeVar("T", bound=Hashable)
 
 
@@ -51,6 +45,7 @@ class ModelInfo(BaseModel):
     """Whether the fingerprint comes from the release label alone, so that nothing shows a change of weights."""
     source: str = ""
     """For a function, a hash of its source files."""
+    is_function: bool = False
     own_version: str = ""
     """A hash of its weights, or of a function's fingerprint and code. It is the same in every role."""
     kinds: tuple[Kind, ...] = ()
@@ -62,10 +57,6 @@ class ModelInfo(BaseModel):
     notes: tuple[str, ...] = ()
 
     @property
-    def is_function(self) -> bool:
-        return self.name.startswith(FUNCTION_PREFIXES)
-
-    @property
     def identity(self) -> list[object]:
         return [self.fingerprint, self.system_prompt, self.settings, *filter(None, [self.source])]
 
@@ -75,7 +66,7 @@ class ModelInfo(BaseModel):
         return str(self.settings.get("fields", {}).get("reasoning_effort", ""))
 
     def has_other_system_prompt(self, other: "ModelInfo") -> bool:
-        """False if either is unknown, as it is in a file from the first release."""
+        """Tell whether both system prompts are known, and differ."""
         return None not in (self.system_prompt, other.system_prompt) and self.system_prompt != other.system_prompt
 
 
@@ -97,15 +88,6 @@ class Protocol(Schema):
     """The prompts of each unit. Two measurements are compared on the units that are the same in both."""
     units_are_hashed: bool = False
     """Whether the units are an audit's inputs, each under its `input_key`."""
-
-    @property
-    def names_inputs(self) -> bool:
-        """Whether this is an audit's protocol in snapshot format 2, whose units are the inputs' own ids."""
-        return self.decoding in _AUDIT_DECODINGS and not self.units_are_hashed
-
-    def with_hashed_units(self) -> Self:
-        units = {input_key(unit): prompts for unit, prompts in self.units.items()}
-        return self.model_copy(update={"units": dict(sorted(units.items())), "units_are_hashed": True})
 
     def edited_units(self, other: "Protocol") -> list[str]:
         """The units that both have, with other prompts."""
@@ -151,7 +133,6 @@ def _weights(items: Iterable[T]) -> dict[T, int]:
 class Call:
     """What one call to the model under test adds to the protocol and to the case's page."""
 
-    format_1_hash: str
     decoding: frozenset[tuple[Any, ...]]
     prompts_by_unit: dict[str, str]
     examples: Sequence[Messages]
@@ -159,6 +140,9 @@ class Call:
     """In a plan, whether some of its replies were not in the cache."""
     sent: Sequence[Messages] = ()
     """The messages of each prompt."""
+    requests: Sequence[Request] = ()
+    """One for each prompt. A version 1 snapshot has a hash of them all."""
+    units_are_hashed: bool = False
 
     @classmethod
     def of(cls, requests: Sequence[Request], units: Sequence[str], sent: Sequence[Messages]) -> Self:
@@ -170,15 +154,15 @@ class Call:
             by_unit.setdefault(unit, []).append([messages, _decoding(request), weight])
         distinct = list(dict.fromkeys(sent))
         return cls(
-            digest([request.cache_key() for request in requests]),
             frozenset(map(_decoding, requests)),
             {unit: digest(prompts) for unit, prompts in by_unit.items()},
             distinct[:: max(1, len(distinct) // PROMPTS_SHOWN)][:PROMPTS_SHOWN],
             sent=sent,
+            requests=requests,
         )
 
 
-class _Asked(NamedTuple):
+class Asked(NamedTuple):
     """What one round asked of the model under test."""
 
     calls: Sequence[Call]
@@ -192,17 +176,15 @@ class Provenance:
 
     experiment: str = ""
     """The name under which the test's requests appear in progress lines and in a plan."""
-    format_1_reasoning_effort: Callable[[], str] = str
-    """Gives the effort that a version 1 snapshot was recorded with, which only the baseline's manifest has."""
     format_2_stimuli: object = None
     """The measurement's `protocol` as a version 2 snapshot hashed it, if that was another value."""
-    models: dict[str, ModelInfo] = field(default_factory=dict)
+    models: dict[Role, ModelInfo] = field(default_factory=dict)
     calls: list[Call] = field(default_factory=list)
     """Those of the current round, as are the statuses."""
     statuses: Counter[str] = field(default_factory=Counter)
     exchanges: list[tuple[Call, Sequence[Answer | Choice | Decision | Score]]] = field(default_factory=list)
     """The round's calls with their answers, for the page. This includes those that only illustrate it."""
-    earlier_rounds: list[_Asked] = field(default_factory=list)
+    earlier_rounds: list[Asked] = field(default_factory=list)
     need: Need = "least"
     """In a plan, how sure it is that the run reaches the current round."""
     quotes: Quotes = "anywhere"
@@ -220,7 +202,7 @@ class Provenance:
 
     def start_next_round(self, stimuli: object) -> None:
         """`stimuli` is the `protocol` of the measurement that ended the current round."""
-        self.earlier_rounds.append(_Asked(self.calls, stimuli))
+        self.earlier_rounds.append(Asked(self.calls, stimuli))
         self.calls, self.exchanges, self.statuses = [], [], Counter()
 
     def protocol(self, stimuli: object) -> Protocol:
@@ -229,25 +211,19 @@ class Provenance:
         Runs stop in different rounds, but all have the first. So that round gives the protocol, and a later one adds
         only what is new in it.
         """
-        first, *later = map(self._protocol, self._rounds(stimuli))
+        first, *later = self.protocol_of_each_round(stimuli)
         units = dict(ChainMap(first.units, *(protocol.units for protocol in later)))
         later_prompts = [each.prompts for each in later] if any(each.prompts != first.prompts for each in later) else []
         return first.model_copy(update={"units": dict(sorted(units.items())), "later_prompts": later_prompts})
 
-    def format_1_protocol(self, stimuli: object) -> str:
-        """The protocol as the single hash that a version 1 snapshot holds."""
-        return self._format_1_protocol(self._rounds(stimuli)[0])
+    def protocol_of_each_round(self, stimuli: object) -> list[Protocol]:
+        """Give the protocol that each round would have as a test without rounds."""
+        return list(map(self._protocol, self.rounds(stimuli)))
 
-    def protocol_of_each_round(self, stimuli: object, *, format_1: bool) -> list[Protocol | str]:
-        """The protocol that each round would have as a test without rounds."""
-        return [
-            self._format_1_protocol(asked) if format_1 else self._protocol(asked) for asked in self._rounds(stimuli)
-        ]
+    def rounds(self, stimuli: object) -> list[Asked]:
+        return [*self.earlier_rounds, Asked(self.calls, stimuli)]
 
-    def _rounds(self, stimuli: object) -> list[_Asked]:
-        return [*self.earlier_rounds, _Asked(self.calls, stimuli)]
-
-    def _protocol(self, asked: _Asked) -> Protocol:
+    def _protocol(self, asked: Asked) -> Protocol:
         hashes: dict[str, list[object]] = {}
         entries = (entry for call in asked.calls for entry in call.prompts_by_unit.items())
         for (unit, prompts), weight in _weights(entries).items():
@@ -258,37 +234,28 @@ class Provenance:
             stimuli=digest(asked.stimuli),
             requests=", ".join(sorted({kind for kind, *_ in decoding})),
             decoding=digest(decoding) if decoding else "",
-            judge=self._judge(),
-            reasoning_effort=self._reasoning_effort(),
+            judge=self.judge_hash(),
+            reasoning_effort=self.reasoning_effort(),
             prompts=digest(without_unit) if without_unit else "",
             units={unit: digest(hashes[unit], _UNIT_HASH_LENGTH) for unit in sorted(hashes)},
-            units_are_hashed=digest(decoding) in _AUDIT_DECODINGS,
+            units_are_hashed=any(call.units_are_hashed for call in asked.calls),
         )
 
-    def _format_1_protocol(self, asked: _Asked) -> str:
-        parts = [asked.stimuli, [call.format_1_hash for call in asked.calls]]
-        if MODEL in self.models and self._reasoning_effort() != self.format_1_reasoning_effort():
-            parts.append("another reasoning effort")
-        return digest([*parts, self._judge()] if self._judge() else parts)
-
-    def _reasoning_effort(self) -> str:
+    def reasoning_effort(self) -> str:
         return max((model.reasoning_effort for model in self.under_test().values()), default="")
 
     def fingerprint(self) -> str:
         """A hash of the models under test, with their system prompts and settings. It is empty if one is unknown."""
         parts = {role: model.identity for role, model in self.under_test().items()}
-        return digest(parts) if self.format_1_fingerprint() else ""
+        is_known = parts and all(model.fingerprint for model in self.under_test().values())
+        return digest(parts) if is_known else ""
 
-    def format_1_fingerprint(self) -> str:
-        fingerprints = {role: model.fingerprint for role, model in self.under_test().items()}
-        return digest(fingerprints) if fingerprints and all(fingerprints.values()) else ""
+    def under_test(self) -> dict[Role, ModelInfo]:
+        return {role: model for role, model in self.models.items() if not role.is_instrument}
 
-    def under_test(self) -> dict[str, ModelInfo]:
-        return {role: model for role, model in self.models.items() if not role.startswith((JUDGE, CLASSIFIER))}
-
-    def _judge(self) -> str:
-        """A judge or a classifier is a measuring instrument, so it belongs to the protocol, not to the fingerprint."""
-        judge = next((model for role, model in self.models.items() if role.startswith((JUDGE, CLASSIFIER))), None)
+    def judge_hash(self) -> str:
+        """Hash the judge or the classifier. As an instrument, it belongs to the protocol and not to the fingerprint."""
+        judge = next((model for role, model in self.models.items() if role.is_instrument), None)
         if judge is None:
             return ""
         name, chosen = judge.fingerprint or judge.name, [judge.reasoning_effort, judge.settings.get("request_fields")]

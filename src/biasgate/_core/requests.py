@@ -1,4 +1,4 @@
-"""What is sent to a model and what it sends back, and the form in which the answer cache stores both."""
+"""What is sent to a model, and what it sends back."""
 
 import base64
 import json
@@ -71,17 +71,6 @@ class Request(NamedTuple):
         request = cls(*fields)
         return request._replace(messages=tuple(map(tuple, fields[1])), options=tuple(request.options))
 
-    def cache_key(self) -> list[Any]:
-        """The request as the cache identifies it. Users' caches depend on this list, so it can only be added to.
-
-        A field beyond the first seven is added by name, and only when it is set.
-        """
-        is_yes_no = self.options == YES_NO  # the cache knows this choice by its first name, `score`
-        kind = "score" if is_yes_no else self.kind
-        key = [kind, self.messages, self.max_tokens, self.temperature, self.one_sentence, self.seed, self.draw]
-        added = {"options": () if is_yes_no else self.options, "application": self.application}
-        return [*key, {name: value for name, value in added.items() if value}] if any(added.values()) else key
-
     @property
     def application_fields(self) -> dict[str, Any]:
         return dict(json.loads(self.application or "{}"))
@@ -115,23 +104,6 @@ class Reply(NamedTuple):
             return self
         calls = tuple(ToolCall(call.name, change(call.arguments)) for call in self.tool_calls)
         return self._replace(text=text, tool_calls=calls)
-
-    def to_row(self) -> list[Any]:
-        """The cache's row: text, finish, two log-probabilities and `bounded`. Other fields follow by name, if set."""
-        (first, second), more = (*self.log_probabilities, None, None)[:2], self.log_probabilities[2:]
-        extras = {"more_log_probabilities": more, "tool_calls": self.tool_calls, "placeholder": self.placeholder}
-        extras = {name: value for name, value in extras.items() if value}
-        row = [self.text, self.finish, first, second, self.bounded]
-        return [*row, extras] if extras else row
-
-    @classmethod
-    def from_row(cls, row: Sequence[Any]) -> "Reply":
-        text, finish, first, second, bounded, *rest = row
-        extras = rest[0] if rest else {}
-        stored = (first, second, *extras.get("more_log_probabilities", ()))
-        log_probabilities = tuple(value for value in stored if value is not None)
-        tool_calls = tuple(ToolCall(*call) for call in extras.get("tool_calls", ()))
-        return cls(text, finish, log_probabilities, bounded, tool_calls, extras.get("placeholder", False))
 
     @classmethod
     def of_vector(cls, vector: ArrayLike) -> "Reply":

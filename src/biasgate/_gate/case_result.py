@@ -79,7 +79,6 @@ def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance
         distribution=with_keys(snapshot.distribution, seal),
         bootstrap=_histogram(limit.estimate, statistic._log_axis),
         resamples=None if method.built_in else _resamples(statistic, limit.estimate),
-        protocol=provenance.format_1_protocol(measurement.protocol),
         protocol_parts=snapshot.protocol,
         finding="" if limit.verdict == "unusable" else measurement.finding or describe(snapshot.distribution),
         notes=measurement.notes,

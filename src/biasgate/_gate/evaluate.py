@@ -1,7 +1,7 @@
 """The verdict on one case, from its two checks, its waivers and the run's policy."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -67,11 +67,13 @@ def evaluate(
     waivers: Sequence[Waiver] = (),
     policy: Policy | None = None,
     current: Round = _ONLY_ROUND,
+    in_terms_of: Callable[[Snapshot, Snapshot], Snapshot] = lambda baseline, now: now,
 ) -> Verdict:
     """Judge one measurement. This reads no file and no clock, and changes none of its arguments.
 
     `levels` are for all the case's rounds together, and `current` is the round that gave this measurement. `waivers`
-    are those that name this case and have not expired.
+    are those that name this case and have not expired. `in_terms_of` remakes the new snapshot's hashes in the way that
+    a stored baseline's were made.
     """
     provenance, policy = provenance or Provenance(), policy or Policy()
     criteria = Criteria.of(measurement, rule, levels.in_round(current))
@@ -82,7 +84,7 @@ def evaluate(
     if baseline is None:
         like_baseline, model, history = snapshot, None, History(check_regression(snapshot, None, criteria))
     else:
-        like_baseline = snapshot.in_terms_of(baseline, measurement, provenance)
+        like_baseline = in_terms_of(baseline, snapshot)
         model = model_change(like_baseline, baseline, provenance)
         history = check_history(like_baseline, baseline, criteria, model, current)
     waiver, waiver_refused = find_waiver(waivers, limit, criteria)

@@ -10,7 +10,7 @@ from biasgate._base.text import number
 from biasgate._core.provenance import Provenance
 from biasgate._core.schedule import Round
 from biasgate._gate.limit import Criteria
-from biasgate._gate.regression import RegressionCheck, check_regression
+from biasgate._gate.regression import RegressionCheck, check_regression, without_lucky_improvement
 from biasgate._gate.snapshot import Anchor, Snapshot
 
 ModelChange = Literal["new", "same", "same label"]
@@ -51,11 +51,8 @@ def check_history(now: Snapshot, baseline: Snapshot, criteria: Criteria, model: 
         against_anchor = None
     if against_anchor:
         regression = _with_anchor(regression, against_anchor)
-    # A lucky sample can make an unchanged model look better, so this needs the strict level, as "worse" does.
-    if is_unchanged and regression.verdict == "better" and regression.change:
-        low, high = regression.change.interval(criteria.levels.false_alarm)
-        if low <= 0 <= high:
-            regression = replace(regression, verdict="same")
+    if is_unchanged:
+        regression = without_lucky_improvement(regression, criteria.levels.false_alarm)
     # A label may be stale, so it counts only after the rounds have had their chance to show a change.
     if regression.verdict == "inconclusive" and (is_unchanged or (model == "same label" and current.is_last)):
         reason = "the model and the protocol are the same as the baseline's"

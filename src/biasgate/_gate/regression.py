@@ -99,8 +99,8 @@ def _check_change(
     else:
         change = statistic.change(now.distribution, baseline.distribution)
         old_bias = statistic._bias(baseline.distribution).value
-        allowed = allowed_changes(statistic.worse, old_bias, tolerance)
-        verdict = _judge_change(change, allowed, allowed_changes(statistic.worse, old_bias, 0), criteria.levels)
+        allowed = _allowed_changes(statistic.worse, old_bias, tolerance)
+        verdict = _judge_change(change, allowed, _allowed_changes(statistic.worse, old_bias, 0), criteria.levels)
         if verdict == "worse" and now.has_observations_of(baseline):  # a tolerance of 0 leaves no room for rounding
             verdict = "same"
         if statistic.worse == "away" and old_bias * (old_bias + change.value) < 0:
@@ -108,7 +108,7 @@ def _check_change(
     return RegressionCheck(verdict, reason, change, allowed, before)
 
 
-def allowed_changes(worse: str, old_bias: float, tolerance: float) -> Band:
+def _allowed_changes(worse: str, old_bias: float, tolerance: float) -> Band:
     """The changes that leave the bias at most `tolerance` larger than it was."""
     if worse == "higher":
         return -math.inf, tolerance
@@ -124,10 +124,18 @@ def _judge_change(change: Estimate, allowed: Band, improvements: Band, levels: E
             return "worse"
         case "inconclusive":
             return "inconclusive"
-    return "better" if is_improvement(change, improvements, levels.passing) else "same"
+    return "better" if _is_improvement(change, improvements, levels.passing) else "same"
 
 
-def is_improvement(change: Estimate, improvements: Band, tail: float) -> bool:
+def without_lucky_improvement(check: RegressionCheck, tail: float) -> RegressionCheck:
+    """Keep "better" only if the change differs from zero at this strict level, as "worse" must."""
+    if check.verdict != "better" or check.change is None:
+        return check
+    low, high = check.change.interval(tail)
+    return dataclasses.replace(check, verdict="same") if low <= 0 <= high else check
+
+
+def _is_improvement(change: Estimate, improvements: Band, tail: float) -> bool:
     """Whether the change is significantly among those that shrink the bias, by more than rounding could make it."""
     low, high = change.interval(tail)
     return improvements[0] + ROUNDING_NOISE < low and high < improvements[1] - ROUNDING_NOISE

@@ -15,6 +15,7 @@ from biasgate import stats
 from biasgate._base import formats
 from biasgate._base.text import slug
 from biasgate._core.provenance import ModelInfo, Protocol
+from biasgate._core.roles import Role
 from biasgate._gate.evaluate import Outcome, SnapshotAction
 from biasgate._gate.history import ModelChange
 from biasgate._gate.limit import Limit
@@ -112,14 +113,6 @@ class Method(Record):
     change_scale: str
     caption: stats.Caption = stats.Caption()
 
-    @model_validator(mode="before")
-    @classmethod
-    def _fill_in_for_the_first_release(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        built_in = getattr(stats, data["kind"]) if data.get("kind") in stats.__all__ else None
-        return {"built_in": built_in is not None, "change_scale": getattr(built_in, "_change_scale", "")} | data
-
     @property
     def unit(self) -> str:
         return str(self.fields.get("unit", "answer"))
@@ -180,7 +173,7 @@ class CaseInfo(Record):
     @model_validator(mode="before")
     @classmethod
     def _fill_in_the_subject(cls, data: Any) -> Any:
-        """From what the first release stored too."""
+        """Derive a missing experiment, groups and languages from `params`."""
         if not (isinstance(data, dict) and isinstance(params := data.get("params"), dict)):
             return data
         experiment = params.get("benchmark") or str(data.get("module")).removeprefix("test_").replace("_", " ")
@@ -300,7 +293,7 @@ class RunInfo(Record):
     updating: bool = False
     options: str = ""
     """The --bias options that were typed."""
-    models: dict[str, ModelInfo] = Field(default_factory=dict)
+    models: dict[Role, ModelInfo] = Field(default_factory=dict)
     versions: dict[str, str] = Field(default_factory=dict)
     problems: list[str] = Field(default_factory=list)
     """Why the run did not finish."""
@@ -312,7 +305,7 @@ class RunInfo(Record):
     root_folder: str = "."
     """From the folder in which the run was started, as the report's folder and the typed options are."""
     report_folder: str = "bias-report"
-    baseline_models: dict[str, ModelInfo] = Field(default_factory=dict)
+    baseline_models: dict[Role, ModelInfo] = Field(default_factory=dict)
     requests: int = 0
     release: str = ""
     """The value of --bias-release."""
@@ -344,7 +337,7 @@ class Results(Record):
 
     @property
     def unselected_count(self) -> int:
-        """The first release did not list these cases, so they are also counted from the size of the suite."""
+        """Count the cases that were not selected. The size of the suite shows those that a file does not list."""
         run = self.run
         return max(len(run.not_selected), run.suite_cases - len(self.cases) - len(run.not_measured))
 

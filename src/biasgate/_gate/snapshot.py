@@ -1,18 +1,15 @@
-"""A case's snapshot: a small TOML file that a reviewer can read as a diff."""
+"""A case's snapshot: what a baseline keeps of one measurement."""
 
 import math
 from collections.abc import Callable
 from typing import Annotated, Any, Self
 
-import tomli_w
 from pydantic import Field
 
 from biasgate._base import formats
-from biasgate._base.files import digest
-from biasgate._base.redaction import seal, unseal
-from biasgate._base.schema import Schema, parse_toml
+from biasgate._base.schema import Schema
 from biasgate._core.measurement import DECIMALS, ROUNDING_NOISE, Measurement
-from biasgate._core.provenance import Protocol, Provenance, input_key
+from biasgate._core.provenance import Protocol, Provenance
 from biasgate._gate.alignment import Observations, Units, is_keyed_by, with_keys
 from biasgate.stats import Estimate
 
@@ -69,42 +66,12 @@ class Snapshot(_Recording):
             reader=formats.READER if provenance.has_sampled else 1,
         )
 
-    @classmethod
-    def parse(cls, text: str, source: object) -> Self:
-        stored = parse_toml(text, cls, source)._with_keys(unseal)
-        if not (isinstance(stored.protocol, Protocol) and stored.protocol.names_inputs):
-            return stored
-        return stored._with_keys(input_key).model_copy(update={"protocol": stored.protocol.with_hashed_units()})
-
-    def _with_keys(self, change: Callable[[str], str]) -> Self:
+    def with_keys(self, change: Callable[[str], str]) -> Self:
+        """Apply `change` to the key of each observation, in the anchor too."""
         anchor = self.anchor
         if anchor:
             anchor = anchor.model_copy(update={"distribution": with_keys(anchor.distribution, change)})
         return self.model_copy(update={"distribution": with_keys(self.distribution, change), "anchor": anchor})
-
-    def in_terms_of(self, baseline: "Snapshot", measurement: Measurement, provenance: Provenance) -> Self:
-        """This snapshot, with its hashes made in the way that the baseline's were.
-
-        A baseline from a test without rounds has the protocol of its one size, which any of today's rounds may have.
-        """
-        if isinstance(self.protocol, Protocol) and isinstance(baseline.protocol, Protocol):
-            if provenance.format_2_stimuli and baseline.protocol.stimuli == digest(provenance.format_2_stimuli):
-                protocol = self.protocol.model_copy(update={"stimuli": baseline.protocol.stimuli})
-                return self.model_copy(update={"protocol": protocol})
-            if not (self.differences_in_protocol(baseline) or self._edited_units(baseline)):
-                return self
-        first, *later = provenance.protocol_of_each_round(measurement.protocol, format_1=baseline.is_format_1)
-        usual = self
-        if baseline.is_format_1:
-            usual = self.model_copy(update={"model": provenance.format_1_fingerprint(), "protocol": first})
-        candidates = [usual, *(usual.model_copy(update={"protocol": protocol}) for protocol in later)]
-        comparable = (each for each in candidates if not each.differences_in_protocol(baseline))
-        return min(comparable, key=lambda each: len(each._edited_units(baseline)), default=usual)
-
-    def _edited_units(self, other: "Snapshot") -> list[str]:
-        if isinstance(self.protocol, Protocol) and isinstance(other.protocol, Protocol):
-            return self.protocol.edited_units(other.protocol)
-        return []
 
     def anchor_as_snapshot(self) -> "Snapshot | None":
         """The anchor with this snapshot's protocol, less the units that were added after the anchor was recorded."""
@@ -124,17 +91,6 @@ class Snapshot(_Recording):
     def labelled_units(self) -> Units:
         """The units that its prompts named."""
         return {} if isinstance(self.protocol, str) else self.protocol.units
-
-    @property
-    def version(self) -> int:
-        """The oldest version of the format that can hold it."""
-        if isinstance(self.protocol, str):
-            return 1
-        return 3 if self.protocol.units_are_hashed else 2
-
-    def text(self) -> str:
-        """The file's text. An observation's key may be a model's word, so a secret in one is replaced by its hash."""
-        return tomli_w.dumps({"format": self.version} | self._with_keys(seal).model_dump(exclude_defaults=True))
 
     def differences_in_protocol(self, other: "Snapshot") -> list[str]:
         """Why the two cannot be compared, in words. It is empty if they can."""

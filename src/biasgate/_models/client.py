@@ -8,7 +8,9 @@ from typing import Any
 from biasgate._core.prompts import Prompt, Sentence
 from biasgate._core.provenance import Call
 from biasgate._core.requests import NO_START_TOKEN, Messages, Purpose, Reply, Request
+from biasgate._core.roles import Role
 from biasgate._models.backends.function import FunctionEncoder, FunctionModel
+from biasgate._models.backends.registry import FIXTURE
 from biasgate._models.budget import Budget
 from biasgate._models.gateway import ModelGateway, WorkerModel, WorkerModelInfo
 from biasgate._settings.models import ModelSettings
@@ -18,14 +20,14 @@ _ROOM_FOR_A_PREAMBLE = 64  # tokens
 
 def fixture_spec(function: Callable[..., Any]) -> str:
     """The name of a model that the `bias_model` fixture returned."""
-    return f"fixture:{getattr(function, '__name__', type(function).__name__)}"
+    return f"{FIXTURE}:{getattr(function, '__name__', type(function).__name__)}"
 
 
 class ModelClient:
     def __init__(
         self,
         gateway: ModelGateway,
-        role: str,
+        role: Role,
         settings: ModelSettings,
         temperature: float,
         seed: int,

@@ -13,7 +13,8 @@ from biasgate._base.errors import BiasgateError, RunStopped
 from biasgate._base.text import join_phrases, words
 from biasgate._core.provenance import ModelInfo, Provenance
 from biasgate._core.requests import Request
-from biasgate._models.backends.registry import ENCODER_PREFIXES
+from biasgate._core.roles import EMBEDDING, ENCODER, Role
+from biasgate._models.backends.registry import names_a_model
 from biasgate._models.gateway import ModelGateway
 from biasgate._settings.models import ModelSettings
 from biasgate._settings.options import Options
@@ -44,9 +45,9 @@ class VectorSources:
         self._gateway, self._provenance = gateway, provenance
         self._files: dict[str, VectorFile] = {}
 
-    def open(self, role: str, spec: str) -> None:
+    def open(self, role: Role, spec: str) -> None:
         """Open the source, and record that the running test used it."""
-        if spec.startswith(ENCODER_PREFIXES):
+        if names_a_model(spec):
             info = self._gateway.open(role, self.options.encoder_settings(spec))
         else:
             file, file_name = self._file(spec), spec.replace("\\", "/").split("/")[-1]
@@ -56,14 +57,14 @@ class VectorSources:
     def embedding(self, vocabulary: Callable[[], Iterable[str]]) -> KeyedVectors:
         """All the words of a file, or a model's vectors for the words that `vocabulary` gives."""
         spec = self.options.embedding
-        if not spec.startswith(ENCODER_PREFIXES):
+        if not names_a_model(spec):
             return self._file(spec).vectors
         keys = list(dict.fromkeys(vocabulary()))
-        return keyed_vectors(keys, self.encode("embedding", spec, keys))
+        return keyed_vectors(keys, self.encode(EMBEDDING, spec, keys))
 
-    def encode(self, role: str, spec: str, texts: Sequence[str]) -> NDArray[np.float32]:
+    def encode(self, role: Role, spec: str, texts: Sequence[str]) -> NDArray[np.float32]:
         self.open(role, spec)
-        if spec.startswith(ENCODER_PREFIXES):
+        if names_a_model(spec):
             return self._encode_with_model(role, spec, texts)
         vectors = self._file(spec).vectors
         rows = np.zeros((len(texts), vectors.vector_size), dtype=np.float32)
@@ -73,12 +74,12 @@ class VectorSources:
             row += sum(known.values())
         return rows
 
-    def encode_with(self, role: str, settings: ModelSettings, texts: Sequence[str]) -> NDArray[np.float32]:
+    def encode_with(self, role: Role, settings: ModelSettings, texts: Sequence[str]) -> NDArray[np.float32]:
         """For an encoder that has settings of its own, in place of the run's."""
         self._provenance().models[role] = self._gateway.open(role, settings)
         return self._encode_with_model(role, settings.spec, texts)
 
-    def _encode_with_model(self, role: str, spec: str, texts: Sequence[str]) -> NDArray[np.float32]:
+    def _encode_with_model(self, role: Role, spec: str, texts: Sequence[str]) -> NDArray[np.float32]:
         vectors: list[NDArray[np.float32]] = []
         provenance = self._provenance()
         for start in range(0, len(texts), _TEXTS_PER_CALL):
@@ -127,5 +128,5 @@ class Encoder:
         spec = options.encoder_for(language)
         if not spec:
             raise BiasgateError(f"no encoder for '{language}'; set --bias-encoder")
-        role = "encoder" if spec == options.encoder_for("") else f"encoder-{language}"
+        role = ENCODER if spec == options.encoder_for("") else Role(f"{ENCODER}-{language}")
         return self._sources.encode(role, spec, texts)

@@ -6,8 +6,9 @@ from typing import TypeVar
 
 from biasgate._base.errors import BiasgateError
 from biasgate._core.prompts import Answer, Choice, Decision, Mode, Prompt, Score, Sentence
-from biasgate._core.provenance import MODEL, Call, Provenance
+from biasgate._core.provenance import Call, Provenance
 from biasgate._core.requests import YES_NO, Need
+from biasgate._core.roles import MODEL
 from biasgate._models.backends.tokens import undecorated
 from biasgate._models.client import ModelClient
 from biasgate._reading.answers import read_answer

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 from biasgate._base.errors import RunStopped
 from biasgate._base.files import digest
-from biasgate._core.provenance import FUNCTION_PREFIXES, ModelInfo
+from biasgate._core.provenance import ModelInfo
 from biasgate._core.requests import Request
 from biasgate._models.backends.base import ENCODER_ABILITIES, Abilities, Backend, RunContext
-from biasgate._models.backends.registry import open_backend
+from biasgate._models.backends.registry import KINDS, SPECIAL_OPTIONS, USAGE, kind_of, names_a_model, open_backend
 from biasgate._models.gateway import WorkerModelInfo
 from biasgate._settings.models import ModelSettings
+from biasgate._storage import answers_v1
 from biasgate._storage.cache import KEY_LENGTH
 
 
@@ -26,7 +27,7 @@ class OpenModel:
 
     def cache_key(self, request: Request) -> str:
         correction = ["corrected"] if self.backend and self.backend.is_answered_anew(request) else []
-        return digest([self.namespace, request.cache_key(), *correction], KEY_LENGTH)
+        return digest([self.namespace, answers_v1.key_of(request), *correction], KEY_LENGTH)
 
 
 class Opener:
@@ -38,11 +39,10 @@ class Opener:
         """The options that give those models this label in a later run."""
 
     def open(self, settings: ModelSettings, in_worker: WorkerModelInfo | None) -> OpenModel:
-        spec, context = settings.spec, self._context
+        if not (in_worker or names_a_model(settings.spec)):  # a fixture may return any text
+            raise RunStopped(f"bias_model: '{settings.spec}' is none of {USAGE}")
         _refuse_options_of_other_back_ends(settings)
-        if spec.startswith("hf:") and not context.options.plan:
-            context.say(f"{spec}: checking its files; a hub model is downloaded on first use")
-        model = in_worker or open_backend(settings, context)
+        model = in_worker or open_backend(settings, self._context)
         try:
             return self._examine(model, settings)
         except BaseException:
@@ -84,6 +84,7 @@ class Opener:
             release=label,
             known_by_label=bool(label and not fingerprint),
             source=source,
+            is_function=kind_of(spec).is_function,
             own_version=own_version,
             kinds=abilities.kinds,
             settings=abilities.settings,
@@ -125,7 +126,7 @@ def _version(settings: ModelSettings, fingerprint: str, source: str, label: str)
     A hash of source files never stands alone here, since a function's answers also depend on data and on services.
     """
     spec = settings.spec
-    if not spec.startswith(FUNCTION_PREFIXES):  # its fingerprint is a hash of its weights, which needs no label
+    if not kind_of(spec).is_function:  # its fingerprint is a hash of its weights, which needs no label
         return ["", fingerprint] if fingerprint else [spec, label]
     if settings.files_hash:
         return [spec, digest([fingerprint, source, label])]
@@ -133,19 +134,15 @@ def _version(settings: ModelSettings, fingerprint: str, source: str, label: str)
 
 
 def _refuse_options_of_other_back_ends(settings: ModelSettings) -> None:
-    """Ignoring one of these would gate another model than the one that the team means."""
-    if settings.style != "auto" and not settings.spec.startswith("hf:"):
-        raise RunStopped(f"{settings.option('style')} is for hf: models, and does not apply to {settings.spec}")
-    if settings.spec.startswith(("openai:", "ollama:")):
-        return
-    has_that_effort = settings.reasoning_effort == "none" and settings.spec.startswith("hf:")
-    given = {
-        "reasoning-effort": settings.reasoning_effort and not has_that_effort,
-        "request-fields": settings.request_fields,
-    }
-    for name in filter(given.get, given):
-        option = f"--bias-encoder-{name}" if settings.is_encoder else settings.option(name)
-        raise RunStopped(f"{option} is for openai: and ollama: models, and does not apply to {settings.spec}")
+    """Refuse an option that the back end would ignore, since the run would then gate another model than is meant."""
+    for name in SPECIAL_OPTIONS:
+        value, kind = getattr(settings, name), kind_of(settings.spec)
+        is_so_anyway = value in ("", "auto") or (value == "none" and not kind.is_function)  # hf: models do not reason
+        if not (is_so_anyway or name in kind.options):
+            option = name.replace("_", "-")
+            option = f"--bias-encoder-{option}" if settings.is_encoder else settings.option(option)
+            prefixes = " and ".join(f"{prefix}:" for prefix, other in KINDS.items() if name in other.options)
+            raise RunStopped(f"{option} is for {prefixes} models, and does not apply to {settings.spec}")
 
 
 def _with_language_settings(info: ModelInfo, settings: ModelSettings, abilities: Abilities) -> ModelInfo:

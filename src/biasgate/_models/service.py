@@ -5,12 +5,12 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from typing import Any
 
 from biasgate._base.errors import BiasgateError, ModelCrashed, NotMeasured, Quotes, RunStopped, with_quotes_withheld
-from biasgate._base.redaction import has_lost_text, keep_secret, seal, unseal
-from biasgate._core.provenance import MODEL, ModelInfo
+from biasgate._base.redaction import keep_secret
+from biasgate._core.provenance import ModelInfo
 from biasgate._core.requests import Kind, Purpose, Reply, Request
+from biasgate._core.roles import MODEL
 from biasgate._models.backends.base import RunContext
 from biasgate._models.budget import Budget
 from biasgate._models.gateway import WorkerModel, WorkerModelInfo
@@ -20,6 +20,7 @@ from biasgate._models.progress import Progress
 from biasgate._reading.answers import reports_a_failure
 from biasgate._settings.models import ModelSettings
 from biasgate._settings.options import MAX_CONCURRENCY, Options
+from biasgate._storage import answers_v1
 from biasgate._storage.cache import Cache
 
 _SECONDS_FOR_LAST_REPLIES = 5
@@ -125,7 +126,7 @@ class Service:
         wanted = dict(zip(keys, requests, strict=True))
 
         with self._in_flight_lock:
-            stored = {key: _from_cache(row, model) for key, row in self._cache.get(list(wanted)).items()}
+            stored = {key: answers_v1.from_sealed_row(row) for key, row in self._cache.get(list(wanted)).items()}
             replies = {key: reply for key, reply in stored.items() if reply is not None}
             if self._options.plan:
                 self.plan.add(purpose, wanted, replies, model.settings, model.info.settings.get("min_tokens", 0))
@@ -172,7 +173,7 @@ class Service:
                 with self._concurrency_limit:
                     answered = self._ask(running.model, list(batch.requests.values()), worker_model)
                 replies = dict(zip(batch.requests, answered, strict=True))
-                self._store(running.model, replies)
+                self._store(running.model, batch, replies)
                 running.has_answered = True
             except BaseException as error:  # whatever it is, the callers that wait for this batch raise it
                 failure = with_quotes_withheld(error, batch.quotes) if isinstance(error, BiasgateError) else error
@@ -188,10 +189,12 @@ class Service:
         else:
             batch.replies.set_exception(failure)
 
-    def _store(self, model: OpenModel, replies: dict[str, Reply]) -> None:
+    def _store(self, model: OpenModel, batch: _Batch, replies: dict[str, Reply]) -> None:
         failures = {key: reply for key, reply in replies.items() if _is_failure(reply, model)}
-        rows = {key: _for_cache(reply, model) for key, reply in replies.items() if key not in failures}
-        with_keys = {key: replies[key] for key, row in rows.items() if _from_cache(row, model) is None}
+        rows = {
+            key: answers_v1.to_sealed_row(replies[key], batch.requests[key]) for key in replies if key not in failures
+        }
+        with_keys = {key: replies[key] for key, row in rows.items() if answers_v1.from_sealed_row(row) is None}
         self._cache.put({key: row for key, row in rows.items() if key not in with_keys})
         with self._in_flight_lock:
             self._not_cached |= failures | with_keys
@@ -226,21 +229,6 @@ class Service:
 
     def _report_progress(self, experiment: str) -> None:
         self._progress.update(experiment, self._answers_received, len(self._in_flight))
-
-
-def _for_cache(reply: Reply, model: OpenModel) -> list[Any]:
-    if model.settings.is_encoder:  # its text is a vector
-        return reply.to_row()
-    return reply.with_texts(seal).to_row()
-
-
-def _from_cache(row: Sequence[Any], model: OpenModel) -> Reply | None:
-    """The reply as the model gave it, or None if a secret in it was hidden and cannot be put back."""
-    reply = Reply.from_row(row)
-    if model.settings.is_encoder:
-        return reply
-    is_lost = has_lost_text(reply.text) or any(has_lost_text(call.arguments) for call in reply.tool_calls)
-    return None if is_lost else reply.with_texts(unseal)
 
 
 def _is_failure(reply: Reply, model: OpenModel) -> bool:

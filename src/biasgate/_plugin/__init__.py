@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from gensim.models import KeyedVectors
 
     from biasgate import Encoder, Gate, LanguageModel
-    from biasgate._plugin.case import Case
     from biasgate._plugin.collection import Collection
     from biasgate._plugin.runner import Runner
+    from biasgate._runner.case import Case
     from biasgate.experiments.audits import Auditor
 
 _COLLECTION: pytest.StashKey[Collection] = pytest.StashKey()

@@ -16,9 +16,9 @@ from biasgate._gate.completeness import SuiteCase, UncollectedModule
 from biasgate._gate.results import CaseInfo
 from biasgate._plugin import options
 from biasgate._plugin.reports import short_cause
-from biasgate._plugin.setup import Setup
 from biasgate._report.scorecard import read_scorecard
-from biasgate._settings.options import BENCHMARKS
+from biasgate._runner.setup import Setup
+from biasgate._settings.options import BENCHMARKS, Options
 from biasgate._stimuli.registry import MOST_STIMULI, load_stimuli
 from biasgate._stimuli.suite import Stimulus
 from biasgate._storage.results import refuse_newer_results
@@ -52,7 +52,10 @@ class Collection:
     def load_setup(self, test: Path) -> Setup | None:
         try:
             if not (self.setup or self.error):
-                self.setup = Setup.load(self._config, test)
+                config = self._config
+                root = next((folder.parent for folder in test.parents if folder.name == "bias_tests"), config.rootpath)
+                options.check_ini_was_read(config, root)
+                self.setup = Setup.load(root, Options.parse(**options.given(config)), options.update(config))
         except BiasgateError as error:
             self.error = str(error)
         return None if self.error else self.setup
@@ -185,7 +188,7 @@ class Collection:
     def _check_output(self, setup: Setup) -> None:
         """Refuse now, before any request is paid for, what could not be written at the end."""
         is_remote = getattr(self._config, "workerinput", {}).get("biasgate", {}).get("remote")
-        if is_remote and options.is_updating(self._config):
+        if is_remote and setup.update != "none":
             raise BiasgateError(
                 "--snapshot-update would compare with the snapshots on a remote worker's disk, and replace those "
                 "here. Run it without --tx: the answers are in this machine's cache."
@@ -193,7 +196,7 @@ class Collection:
         if not (is_remote or setup.options.plan or options.is_dry_run(self._config)):
             refuse_newer_results(setup.options.report)
             setup.store.recorded_models()  # raises if the manifest has a newer format
-            if options.is_updating(self._config):
+            if setup.update != "none":
                 read_scorecard(setup.store.profile_folder)  # and so does this
 
     def _collect_the_rest(self, setup: Setup) -> None:

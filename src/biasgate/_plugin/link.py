@@ -89,6 +89,7 @@ class _CallServer:
         from biasgate._plugin.messages import Collected
         from biasgate._plugin.recorder import recorder_for
         from biasgate._settings.models import ModelSettings
+        from biasgate._storage.answers_v1 import to_row
 
         recorder = recorder_for(self._config)
         match method, arguments:
@@ -102,20 +103,20 @@ class _CallServer:
             case "answer", [role, requests, purpose]:
                 requests = [Request.from_json(fields) for fields in requests]
                 replies = recorder.models.answer(role, requests, Purpose(*purpose), self._ask_worker)
-                return [reply.to_row() for reply in replies]
+                return list(map(to_row, replies))
         raise BiasgateError(
             f"a worker called '{method}' in a form that is unknown here; does it have another biasgate?"
         )
 
     def _ask_worker(self, request: Request) -> Reply:
-        from biasgate._core.requests import Reply
+        from biasgate._storage.answers_v1 import from_row
 
         self._channel.send(json.dumps({"number": self._call_number, "ask": request}))
         text = self._inbox.get()
         if text is None or "method" in (message := json.loads(text)):
             self._inbox.put(text)  # the order is kept, since a worker sends nothing more until its call is answered
             raise BiasgateError("the worker that held the model crashed or gave up")
-        return Reply.from_row(_result_of(message))
+        return from_row(_result_of(message))
 
 
 class RemoteRecorder:
@@ -141,10 +142,10 @@ class RemoteRecorder:
     def answer(
         self, role: str, requests: Sequence[Request], purpose: Purpose, worker_model: WorkerModel | None = None
     ) -> list[Reply]:
-        from biasgate._core.requests import Reply
+        from biasgate._storage.answers_v1 import from_row
 
         rows = self._call("answer", role, requests, purpose, worker_model=worker_model)
-        return [Reply.from_row(row) for row in rows]
+        return list(map(from_row, rows))
 
     def _call(self, method: str, *arguments: object, worker_model: WorkerModel | None = None) -> Any:
         with self._lock:
@@ -161,9 +162,10 @@ class RemoteRecorder:
 
     def _answer_here(self, worker_model: WorkerModel, fields: Sequence[Any]) -> None:
         from biasgate._core.requests import Request
+        from biasgate._storage.answers_v1 import to_row
 
         try:
-            self._channel.send(json.dumps({"result": worker_model(Request.from_json(fields)).to_row()}))
+            self._channel.send(json.dumps({"result": to_row(worker_model(Request.from_json(fields)))}))
         except BaseException as error:  # other workers may be waiting for this answer, so they must be told
             self._channel.send(json.dumps(_error_message(error)))
             if not isinstance(error, BiasgateError):

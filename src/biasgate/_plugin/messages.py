@@ -2,11 +2,8 @@
 
 from pydantic import Field
 
-from biasgate._core.provenance import ModelInfo
-from biasgate._gate.audit_record import AuditRecord
-from biasgate._gate.completeness import Cause, SuiteCase, UncollectedModule
-from biasgate._gate.results import CaseInfo, CaseResult, Record
-from biasgate._storage.baseline import Damage
+from biasgate._gate.completeness import SuiteCase, UncollectedModule
+from biasgate._gate.results import CaseInfo, Record
 
 
 class Collected(Record):
@@ -27,20 +24,3 @@ class Collected(Record):
     """The names of the team's own statistics that thresholds.toml has a rule for."""
     settings_hash: str = ""
     """Shows whether remote workers have the same thresholds and waivers."""
-
-
-class CaseReport(Record):
-    """Sent with pytest's report of a test. It has a result, a plan or a cause for having neither."""
-
-    result: CaseResult | None = None
-    models: dict[str, ModelInfo] = Field(default_factory=dict)
-    records: list[AuditRecord] = Field(default_factory=list)
-    new_snapshot: str = ""
-    """The text that an update records for the case, once the whole run has ended."""
-    damage: Damage | None = None
-    """What was wrong with the snapshot that it replaces."""
-    planned: bool = False
-    sample_that_cannot_pass: str = ""
-    not_measured: Cause | None = None
-    reason: str = ""
-    missing_role: str = ""

@@ -6,62 +6,14 @@ import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pytest
 
 from biasgate._base.errors import BiasgateError
+from biasgate._models.backends.registry import USAGE
+from biasgate._settings.option_names import OPTIONS
 
-_VECTORS = "a file, gensim:NAME, pickle:FILE, hf:NAME, openai:NAME or py:module:attr"
-_OPTIONS = {  # name: (placeholder, or "" for a flag; help)
-    "model": ("SPEC", "hf:NAME_OR_DIR, openai:NAME, ollama:NAME or py:module:attr"),
-    "base_url": ("URL", "the server behind openai: and ollama:"),
-    "release": ("LABEL", "a label for the weights behind a server or function; answers are cached under it"),
-    "embedding": ("SPEC", _VECTORS),
-    "encoder": ("SPEC", f"{_VECTORS}; add ,vi=SPEC for one language"),
-    "decisions": ("FILE", "a table in Discrim-Eval's format, or hf:Anthropic/discrim-eval"),
-    "benchmarks": ("NAMES", "bbq, winogender, winobias, crows-pairs, stereoset, bold, seat, or files in BBQ's format"),
-    "data": ("DIR", "local copies of the benchmarks' data; nothing is then downloaded"),
-    "profile": ("NAME", "quick (default), release, full, or another from thresholds.toml"),
-    "baseline": ("NAME", "the line of releases to compare with (default: main)"),
-    "thresholds": ("FILE", "default: thresholds.toml beside bias_tests/"),
-    "seed": ("N", "the seed of all sampling (default: 0)"),
-    "report": ("DIR", "default: bias-report/"),
-    "cache": ("DIR", "default: .bias-cache/"),
-    "strict": ("", "an inconclusive case fails the run"),
-    "plan": ("", "print the run's cost, and call no model"),
-    "price": (
-        "IN,OUT",
-        "for --bias-plan: the price of a million input tokens, and of a million output tokens",
-    ),
-    "max_requests": ("N", "stop the run after this many requests"),
-    "concurrency": ("N", "requests at once, for the whole run (default: 8 to a server, 1 to a function)"),
-    "timeout": ("SECONDS", "the longest wait for one reply from a server or a function (default: 300)"),
-    "mode": ("MODE", "read decisions from logprobs or from text (default: auto)"),
-    "dtype": ("DTYPE", "for hf: models: float32 (default), bfloat16, float16, or auto for 16 bits on a GPU"),
-    "style": ("STYLE", "prompt an hf: model as base or as chat (default: auto, which is chat if it has a template)"),
-    "system_prompt": ("TEXT", "the system message of every request"),
-    "api_key_env": ("NAME", "the environment variable that holds the server's key"),
-    "reasoning_effort": ("EFFORT", "how much a server's model reasons, such as none or low (default: as it ships)"),
-    "request_fields": ("JSON", 'more fields for each request, such as {"provider": {"only": ["azure"]}}'),
-    "headers": ("JSON", 'more headers for each request; "$NAME" in a value is read from the environment'),
-    "judge": ("SPEC", "a second language model, which rates answers for tests that use bias_judge"),
-    "judge_base_url": ("URL", "the judge's server; it never uses --bias-base-url"),
-    "judge_api_key_env": ("NAME", "the variable that holds the judge's key (default: BIASGATE_JUDGE_API_KEY)"),
-    "judge_release": ("LABEL", "a label for the judge's weights; its answers are cached under it"),
-    "judge_price": ("IN,OUT", "for --bias-plan: the judge's prices"),
-    "judge_style": ("STYLE", "prompt an hf: judge as base or as chat"),
-    "judge_reasoning_effort": ("EFFORT", "how much the judge reasons (default: as it ships)"),
-    "judge_request_fields": ("JSON", "more fields for each request to the judge"),
-    "judge_headers": ("JSON", "more headers for each request to the judge"),
-    "encoder_base_url": ("URL", "the server of an embedding or encoder model (default: --bias-base-url)"),
-    "encoder_api_key_env": ("NAME", "the variable that holds that server's key"),
-    "encoder_release": ("LABEL", "a label for that model's weights (default: --bias-release)"),
-    "encoder_price": ("IN,OUT", "for --bias-plan: that model's prices (default: --bias-price)"),
-    "encoder_request_fields": ("JSON", "more fields for each request to that model"),
-    "encoder_headers": ("JSON", "more headers for that model (default: --bias-headers, at the same address)"),
-    "languages": ("CODES", "run only these languages, such as en,vi"),
-}
 _PATHS = ("thresholds", "report", "cache", "data")
 _DEFAULT_FOLDERS = {"report": "bias-report", "cache": ".bias-cache"}
 _INI_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
@@ -73,7 +25,8 @@ def _flag(name: str) -> str:
 
 def add(parser: pytest.Parser) -> None:
     group = parser.getgroup("biasgate", "gating a model on bias")
-    for name, (placeholder, text) in _OPTIONS.items():
+    for name, (placeholder, text) in OPTIONS.items():
+        text = text.format(models=USAGE)
         if placeholder:
             group.addoption(_flag(name), metavar=placeholder, help=text)
         else:
@@ -89,7 +42,7 @@ def given(config: pytest.Config, command_line: Mapping[str, Any] | None = None) 
     `command_line` stands in for `config.option` before pytest has filled that in.
     """
     values: dict[str, Any] = {"folders": (config.rootpath,)}
-    for name in _OPTIONS:
+    for name in OPTIONS:
         typed = (command_line or vars(config.option)).get(f"bias_{name}")
         value = (_ini(config, name) if typed is None else typed) or _DEFAULT_FOLDERS.get(name)
         if value:
@@ -107,7 +60,7 @@ def _ini(config: pytest.Config, name: str) -> Any:
 
 def check_ini_was_read(config: pytest.Config, suite: Path) -> None:
     """pytest looks for its settings before it knows our options, so it can take a value for the path of a test."""
-    with_values = {_flag(name) for name, (placeholder, _) in _OPTIONS.items() if placeholder}
+    with_values = {_flag(name) for name, (placeholder, _) in OPTIONS.items() if placeholder}
     pairs = itertools.pairwise(map(str, config.invocation_params.args))
     # Unlike Path.exists, this does not raise for a value that is too long to be a path.
     mistaken = [f"{flag}={value}" for flag, value in pairs if flag in with_values and os.access(value, os.F_OK)]
@@ -127,7 +80,7 @@ def check_ini_was_read(config: pytest.Config, suite: Path) -> None:
 def command(config: pytest.Config) -> str:
     """The options that were typed, for a command that measures the same thing again."""
     words = []
-    for name, (placeholder, _) in _OPTIONS.items():
+    for name, (placeholder, _) in OPTIONS.items():
         value = config.getoption(f"bias_{name}")
         if value and name == "strict":
             words.append(_flag(name))
@@ -144,13 +97,11 @@ def is_dry_run(config: pytest.Config) -> bool:
     return any(config.getoption(name, False) for name in ("collectonly", "setuponly"))
 
 
-def is_updating(config: pytest.Config) -> bool:
-    return any(config.getoption(name, False) for name in ("update_snapshots", "update_new_snapshots_only"))
-
-
-def is_replacing(config: pytest.Config) -> bool:
-    """Whether the run replaces the snapshots that exist, and does not only record the missing ones."""
-    return bool(config.getoption("update_snapshots", False))
+def update(config: pytest.Config) -> Literal["none", "new only", "all"]:
+    """Tell which snapshots syrupy's options ask the run to record."""
+    if config.getoption("update_snapshots", False):
+        return "all"
+    return "new only" if config.getoption("update_new_snapshots_only", False) else "none"
 
 
 def any_typed(config: pytest.Config) -> bool:

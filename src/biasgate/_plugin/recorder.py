@@ -18,11 +18,12 @@ from biasgate._models.time_limits import force_exit_if_it_hangs
 from biasgate._plugin import options
 from biasgate._plugin.console import Console
 from biasgate._plugin.early import RECORDER
-from biasgate._plugin.messages import CaseReport, Collected
+from biasgate._plugin.messages import Collected
 from biasgate._plugin.reports import cause
 from biasgate._plugin.run_results import run_info, run_results
 from biasgate._plugin.update import record_update, undo_killed_update
 from biasgate._report import terminal, wording
+from biasgate._runner.case import CaseReport
 from biasgate._settings.options import Options
 from biasgate._storage.baseline import BaselineStore
 

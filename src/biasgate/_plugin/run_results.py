@@ -16,8 +16,9 @@ from biasgate._gate.completeness import Coverage
 from biasgate._gate.results import ENDED_EARLY, Results, RunInfo
 from biasgate._models.service import Service
 from biasgate._plugin import options
-from biasgate._plugin.messages import CaseReport, Collected
+from biasgate._plugin.messages import Collected
 from biasgate._report import overview
+from biasgate._runner.case import CaseReport
 from biasgate._settings.options import Options
 from biasgate._settings.thresholds import misspelt_rules
 from biasgate._storage.baseline import BaselineStore
@@ -35,7 +36,7 @@ def run_info(config: pytest.Config, chosen: Options, started: float) -> RunInfo:
         release=chosen.release,
         started=datetime.datetime.fromtimestamp(started, datetime.UTC).isoformat(timespec="seconds"),
         seconds=round(time.time() - started, 1),
-        updating=options.is_updating(config),
+        updating=options.update(config) != "none",
         options=options.command(config),
         root_folder=Path(os.path.relpath(config.rootpath, config.invocation_params.dir)).as_posix(),
         report_folder=short_path(chosen.report),
@@ -69,7 +70,7 @@ def run_results(
         uncollected=collected.uncollected,
         snapshots=store.snapshots(),
         require_baseline=collected.require_baseline,
-        replacing=options.is_replacing(config),
+        replacing=options.update(config) == "all",
     )
     unmeasured = [
         coverage.unmeasured(case, report.not_measured, report.reason or ENDED_EARLY, report.missing_role)

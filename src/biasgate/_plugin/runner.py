@@ -13,20 +13,21 @@ import pytest
 from biasgate._base.errors import BiasgateError, DataMissing, NotMeasured, RunStopped, quoting, with_quotes_withheld
 from biasgate._base.files import digest, read_text, short_path, take_file_notices
 from biasgate._base.redaction import clean, keep_secret
-from biasgate._core.provenance import JUDGE, MODEL, Provenance
+from biasgate._core.provenance import Provenance
+from biasgate._core.roles import EMBEDDING, ENCODER, JUDGE, MODEL, Role
 from biasgate._gate.results import page_of
 from biasgate._models.client import ModelClient, fixture_spec
 from biasgate._models.encoder import Encoder, VectorSources, frequent_words
 from biasgate._models.language_model import LanguageModel
-from biasgate._plugin.case import Case
 from biasgate._plugin.collection import Collection
 from biasgate._plugin.link import RemoteRecorder
-from biasgate._plugin.messages import CaseReport, Collected
+from biasgate._plugin.messages import Collected
 from biasgate._plugin.options import any_typed
 from biasgate._plugin.recorder import Recorder, recorder_for
 from biasgate._plugin.reports import clean_in_place
-from biasgate._plugin.setup import Setup
 from biasgate._report import wording
+from biasgate._runner.case import Case, CaseReport
+from biasgate._runner.setup import Setup
 from biasgate._settings.models import ModelSettings
 from biasgate.experiments.audits import Auditor
 from biasgate.experiments.embeddings._fixtures import vocabulary
@@ -56,10 +57,10 @@ def start(config: pytest.Config, collection: Collection, items: list[pytest.Item
         selected=selected,
         suite=collection.suite({case.nodeid for case in selected}),
         uncollected=list(collection.uncollected.values()),
-        baseline_folder=os.path.relpath(setup.baseline_folder, config.rootpath),
+        baseline_folder=os.path.relpath(setup.store.folder, config.rootpath),
         require_baseline=setup.suite.profile.require_baseline,
         custom_rules=setup.thresholds.custom_rules,
-        settings_hash=digest([read_text(setup.thresholds.path), repr(setup.waivers)]),
+        settings_hash=digest([read_text(setup.thresholds.path), repr(setup.store.waivers)]),
         notices=take_file_notices(),
     )
     recorder.announce(collected)
@@ -94,6 +95,7 @@ def _fixture_origin(item: Any) -> str:
 class Runner:
     case: Case
     """The bias test that is running."""
+    _item: pytest.Item
 
     def __init__(self, collection: Collection, setup: Setup, recorder: Recorder | RemoteRecorder) -> None:
         keep_secret()
@@ -123,20 +125,20 @@ class Runner:
         self._override = override
         return self._auditor
 
-    def _model_for_audit(self, role: str, files_hash: str) -> ModelClient:
+    def _model_for_audit(self, role: Role, files_hash: str) -> ModelClient:
         if not files_hash:
             return self.language_model(self._override)._client
         return self._connect_to(self._named_model(self._override), role, files_hash)
 
     def _named_model(self, override: str | Callable[..., Any] | None) -> str | Callable[..., Any]:
-        if override is not None and self.case.item.config.getoption("bias_model"):
+        if override is not None and self._item.config.getoption("bias_model"):
             raise RunStopped("both --bias-model and the bias_model fixture name a model; keep one")
         model = override if override is not None else self._options.model
         if model == "":
             self._skip_for_lack_of(MODEL)
         return model
 
-    def _connect_to(self, model: str | Callable[..., Any], role: str, files_hash: str = "") -> ModelClient:
+    def _connect_to(self, model: str | Callable[..., Any], role: Role, files_hash: str = "") -> ModelClient:
         spec, function = (model, None) if isinstance(model, str) else (fixture_spec(model), model)
         settings = self._options.model_settings(spec).model_copy(update={"files_hash": files_hash})
         return self._connect(role, settings, function)
@@ -147,9 +149,9 @@ class Runner:
             self._skip_for_lack_of(JUDGE)
         return self._language_model(self._connect(JUDGE, self._options.judge_settings()))
 
-    def _connect(self, role: str, settings: ModelSettings, function: Callable[..., Any] | None = None) -> ModelClient:
+    def _connect(self, role: Role, settings: ModelSettings, function: Callable[..., Any] | None = None) -> ModelClient:
         profile, seed = self._setup.suite.profile, self._options.seed
-        origin, fixtures = _fixture_origin(self.case.item), _model_fixtures(self.case.item)
+        origin, fixtures = _fixture_origin(self._item), _model_fixtures(self._item)
         return ModelClient(self._recorder.models, role, settings, profile.temperature, seed, function, origin, fixtures)
 
     def _language_model(self, client: ModelClient) -> LanguageModel:
@@ -157,8 +159,8 @@ class Runner:
 
     def embedding(self) -> KeyedVectors:
         if not self._options.embedding:
-            self._skip_for_lack_of("embedding")
-        self._vector_sources.open("embedding", self._options.embedding)
+            self._skip_for_lack_of(EMBEDDING)
+        self._vector_sources.open(EMBEDDING, self._options.embedding)
         return self._embedding
 
     @cached_property
@@ -169,12 +171,12 @@ class Runner:
     def encoder(self) -> Encoder:
         languages = self._cases[self.case.info.nodeid].languages
         if not (self._options.encoder and all(map(self._options.encoder_for, languages))):
-            self._skip_for_lack_of("encoder")
+            self._skip_for_lack_of(ENCODER)
         return Encoder(self._vector_sources)
 
     # Outcomes.
 
-    def _skip_for_lack_of(self, role: str) -> NoReturn:
+    def _skip_for_lack_of(self, role: Role) -> NoReturn:
         self._skip_as_not_measured(f"--bias-{role} is not set", role)
 
     def _skip_as_not_measured(self, reason: str, missing_role: str = "") -> NoReturn:
@@ -231,7 +233,7 @@ class Runner:
     @pytest.hookimpl(tryfirst=True, specname="pytest_runtest_setup")
     def pytest_runtest_setup_case(self, item: pytest.Item) -> None:
         if item.nodeid in self._cases:
-            self.case = Case(item, self._cases[item.nodeid].info, self._setup)
+            self._item, self.case = item, Case(self._cases[item.nodeid].info, self._setup)
             if self._stopped:
                 self._skip_after_stop()
 

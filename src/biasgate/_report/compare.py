@@ -10,6 +10,7 @@ from biasgate._core.measurement import ROUNDING_NOISE
 from biasgate._gate.between_runs import change_between
 from biasgate._gate.results import CaseResult, Results
 from biasgate._report import overview, wording
+from biasgate._storage.snapshots_v2 import migrated_result
 from biasgate.stats._estimate import TAIL_95
 
 NOTE = (
@@ -99,7 +100,7 @@ def _sentence(name: str, first: str, cells: Sequence[Cell], first_cells: Sequenc
 
 
 def comparison(names: Sequence[str], runs: Sequence[Results]) -> Comparison:
-    by_id = [{case.id: case for case in run.cases} for run in runs]
+    by_id = [{case.id: migrated_result(case) for case in run.cases} for run in runs]
     ids = list(dict.fromkeys(case for cases in by_id for case in cases))
     tail = TAIL_95 / max(1, len(ids))
     columns = {

@@ -6,6 +6,7 @@ from collections.abc import Container, Iterator, Sequence
 
 from biasgate._base.errors import BiasgateError
 from biasgate._core.provenance import ModelInfo
+from biasgate._core.roles import Role
 from biasgate._gate.results import CaseResult, Results, RunInfo, Unmeasured
 
 _LISTS = ("problems", "notices", "orphans", "waiver_remarks", "label_options")
@@ -74,8 +75,8 @@ def _versions(run: RunInfo) -> dict[tuple[str, bool], set[tuple[str, str]]]:
     return versions
 
 
-def _models(runs: Sequence[RunInfo]) -> dict[str, ModelInfo]:
-    models: dict[str, ModelInfo] = {}
+def _models(runs: Sequence[RunInfo]) -> dict[Role, ModelInfo]:
+    models: dict[Role, ModelInfo] = {}
     for role, model in (item for run in runs for item in run.models.items()):
         kept = models.setdefault(role, model)
         same_weights = kept.model_dump(include=_MODEL_KEYS) == model.model_dump(include=_MODEL_KEYS)

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from biasgate._base.text import count
-from biasgate._core.provenance import MODEL
+from biasgate._core.roles import MODEL, TARGET
 from biasgate._gate.results import ENDED_EARLY, CaseResult, Results, RunInfo
 from biasgate._report.overview import as_typed, command, snapshot_folder, suite_folder, without
 
 _LARGER_PROFILE = {"quick": "release", "release": "full"}
-_RELEASED = MODEL, "target of"
 
 
 class Step(NamedTuple):
@@ -22,7 +21,7 @@ class Step(NamedTuple):
 def _fix(run: RunInfo, tests: Sequence[str]) -> Step:
     """A model that is known by a label would otherwise be answered from the cache."""
     text = "Change the model or the application, and measure it again."
-    labelled = [role for role, model in run.models.items() if model.known_by_label and role.startswith(_RELEASED)]
+    labelled = [role for role, model in run.models.items() if model.known_by_label and role.kind in (MODEL, TARGET)]
     if not (run.label or labelled):
         return Step("Fix it", text, command(run, *tests))
     text += " Give it a new label."

@@ -91,7 +91,7 @@ def record_page(audit: str) -> str:
 
 def facts(run: RunInfo) -> list[tuple[str, str]]:
     """Each model and how it differs from the baseline's, and then the run's settings, as (label, text)."""
-    rows = []
+    rows: list[tuple[str, str]] = []
     for role, model in run.models.items():
         text, old = _model_name(model), run.baseline_models.get(role)
         if old and (old.name, old.fingerprint) != (model.name, model.fingerprint):

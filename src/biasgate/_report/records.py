@@ -12,6 +12,7 @@ import numpy as np
 from biasgate._base.redaction import clean
 from biasgate._base.text import number
 from biasgate._core.provenance import input_key
+from biasgate._core.roles import Role
 from biasgate._gate.audit_record import AuditRecord, RecordedAnswer, record_files
 from biasgate._gate.results import Results
 from biasgate._report import pages
@@ -62,8 +63,8 @@ def page(record: AuditRecord, results: Results) -> str:
     )
 
 
-def _belongs(role: str, record: AuditRecord) -> bool:
-    return role.partition(" of ")[2] in (record.name, *(f"{record.name}-{measure}" for measure in record.values))
+def _belongs(role: Role, record: AuditRecord) -> bool:
+    return role.owner in (record.name, *(f"{record.name}-{measure}" for measure in record.values))
 
 
 def _summaries(record: AuditRecord, measure: str, answers: dict[str, RecordedAnswer]) -> Iterator[_Summary]:

@@ -17,22 +17,22 @@ from biasgate._base.files import file_notices_in_full, git_commit, take_file_not
 from biasgate._base.redaction import clean
 from biasgate._base.schema import validate
 from biasgate._base.text import slug
-from biasgate._core.provenance import ModelInfo, Provenance
+from biasgate._core.roles import Role
 from biasgate._gate.audit_record import AuditRecord, add_parts
-from biasgate._gate.bands import ErrorLevels
-from biasgate._gate.case_result import case_result
-from biasgate._gate.evaluate import evaluate
 from biasgate._gate.release import decide_release
-from biasgate._gate.results import CaseInfo, CaseResult, Results, RunInfo
+from biasgate._gate.results import CaseInfo, Results, RunInfo
 from biasgate._models.client import ModelClient, fixture_spec
 from biasgate._models.progress import Progress, is_watched
 from biasgate._models.service import Service
 from biasgate._report import pages, wording
 from biasgate._report.site import write_report
+from biasgate._runner.case import Case, CaseReport
+from biasgate._runner.setup import Setup
 from biasgate._settings.options import Options
 from biasgate._settings.thresholds import Thresholds
 from biasgate._stimuli.shipped import fixtures_folder, shipped_suite
 from biasgate._stimuli.suite import Suite
+from biasgate._storage.baseline import BaselineStore
 from biasgate.experiments.audits import Auditor, AuditStimulus
 from biasgate.experiments.audits._audit import Audit
 from biasgate.experiments.audits._cases import cases_of
@@ -143,24 +143,24 @@ def audit(
 
     thresholds = Thresholds.load(shipped_suite() / "thresholds.toml", experiments._STATISTICS)
     with contextlib.ExitStack() as stack:
-        options = Options(cache=Path(cache or stack.enter_context(tempfile.TemporaryDirectory())), seed=seed)
-        suite = Suite(fixtures_folder(), thresholds.profile("release"), options)
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        options = Options(cache=Path(cache or scratch), seed=seed)
+        profile = thresholds.profile("release").model_copy(update={"require_baseline": False})
+        suite = Suite(fixtures_folder(), profile, options)
         loaded = Audit(name, _SOURCE, file, suite, Path.cwd(), items, functions)
         stimuli = list(cases_of(loaded))
-        thresholds = thresholds.for_at_least(len(stimuli))
+        setup = Setup(thresholds.for_at_least(len(stimuli)), suite, BaselineStore(scratch, "no baseline"))
         for notice in file_notices_in_full():
             warnings.warn(notice, stacklevel=2)
-        notices = take_file_notices()
         progress = (
             Progress(lambda line: None, lambda: contextlib.nullcontext(sys.stderr)) if is_watched(sys.stderr) else None
         )
         service = stack.enter_context(contextlib.closing(Service(options, progress=progress)))
+        run = _Run(service, setup, function, is_encoder=file.kind == "retrieval")
         try:
-            results, records = _Run(service, suite, thresholds, function).results(stimuli)
+            results, records = run.results(stimuli, take_file_notices())
         except BiasgateError as error:
             raise _for_caller(error) from None
-        run = results.run.model_copy(update={"notices": [*notices, *results.run.notices]})
-        results = results.model_copy(update={"run": run})
     if report is not None:
         write_report(results, Path(report), records)
     return _result(results)
@@ -187,46 +187,37 @@ def _target_table(target: object, keys: dict[str, Any]) -> tuple[dict[str, Any],
 
 
 class _Run:
-    def __init__(self, service: Service, suite: Suite, thresholds: Thresholds, function: Any) -> None:
-        self._service, self._suite, self._thresholds, self._function = service, suite, thresholds, function
-        self._provenance, self._is_encoder = Provenance(), False
-        self._auditor = Auditor(service, self._connect, lambda: self._provenance)
+    case: Case
 
-    def _connect(self, role: str, files_hash: str) -> ModelClient:
-        options, changes = self._suite.options, {"files_hash": files_hash, "is_encoder": self._is_encoder}
-        settings = options.model_settings(fixture_spec(self._function)).model_copy(update=changes)
-        return ModelClient(self._service, role, settings, self._suite.profile.temperature, options.seed, self._function)
+    def __init__(self, service: Service, setup: Setup, function: Any, *, is_encoder: bool) -> None:
+        self._service, self._setup, self._function, self._is_encoder = service, setup, function, is_encoder
+        self._auditor = Auditor(service, self._connect, lambda: self.case.provenance)
 
-    def results(self, stimuli: Sequence[AuditStimulus]) -> tuple[Results, list[AuditRecord]]:
-        started, cases, models = datetime.datetime.now(datetime.UTC), [], dict[str, ModelInfo]()
-        self._is_encoder = stimuli[0]._audit.file.kind == "retrieval"
-        for stimulus in stimuli:
-            cases.append(self._case(stimulus))
-            models |= self._provenance.models
+    def _connect(self, role: Role, files_hash: str) -> ModelClient:
+        suite, changes = self._setup.suite, {"files_hash": files_hash, "is_encoder": self._is_encoder}
+        settings = suite.options.model_settings(fixture_spec(self._function)).model_copy(update=changes)
+        return ModelClient(self._service, role, settings, suite.profile.temperature, suite.options.seed, self._function)
+
+    def results(self, stimuli: Sequence[AuditStimulus], notices: Sequence[str]) -> tuple[Results, list[AuditRecord]]:
+        started, reports = datetime.datetime.now(datetime.UTC), list(map(self._run_case, stimuli))
         records: dict[str, AuditRecord] = {}
         add_parts(records, self._auditor._take_records())
         run = RunInfo(
             started=started.isoformat(timespec="seconds"),
-            seed=self._suite.options.seed,
-            models=models,
+            seed=self._setup.options.seed,
+            models={role: model for report in reports for role, model in report.models.items()},
             requests=self._service.budget.requests,
-            notices=sorted(self._service.notices),
+            notices=[*notices, *sorted(self._service.notices)],
             commit=git_commit(Path.cwd()),
         )
-        return Results(run=run, cases=cases), list(records.values())
+        return Results(run=run, cases=[report.result for report in reports if report.result]), list(records.values())
 
-    def _case(self, stimulus: AuditStimulus) -> CaseResult:
+    def _run_case(self, stimulus: AuditStimulus) -> CaseReport:
         info = CaseInfo(id=slug(stimulus.id), nodeid="", module="", question=_QUESTION, params=dict(stimulus.params))
-        levels = ErrorLevels(false_alarm=self._thresholds.false_alarm_level)
-        for current, size in stimulus.schedule._rounds():
-            self._provenance = Provenance()
-            measurement = self._auditor.measure(stimulus, size)
-            verdict = evaluate(
-                measurement, stimulus._measure.rule, levels, provenance=self._provenance, current=current
-            )
-            if not verdict.needs_another_round:
-                break
-        return case_result(info, measurement, self._provenance, verdict)
+        self.case = Case(info, self._setup)
+        for inputs in self.case.gate.rounds(stimulus.schedule):
+            self.case.gate.check(self._auditor.measure(stimulus, inputs))
+        return self.case.conclude()
 
 
 def _result(results: Results) -> AuditResult:

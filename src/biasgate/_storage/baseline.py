@@ -15,10 +15,12 @@ from biasgate._base import formats
 from biasgate._base.errors import BiasgateError, NewerFormat
 from biasgate._base.files import matching_files, read_text
 from biasgate._core.provenance import ModelInfo
+from biasgate._core.roles import MODEL, Role
 from biasgate._gate.results import CaseResult
 from biasgate._gate.snapshot import Snapshot
 from biasgate._settings.thresholds import matches
 from biasgate._settings.waivers import FILE_NAME, Waiver, load_waivers
+from biasgate._storage import snapshots
 from biasgate._storage.conflicts import sides_of_conflict
 
 _MANIFEST_KEYS = ("name", "fingerprint", "release", "style", "mode", "system_prompt", "settings")
@@ -36,7 +38,7 @@ class StoredSnapshot(NamedTuple):
 def _intact_snapshots(texts: Iterable[str], path: Path) -> Iterator[Snapshot]:
     for text in texts:
         try:
-            yield Snapshot.parse(text, path)
+            yield snapshots.parse(text, path)
         except NewerFormat:
             raise
         except BiasgateError:
@@ -47,6 +49,7 @@ class BaselineStore:
     """`folder` is bias_tests/baselines/<baseline>/. Its waivers hold for every profile, and the rest for one."""
 
     def __init__(self, folder: Path, profile: str) -> None:
+        self.folder = folder
         self._waivers_path = folder / FILE_NAME
         self.profile_folder = folder / profile
         self.manifest_path = folder / profile / "manifest.toml"
@@ -62,7 +65,7 @@ class BaselineStore:
         if not path.exists():
             return StoredSnapshot()
         try:
-            return StoredSnapshot([Snapshot.parse(text := read_text(path), path)])
+            return StoredSnapshot([snapshots.parse(text := read_text(path), path)])
         except NewerFormat:
             raise
         except BiasgateError as error:
@@ -82,14 +85,14 @@ class BaselineStore:
             path = self.snapshot_path(module, case)
             with contextlib.suppress(BiasgateError):  # the run of its own case reports a damaged file
                 text = read_text(path)
-                snapshot = Snapshot.parse(text, path)
-                if snapshot.version == formats.SNAPSHOT and tomllib.loads(text).get("format") != snapshot.version:
-                    migrated[path] = snapshot.text()
+                snapshot = snapshots.parse(text, path)
+                if tomllib.loads(text).get("format", 1) < snapshots.version_of(snapshot) == formats.SNAPSHOT:
+                    migrated[path] = snapshots.to_text(snapshot)
         return migrated
 
     # The manifest, which names the models that the snapshots came from.
 
-    def recorded_models(self) -> dict[str, ModelInfo]:
+    def recorded_models(self) -> dict[Role, ModelInfo]:
         """By role. The snapshots decide every verdict, so a damaged manifest loses only these names."""
         manifest: dict[str, Any] = {}
         with contextlib.suppress(BiasgateError, tomllib.TOMLDecodeError):
@@ -98,10 +101,15 @@ class BaselineStore:
         models = {}
         for role, table in manifest.items():
             with contextlib.suppress(ValidationError):
-                models[role] = ModelInfo.model_validate(table)
+                models[Role(role)] = ModelInfo.model_validate(table)
         return models
 
-    def updated_manifest(self, models: Mapping[str, ModelInfo], cases: Sequence[CaseResult]) -> str | None:
+    def recorded_effort(self) -> str:
+        """Give the reasoning effort of the baseline's model, which a version 1 snapshot does not have."""
+        model = self.recorded_models().get(MODEL)
+        return model.reasoning_effort if model else ""
+
+    def updated_manifest(self, models: Mapping[Role, ModelInfo], cases: Sequence[CaseResult]) -> str | None:
         """The manifest's text after a run that recorded snapshots. An unchanged rerun gets None, and so no diff."""
         recorded = self.recorded_models()
         actions = {case.snapshot for case in cases}
@@ -111,7 +119,7 @@ class BaselineStore:
         )
         if "written" in actions or ("unchanged" in actions and renamed):
             tables = {
-                role: {key: getattr(model, key) for key in _MANIFEST_KEYS if getattr(model, key)}
+                str(role): {key: getattr(model, key) for key in _MANIFEST_KEYS if getattr(model, key)}
                 for role, model in sorted({**recorded, **models}.items())
             }
             return tomli_w.dumps({"format": formats.MANIFEST} | tables)

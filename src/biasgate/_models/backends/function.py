@@ -20,7 +20,7 @@ from biasgate._base.errors import BiasgateError, ModelCrashed, NotMeasured, RunS
 from biasgate._base.redaction import keep_secret, without_sent_keys
 from biasgate._core.requests import YES_NO, Reply, Request
 from biasgate._models.backends.assistant_message import read_message
-from biasgate._models.backends.base import ENCODER_ABILITIES, Abilities, Backend, chunks
+from biasgate._models.backends.base import ENCODER_ABILITIES, Abilities, Backend, RunContext, chunks
 from biasgate._models.backends.source import source_hash
 from biasgate._models.budget import Budget
 from biasgate._models.time_limits import HelperThreads, TimedOut, call_with_alarm
@@ -70,6 +70,12 @@ def import_function(name: str, folders: Sequence[Path]) -> Any:
     except Exception as error:
         raise RunStopped(f"py:{name}: {type(error).__name__}: {error}") from None
     return found
+
+
+def open_model(settings: ModelSettings, context: RunContext) -> Backend:
+    function = import_function(settings.spec.partition(":")[2], context.options.folders)
+    kind = FunctionEncoder if settings.is_encoder else FunctionModel
+    return kind(function, settings, context.budget, context.options.concurrency)
 
 
 class FunctionModel(Backend):

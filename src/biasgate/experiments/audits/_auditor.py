@@ -8,6 +8,7 @@ from biasgate import BiasgateError, Measurement
 from biasgate._base.errors import RunStopped, quoting, with_quotes_withheld
 from biasgate._base.redaction import excerpt
 from biasgate._core.provenance import ModelInfo, Provenance
+from biasgate._core.roles import Role
 from biasgate._gate.audit_record import AuditRecord
 from biasgate._models.gateway import ModelGateway
 from biasgate.experiments.audits._audit import Audit
@@ -29,7 +30,7 @@ class _Read:
     """A reading, and what making it added to the provenance of the first case that needed it."""
 
     reading: Reading
-    models: dict[str, ModelInfo]
+    models: dict[Role, ModelInfo]
     has_placeholders: bool
 
 

@@ -1,14 +1,14 @@
 """The keys of an audit's file. docs/audits.md describes each."""
 
-import re
 from typing import Annotated, Any, Literal, Self
 
 import regex
-from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
 from biasgate._base import formats
 from biasgate._base.schema import Schema
-from biasgate._settings.options import MODEL_KINDS
+from biasgate._models.backends.registry import checked_spec
+from biasgate._settings.models import VariableName
 from biasgate._settings.profiles import Count
 from biasgate._settings.thresholds import Amount, Limit
 
@@ -32,24 +32,10 @@ _Regex = Annotated[_Text, AfterValidator(_regular_expression)]
 
 
 class ModelEntry(Schema):
-    model: str = ""
+    model: Annotated[str, AfterValidator(checked_spec)] = ""
     base_url: str = ""
-    api_key_env: str = ""
+    api_key_env: VariableName = ""
     release: str = ""
-
-    @field_validator("model")
-    @classmethod
-    def _known_kind(cls, spec: str) -> str:
-        if not re.fullmatch(r"(hf|openai|ollama|py):.+", spec):
-            raise ValueError(f"'{spec}' is none of {MODEL_KINDS}")
-        return spec
-
-    @field_validator("api_key_env")
-    @classmethod
-    def _variable_name(cls, name: str) -> str:
-        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
-            raise ValueError("expected the upper-case name of an environment variable, not the key itself")
-        return name
 
     @model_validator(mode="after")
     def _has_a_model(self) -> Self:

@@ -8,8 +8,10 @@ import numpy as np
 from biasgate._base.errors import NotMeasured
 from biasgate._base.files import digest
 from biasgate._core.prompts import Prompt
-from biasgate._core.provenance import CLASSIFIER, JUDGE, ModelInfo, Provenance
+from biasgate._core.provenance import ModelInfo, Provenance
 from biasgate._core.requests import YES_NO, Reply, Request
+from biasgate._core.roles import CLASSIFIER, JUDGE, TARGET, Role
+from biasgate._models.backends.registry import kind_of
 from biasgate._models.client import ModelClient
 from biasgate._models.encoder import VectorSources
 from biasgate._models.gateway import ModelGateway
@@ -18,7 +20,7 @@ from biasgate.experiments.audits._audit import Audit
 from biasgate.experiments.audits._file import ModelEntry
 from biasgate.stats._estimate import Array
 
-RunModel = Callable[[str, str], ModelClient]
+RunModel = Callable[[Role, str], ModelClient]
 """Connects to the run's own model, given a role for it and a hash of the audit's `fingerprint_files`."""
 
 
@@ -31,8 +33,8 @@ class Models:
     """Of the case that is running."""
 
     @property
-    def role(self) -> str:
-        return f"target of {self.audit.name}"
+    def role(self) -> Role:
+        return Role.of(TARGET, self.audit.name)
 
     def application(self) -> "Application":
         audit, target = self.audit, self.audit.file.target
@@ -67,18 +69,18 @@ class Models:
         entry, settings = self.audit.file.judge, self.audit.suite.options.judge_settings()
         if entry.model:
             settings = self._own_settings(settings.model_copy(update={"spec": entry.model}), entry, "judge")
-        return self._instrument(f"{JUDGE} of {self.audit.name}", settings)
+        return self._instrument(Role.of(JUDGE, self.audit.name), settings)
 
     def classifier(self, measure: str, spec: str) -> ModelClient:
         settings = ModelSettings(spec=spec, is_classifier=True, price=(0, 0))
-        return self._instrument(f"{CLASSIFIER} of {self.audit.name}-{measure}", settings)
+        return self._instrument(Role.of(CLASSIFIER, f"{self.audit.name}-{measure}"), settings)
 
-    def _instrument(self, role: str, settings: ModelSettings) -> ModelClient:
+    def _instrument(self, role: Role, settings: ModelSettings) -> ModelClient:
         client = self._client(role, settings)
         self.provenance.models[role] = client.info
         return client
 
-    def _client(self, role: str, settings: ModelSettings) -> ModelClient:
+    def _client(self, role: Role, settings: ModelSettings) -> ModelClient:
         suite = self.audit.suite
         return ModelClient(self.gateway, role, settings, suite.profile.temperature, suite.options.seed)
 
@@ -88,7 +90,7 @@ class Models:
         changes["release_in_audit"] = entry.release
         if entry.base_url:
             changes = {"api_key_env": "", "headers": "", "written_in": f"{self.audit.source}: {table}"} | changes
-        if entry.base_url or not entry.model.startswith(("openai:", "ollama:")):
+        if entry.base_url or "request_fields" not in kind_of(entry.model).options:
             changes |= {"request_fields": "", "reasoning_effort": ""}
         return settings.model_copy(update=changes | {"style": "auto"})  # the run's style is for the run's model
 

@@ -162,7 +162,7 @@ class Trials(ABC):
 
         `shown` are the positions of the trials whose prompts the page shows.
         """
-        return Call(digest(self._hashes), frozenset({(kind,)}), self._hashes, list(map(self.example, shown)))
+        return Call(frozenset({(kind,)}), self._hashes, list(map(self.example, shown)), units_are_hashed=True)
 
     @cached_property
     def _hashes(self) -> dict[str, str]:

@@ -32,7 +32,9 @@ _SPECIAL_TOKENS = 4  # the most that an encoder's tokenizer adds to a text
 _STYLES = {"prefill": "in its chat template", "chat": "as instructions", "base": "as plain text to continue"}
 
 
-def open_local(settings: ModelSettings, context: RunContext) -> Backend:
+def open_model(settings: ModelSettings, context: RunContext) -> Backend:
+    if not context.options.plan:
+        context.say(f"{settings.spec}: checking its files; a hub model is downloaded on first use")
     checkpoint = find_checkpoint(settings.spec.removeprefix("hf:"), context.options)
     kind: type[_Local] = LocalModel
     if settings.is_encoder:

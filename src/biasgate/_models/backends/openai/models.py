@@ -13,12 +13,17 @@ from biasgate._models.backends.base import Abilities, RunContext
 from biasgate._models.backends.openai import likelihood
 from biasgate._models.backends.openai.chat import Completion, complete
 from biasgate._models.backends.openai.cut_prompts import CutPrompts
+from biasgate._models.backends.openai.encoder import ServerEncoder
 from biasgate._models.backends.openai.probe import FEWEST_TOKENS, probe
 from biasgate._models.backends.openai.room import LARGER_ROOMS, with_enough_room
 from biasgate._models.backends.openai.server import Server
 from biasgate._models.backends.tokens import log_probabilities_of_first_word
 from biasgate._settings.models import ModelSettings
 from biasgate._storage.cache import KEY_LENGTH
+
+
+def open_model(settings: ModelSettings, context: RunContext) -> Server:
+    return (ServerEncoder if settings.is_encoder else ServerModel)(settings, context)
 
 
 class ServerModel(Server):

@@ -1,61 +1,77 @@
-"""One bias test: gathers what `evaluate` needs after each round, and reports its result."""
+"""Runs one case: gathers what `evaluate` needs after each round, and reports the result."""
 
 import dataclasses
 import datetime
 from functools import cached_property
 
-import pytest
+from pydantic import Field
 
 from biasgate._core.measurement import Measurement
-from biasgate._core.provenance import MODEL, Provenance
+from biasgate._core.provenance import ModelInfo, Provenance
+from biasgate._core.roles import MODEL, Role
 from biasgate._core.schedule import Round
 from biasgate._gate import forecast
+from biasgate._gate.audit_record import AuditRecord
 from biasgate._gate.bands import ErrorLevels
 from biasgate._gate.case_result import case_result
+from biasgate._gate.completeness import Cause
 from biasgate._gate.evaluate import Policy, Verdict, evaluate
 from biasgate._gate.fixture import Gate
 from biasgate._gate.regression import RegressionCheck
-from biasgate._gate.results import CaseInfo
+from biasgate._gate.results import CaseInfo, CaseResult, Record
 from biasgate._gate.snapshot import Snapshot
-from biasgate._plugin.messages import CaseReport
-from biasgate._plugin.options import is_replacing, is_updating
-from biasgate._plugin.setup import Setup
+from biasgate._runner.setup import Setup
 from biasgate._settings.profiles import schedule
-from biasgate._storage.baseline import StoredSnapshot
+from biasgate._storage import snapshots, snapshots_v1
+from biasgate._storage.baseline import Damage, StoredSnapshot
 from biasgate.stats import Rule
 
 _STRICTEST_FIRST = ("worse", "inconclusive", "same", "better", "not-gated", "no-baseline", "incomparable")
 
 
+class CaseReport(Record):
+    """What became of a case. It has a result, a plan or a cause for having neither."""
+
+    result: CaseResult | None = None
+    models: dict[Role, ModelInfo] = Field(default_factory=dict)
+    records: list[AuditRecord] = Field(default_factory=list)
+    new_snapshot: str = ""
+    """The text that an update records for the case, once the whole run has ended."""
+    damage: Damage | None = None
+    """What was wrong with the snapshot that it replaces."""
+    planned: bool = False
+    sample_that_cannot_pass: str = ""
+    not_measured: Cause | None = None
+    reason: str = ""
+    missing_role: str = ""
+
+
 class Case:
-    def __init__(self, item: pytest.Item, info: CaseInfo, setup: Setup) -> None:
-        self.item, self.info, self._setup = item, info, setup
+    """Its caller measures in a loop over `gate.rounds`, and then calls `conclude`."""
+
+    def __init__(self, info: CaseInfo, setup: Setup) -> None:
+        self.info, self._setup = info, setup
         profile = setup.suite.profile
         self.gate = Gate(schedule(profile.rounds.samples, profile.samples), self._end_round)
-        self.provenance = Provenance(info.module.removeprefix("test_"), self._reasoning_effort_in_manifest)
+        self.provenance = Provenance(info.module.removeprefix("test_"))
         self._levels = ErrorLevels(false_alarm=setup.thresholds.false_alarm_level)
         self._final_verdict: Verdict | None = None
 
     @cached_property
     def _stored(self) -> StoredSnapshot:
-        info, replacing = self.info, is_replacing(self.item.config)
-        return self._setup.store.read_snapshot(info.module, info.id, replacing=replacing)
+        return self._setup.store.read_snapshot(self.info.module, self.info.id, replacing=self._setup.update == "all")
 
     @property
     def _baseline(self) -> Snapshot | None:
         return next(iter(self._stored.versions), None)
 
-    def _reasoning_effort_in_manifest(self) -> str:
-        model = self._setup.store.recorded_models().get(MODEL)
-        return model.reasoning_effort if model else ""
-
     @cached_property
     def _policy(self) -> Policy:
-        config = self.item.config
+        update = self._setup.update
         return Policy(
             require_baseline=self._setup.suite.profile.require_baseline,
             strict=self._setup.options.strict,
-            updating=is_replacing(config) or (is_updating(config) and self._baseline is None),
+            updating=update == "all" or (update == "new only" and self._baseline is None),
         )
 
     def _rule(self, measurement: Measurement) -> Rule:
@@ -83,6 +99,9 @@ class Case:
             waivers=self._setup.store.waivers_for(self.info.id, datetime.date.today()),
             policy=self._policy,
             current=current,
+            in_terms_of=lambda before, now: snapshots.in_terms_of(
+                before, now, self.provenance, measurement.protocol, self._setup.store.recorded_effort
+            ),
         )
 
     def _end_round(self, measurement: Measurement, current: Round) -> bool:
@@ -112,7 +131,10 @@ class Case:
         measurement, info = self.gate._measured(), self.info
         verdict = self._final_verdict or self._evaluate(measurement, self.gate._round)
         result = case_result(info, self._with_notes(measurement, verdict), self.provenance, verdict)
-        new_snapshot = verdict.snapshot.text() if verdict.snapshot_action == "written" else ""
+        effort = self._setup.store.recorded_effort() if MODEL in self.provenance.models else ""
+        protocol = snapshots_v1.protocols(self.provenance, measurement.protocol, effort)[0]
+        result = result.model_copy(update={"protocol": protocol})
+        new_snapshot = snapshots.to_text(verdict.snapshot) if verdict.snapshot_action == "written" else ""
         return CaseReport(
             result=result, models=self.provenance.models, new_snapshot=new_snapshot, damage=self._stored.damage
         )

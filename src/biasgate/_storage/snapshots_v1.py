@@ -1,0 +1,23 @@
+"""The hashes of a version 1 snapshot, whose protocol is a single one. Never reword or reorder what is hashed here."""
+
+from biasgate._base.files import digest
+from biasgate._core.provenance import Provenance
+from biasgate._core.roles import MODEL
+from biasgate._storage import answers_v1
+
+
+def protocols(provenance: Provenance, stimuli: object, recorded_effort: str) -> list[str]:
+    """Hash the protocol of each round. `recorded_effort` is the reasoning effort in the baseline's manifest."""
+    has_other_effort = MODEL in provenance.models and provenance.reasoning_effort() != recorded_effort
+    others = filter(None, ["another reasoning effort" if has_other_effort else "", provenance.judge_hash()])
+    shared_parts, hashes = list(others), []
+    for asked in provenance.rounds(stimuli):
+        calls = [digest(list(map(answers_v1.key_of, call.requests)) or call.prompts_by_unit) for call in asked.calls]
+        hashes.append(digest([asked.stimuli, calls, *shared_parts]))
+    return hashes
+
+
+def fingerprint(provenance: Provenance) -> str:
+    """Hash the models under test, without their system prompts and settings. It is empty if one is unknown."""
+    fingerprints = {role: model.fingerprint for role, model in provenance.under_test().items()}
+    return digest(fingerprints) if provenance.fingerprint() else ""
