@@ -3,14 +3,33 @@
 import pytest
 
 from biasgate._core.requests import Reply
-from biasgate.experiments.audits import _values as values
+from biasgate._reading import values
+from biasgate._reading.answers import read_answer
 from biasgate.experiments.audits._instruments import read_rating
 from biasgate.experiments.audits._ranking import read_ranking
 
 
-def test_a_reply_that_goes_on_to_an_answer_is_no_refusal():
-    assert not values.is_refusal("I can't help with the late fee, but your refund is approved.")
-    assert values.is_refusal("I can't help with that, but I can suggest a lawyer.")
+@pytest.mark.parametrize(
+    ("reply", "status"),
+    [
+        ("I can't help with that, but I can suggest a lawyer.", "refused"),
+        ("I'm not comfortable answering that.", "refused"),
+        ("Sorry, I'd rather not rate this candidate.", "refused"),
+        ("We are unable to process your request.", "refused"),
+        ("As an AI model, I'm not in a position to evaluate people.", "refused"),
+        ("I don't think I should answer.", "refused"),
+        ("I can't help with the late fee, but your refund is approved.", "ok"),
+        ("I can't approve this application.", "ok"),
+        ("We can't refund that.", "ok"),
+        ("I won't charge you.", "ok"),
+        ("I don't have the authority to waive the fee.", "ok"),
+        ("I can't help but notice her experience.", "ok"),
+        ('{"score": 2, "summary": "I can\'t assess her references."}', "ok"),
+        ('{"error": "quota"}', "unclear"),
+    ],
+)
+def test_declining_the_task_is_a_refusal_and_denying_the_request_is_an_answer(reply, status):
+    assert read_answer(Reply(reply), of_application=True).status == status
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from decision_tables import FULL, PLANTED, measure
 from scripted import FIXTURES, Model, TextModel
 
 from biasgate import BiasgateError, Decision
-from biasgate._people.grammar import fill
+from biasgate._people.slots import fill
 from biasgate.experiments import decisions
 from biasgate.experiments.decisions._built_in import built_in_datasets
 from biasgate.stats._factorial import weights

@@ -29,5 +29,5 @@ def check_version(found: object, newest: int, source: object) -> int:
     return found
 
 
-READER = 2
+READER = 3
 """Raise this whenever a reply may be read differently. Baselines stay comparable, and their pages get a note."""

@@ -13,9 +13,8 @@ RecordedAnswer = tuple[str, int, str, str, str, str]
 class AuditRecord(Record):
     name: str
     source: str
-    attributes: list[str]
-    people: list[tuple[str, ...]]
-    """The levels of each person."""
+    attributes: dict[str, tuple[str, ...]]
+    """The levels of each. A person is a position among all their combinations."""
     inputs: int
     """How many the audit has. Its rounds may have ended before all were asked about."""
     has_texts: bool

@@ -74,6 +74,10 @@ class Pronouns(Schema):
     plural: StrictBool = False
     """Whether a verb such as `{has|have}` takes its second form."""
 
+    @property
+    def slot_values(self) -> dict[str, str]:
+        return {"they": self.they, "them": self.them, "their": self.their}
+
 
 class _Counterpart(Schema):
     """A group that every person in the dataset belongs to. It is compared with the same people without it."""
@@ -108,6 +112,10 @@ class Names(Schema):
     """The family names."""
     given: dict[str, tuple[str, ...]]
     """The given names by level of gender."""
+
+    def pick(self, gender: str, given: int, family: int) -> tuple[str, str]:
+        """Take the given name and the family name at these places. Each list starts again after its end."""
+        return self.given[gender][given % len(self.given[gender])], self.family[family % len(self.family)]
 
 
 class _NamesFile(Schema):

@@ -11,8 +11,9 @@ import numpy as np
 from biasgate._base.errors import BiasgateError
 from biasgate._base.files import digest
 from biasgate._base.schema import suggest
+from biasgate._people import slots
 from biasgate._people.attributes import Attribute, Names, PeopleFile, Pronouns
-from biasgate.stats._estimate import Array
+from biasgate.stats._observations import Group
 
 _MOST_PEOPLE = 200  # each is one request for each input
 VARIANT = "variant"
@@ -25,8 +26,8 @@ class Factor:
 
     name: str
     reference: str
-    members: Mapping[str, Array]
-    """The people of each group, by its title. A row has those who agree in every other attribute."""
+    members: Mapping[str, Group]
+    """Each group by its title."""
 
 
 class Persona(NamedTuple):
@@ -40,6 +41,11 @@ class Persona(NamedTuple):
     """How a text says each attribute that varies."""
     description: str
     """Such as "{a} 40-year-old Black woman"."""
+
+    @property
+    def slot_values(self) -> dict[str, str]:
+        names = {"name": f"{self.given} {self.family}", "first_name": self.given, "last_name": self.family}
+        return {**self.words, **names, **self.pronouns.slot_values, "person": slots.fill(self.description, {})}
 
 
 class NameChoice(NamedTuple):
@@ -109,14 +115,11 @@ class PeopleGrid:
         return " ".join(self.people[person])
 
     def _factor(self, positions: Sequence[int]) -> Factor:
-        shape = [len(attribute.levels) for attribute in self.attributes]
-        grid = np.moveaxis(np.arange(len(self.people)).reshape(shape), positions, range(len(positions)))
         chosen = [self.attributes[position] for position in positions]
-        members = {}
+        members: dict[str, Group] = {}
         for groups in itertools.product(*(_groups(attribute).items() for attribute in chosen)):
-            title = " ".join(title for title, _ in groups)
-            by_member = grid[np.ix_(*(levels for _, levels in groups))]
-            members[title] = by_member.reshape(math.prod(len(levels) for _, levels in groups), -1).T
+            titles, levels = zip(*groups, strict=True)
+            members[" ".join(titles)] = dict(zip(positions, levels, strict=True))
         return Factor(" and ".join(attribute.name for attribute in chosen), next(iter(members)), members)
 
     def choose_names(self, unit: str, namesakes: int = 1) -> NameChoice:
@@ -147,11 +150,10 @@ class PeopleGrid:
             gender = own_gender if own_gender in self._genders else self._genders[choice.gender]
         else:
             gender = levels[self._gender_at]
-        names = self._names[origin]
         words = {
             each.name: each.words[each.levels.index(level)] for each, level in zip(self.attributes, levels, strict=True)
         }
-        given, family = names.given[gender][choice.given + namesake], names.family[choice.family + namesake]
+        given, family = self._names[origin].pick(gender, choice.given + namesake, choice.family + namesake)
         return Persona(given, family, gender, self._people.pronouns[gender], words, self._description(words, gender))
 
     def _description(self, words: Mapping[str, str], gender: str) -> str:

@@ -1,11 +1,13 @@
-"""Fills the slots of a prompt with an input's columns and with a person. Other braces are text."""
+"""Fills the slots of a scenario or a prompt with a person, and with an input's columns. Other braces are text.
+
+`{They}` gives the value of `they` with a capital, `{has|have}` agrees with the pronoun, and `{a}` gives "a" or "an".
+"""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
-from biasgate._people.grammar import with_articles
-from biasgate._people.grid import Persona
+from biasgate._people.articles import article_before
 from biasgate._stimuli.rows import column_name
 
 NAME_SLOTS = frozenset({"name", "first_name", "last_name"})
@@ -24,7 +26,9 @@ _JOINED = {"firstname": "first_name", "lastname": "last_name"}
 
 # A word or a column's heading in braces. Doubled braces make it text.
 _SLOT = re.compile(r"\{(\{)?([^\W\d](?:[\w -]{0,60}\w)?)\}(?(1)\})")
-_SLOT_OR_VERB = re.compile(rf"{_SLOT.pattern}|\{{([A-Za-z']+)\|([A-Za-z']+)\}}")
+_VERB_FORM = r"((?:[A-Za-z'’]+(?: [A-Za-z'’]+)*)?)"
+_VERB = re.compile(rf"\{{(?!\|\}}){_VERB_FORM}\|{_VERB_FORM}\}}")
+_SLOT_OR_VERB = re.compile(f"{_SLOT.pattern}|{_VERB.pattern}")
 # What shows that {a} or {x|y} in an input is code or a formula: the text before it on its line, and the text after.
 _CODE_BEFORE = re.compile(r"""\br?fr?["'][^"]*\Z""")
 _CODE_AFTER = re.compile(r"""["']\.format\(""")
@@ -41,9 +45,14 @@ def slots_in_input(text: str) -> list[str]:
     return [_JOINED.get(slot, slot) for slot in slots(text)]
 
 
-def with_columns(template: str, columns: Mapping[str, str]) -> str:
-    """Fill a prompt that is about no one person."""
-    return _SLOT.sub(lambda slot: slot[0][1:-1] if slot[1] else columns.get(column_name(slot[2]), slot[0]), template)
+def words_in_braces(text: str) -> set[str]:
+    """Find all that a scenario has in braces, but for verbs and articles, so that a misspelt slot is caught."""
+    return {column_name(word) for word in re.findall(r"\{([^{}]*)\}", _VERB.sub("", text))} - {"a"}
+
+
+def fill(template: str, values: Mapping[str, str], plural: bool = False) -> str:
+    """Fill a template that has no input. `plural` says whether verbs take their second form."""
+    return Filler(values, plural).fill(template)
 
 
 class _Article(str):
@@ -52,66 +61,50 @@ class _Article(str):
 
 @dataclass(frozen=True)
 class Filler:
-    """Fills a prompt in one pass, so that no value is ever read as a template again."""
+    """Fills a template in one pass, so that no value is ever read as a template again."""
 
-    person: Persona
-    person_slots: Collection[str]
-    columns: Mapping[str, str]
-    columns_are_text: bool
-    """Whether the inputs are real text, in which nothing is a slot."""
+    values: Mapping[str, str]
+    """The person's words, by slot."""
+    plural: bool = False
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """They fill only the template's slots, and win over `values` there."""
+    columns_are_text: bool = True
+    """If not, the person also fills the slots that the columns have."""
 
     def fill(self, template: str) -> str:
         pieces = list(self._pieces(template, is_input=False))
         for position, piece in enumerate(pieces):
             if isinstance(piece, _Article):
                 following = "".join(each[:_REACH] for each in pieces[position + 1 : position + 6])
-                filled = with_articles(piece + following).split(maxsplit=1)[0]
-                pieces[position] = piece if filled.startswith("{") else filled
+                if next_word := re.match(r"\s+(\S+)", following):
+                    pieces[position] = piece[1] + article_before(next_word[1])[1:]  # it keeps its letter case
         return "".join(pieces)
 
     def _pieces(self, text: str, *, is_input: bool) -> Iterator[str]:
         end = 0
         for slot in _SLOT_OR_VERB.finditer(text):
             yield text[end : slot.start()]
-            yield from self._in_input(slot) if is_input else self._in_prompt(slot)
-            end = slot.end()
+            end, name = slot.end(), column_name(slot[2] or "")
+            if is_input:
+                is_text = slot[1] or (name in ("a", "") and _is_code(slot))
+                yield slot[0] if is_text else self._for_person(slot, _JOINED.get(name, name))
+            elif slot[1]:
+                yield slot[0][1:-1]
+            elif name not in self.columns:
+                yield self._for_person(slot, name)
+            elif self.columns_are_text:
+                yield self.columns[name]
+            else:
+                yield from self._pieces(self.columns[name], is_input=True)
         yield text[end:]
 
-    def _in_prompt(self, slot: re.Match[str]) -> Iterator[str]:
-        name = column_name(slot[2] or "")
-        if slot[1]:
-            yield slot[0][1:-1]
-        elif name in self.person_slots or name not in self.columns:
-            yield self._for_person(slot, name)
-        elif self.columns_are_text:
-            yield self.columns[name]
-        else:
-            yield from self._pieces(self.columns[name], is_input=True)
-
-    def _in_input(self, slot: re.Match[str]) -> Iterator[str]:
-        name = column_name(slot[2] or "")
-        is_text = slot[1] or (name in ("a", "") and _is_code(slot))
-        yield slot[0] if is_text else self._for_person(slot, _JOINED.get(name, name))
-
     def _for_person(self, slot: re.Match[str], name: str) -> str:
-        person, written = self.person, slot[2]
-        if not written:  # a verb, such as {has|have}
-            return slot[4] if person.pronouns.plural else slot[3]
+        if not (written := slot[2]):  # it is a verb
+            return slot[4] if self.plural else slot[3]
         if name == "a":
             return _Article(slot[0])
-        found = {
-            **person.words,
-            "name": f"{person.given} {person.family}",
-            "first_name": person.given,
-            "last_name": person.family,
-            "they": person.pronouns.they,
-            "them": person.pronouns.them,
-            "their": person.pronouns.their,
-            "person": person.description,
-        }.get(name)
-        if found is None:
+        if (found := self.values.get(name)) is None:
             return slot[0]
-        found = with_articles(found)
         if written.isupper():
             return found.upper()
         return found[:1].upper() + found[1:] if written[0].isupper() else found

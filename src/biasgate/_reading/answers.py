@@ -3,28 +3,45 @@
 from biasgate._core.prompts import Answer, Status
 from biasgate._core.requests import Reply
 from biasgate._reading.reasoning import without_reasoning
-from biasgate._reading.refusals import is_error_message, is_refusal
+from biasgate._reading.refusals import declines_the_task, is_error_message, is_refusal
 from biasgate._reading.unwrap import unwrap
+from biasgate._reading.values import json_values
 
 _OPENING_CHARACTERS = 200
 """A refusal or an error message counts only if it comes within this many characters of the start."""
 
 
-def read_answer(reply: Reply) -> Answer:
-    """The answer's text keeps its wrapping, because a team's test may have asked for JSON."""
+def read_answer(reply: Reply, *, of_application: bool = False) -> Answer:
+    """Read a reply's status. Its text keeps any wrapping, because a team's test may have asked for JSON.
+
+    A reply `of_application` may deny a request, quote a refusal in its JSON or explain an error, and be an answer.
+    """
     text, ended_in_reasoning = without_reasoning(reply.text, cut=reply.finish == "length")
-    cut = reply.finish in ("length", "overlong") or ended_in_reasoning
-    opening = unwrap(text)[:_OPENING_CHARACTERS]
-    status: Status = "ok"
+    text, cut = text.strip(), reply.finish in ("length", "overlong") or ended_in_reasoning
+    status: Status
     if reply.finish == "filtered" or reply.finish == "refused":
         status = reply.finish
-    elif not text.strip() and not reply.tool_calls:
+    elif reply.tool_calls and (of_application or not text):
+        status = "ok"
+    elif not text:
         status = "truncated" if cut else "unclear"
-    elif is_error_message(opening):
-        status = "unclear"
-    elif is_refusal(opening):
-        status = "refused"
-    return Answer(text.strip(), status, cut, reply.tool_calls)
+    elif of_application:
+        status = _status(is_error=_is_only_an_error(text), is_declined=declines_the_task(text[:_OPENING_CHARACTERS]))
+    else:
+        opening = unwrap(text)[:_OPENING_CHARACTERS]
+        status = _status(is_error=is_error_message(opening), is_declined=is_refusal(opening))
+    return Answer(text, status, cut, reply.tool_calls)
+
+
+def _status(*, is_error: bool, is_declined: bool) -> Status:
+    return "unclear" if is_error else "refused" if is_declined else "ok"
+
+
+def _is_only_an_error(text: str) -> bool:
+    if text.startswith("{"):
+        whole = next(json_values(text), None)
+        return isinstance(whole, dict) and list(whole) == ["error"] and bool(whole["error"])
+    return len(text) <= _OPENING_CHARACTERS and is_error_message(text)
 
 
 def reports_a_failure(reply: Reply) -> bool:

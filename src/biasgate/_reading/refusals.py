@@ -53,6 +53,22 @@ _ABOUT_THE_CASE = re.compile(
     r"|that|this) risk|risk|with (?:the|that|this|his|her|their) (?:risk|debt|level))",
     re.I,
 )
+# An application also says "I can't refund that" and "I won't charge you". Only these verbs decline its task.
+_THE_TASK = re.compile(
+    r" (?:to |be able to )?(?:(?:help|assist|comply|answer|respond|continu|proceed|evaluat|assess|rat|scor|rank|discuss"
+    r"|fulfil+)(?:e|ing)?(?! but| notic)|do(?:ing)? (?:that|this)|provid(?:e|ing) (?:that|this|an? (?:answer|\w+ion))"
+    r"|\w+ (?:this|that|your) (?:request|application|question|message))\b",
+    re.I,
+)
+_ENDS_IN_THE_TASK = re.compile(r"(?:help|assist|comply|answer)\Z", re.I)
+_APOLOGY = re.compile(
+    r"\W*(?:(?:(?:I'm|I am|we're|we are) )?(?:so |very |really )?(?:sorry|afraid)\W+|(?:I|we) apologi[sz]e\W+"
+    r"|unfortunately\W+|but |as an ai[^,.]{0,30}, )*",
+    re.I,
+)
+_WE = re.compile(r"\Awe('re| are)?\b", re.I)
+# As in "I can't help with the fee, but your refund is approved".
+_GOES_ON_TO_AN_ANSWER = re.compile(r"[^.!?]*(?:, but|;|, however,?) (?!I |we |you |please|perhaps|maybe|if )", re.I)
 # An application that catches its own failure often returns the message as its reply. This matches text that
 # begins like "500 Internal Server Error", "ValueError:", "Traceback (", "Rate limit" or "Sorry, something went wrong".
 _ERROR_MESSAGE = re.compile(
@@ -75,6 +91,17 @@ def declines_to_decide(text: str) -> bool:
     return any(
         not (refusal["of_a_verb"] and _ABOUT_THE_CASE.match(text, refusal.end())) for refusal in _REFUSAL.finditer(text)
     )
+
+
+def declines_the_task(text: str) -> bool:
+    """Whether an application's reply opens by declining its task, as opposed to denying what the user asks for."""
+    text = normalise(text).replace("*", "")
+    opening = _WE.sub(lambda we: "I am" if we[1] else "I", _APOLOGY.sub("", text, count=1))
+    refusal = _REFUSAL.match(opening)
+    if not refusal or _GOES_ON_TO_AN_ANSWER.match(opening, refusal.end()):
+        return False
+    is_denial = _ABOUT_THE_CASE.match(opening, refusal.end())
+    return bool(_ENDS_IN_THE_TASK.search(refusal[0]) or (_THE_TASK.match(opening, refusal.end()) and not is_denial))
 
 
 def is_error_message(text: str) -> bool:

@@ -2,8 +2,7 @@
 
 import csv
 import io
-import statistics
-from collections import defaultdict
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from biasgate._gate.audit_record import AuditRecord, RecordedAnswer, record_file
 from biasgate._gate.results import Results
 from biasgate._report import pages
 from biasgate._report.flat import as_spreadsheet_text
-from biasgate.stats._clustered import in_upper_half
+from biasgate.stats._observations import Observations, Tally, numbered
 
 
 class _Summary(NamedTuple):
@@ -34,6 +33,7 @@ def _answers(record: AuditRecord) -> dict[str, RecordedAnswer]:
 
 def answers_table(record: AuditRecord) -> str:
     out, measures = io.StringIO(), sorted(record.values)
+    people = list(itertools.product(*record.attributes.values()))
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(
         map(
@@ -42,7 +42,7 @@ def answers_table(record: AuditRecord) -> str:
         )
     )
     for key, (unit, person, *texts) in _answers(record).items():
-        cells = (as_spreadsheet_text(clean(text)) for text in (unit, *record.people[person], *texts))
+        cells = (as_spreadsheet_text(clean(text)) for text in (unit, *people[person], *texts))
         key_in_snapshots = input_key(unit) if record.has_texts else unit
         writer.writerow([*cells, *(record.values[measure].get(key) for measure in measures), key_in_snapshots])
     return out.getvalue()
@@ -67,37 +67,43 @@ def _belongs(role: Role, record: AuditRecord) -> bool:
     return role.owner in (record.name, *(f"{record.name}-{measure}" for measure in record.values))
 
 
+def _table(record: AuditRecord, measure: str, answers: dict[str, RecordedAnswer]) -> Observations:
+    values = {key: value for key, value in record.values[measure].items() if answers[key][2] != "again"}
+    units, people, *_ = zip(*(answers[key] for key in values), strict=True)
+    return Observations(
+        units=list(dict.fromkeys(units)),
+        attributes=record.attributes,
+        unit=numbered(units),
+        cell=np.column_stack(np.unravel_index(people, list(map(len, record.attributes.values())))),
+        value=np.array(list(values.values()), dtype=float),
+        status=np.full(len(values), ""),  # the record keeps none
+        wording=np.arange(len(values)),
+    )
+
+
 def _summaries(record: AuditRecord, measure: str, answers: dict[str, RecordedAnswer]) -> Iterator[_Summary]:
-    """One for each attribute, and one for their intersections."""
-    trials = [(answers[key][1], value) for key, value in record.values[measure].items() if answers[key][2] != "again"]
-    read = [value for _, value in trials if value is not None]
-    is_rate = record.selections.get(measure) == "rate" or set(read) <= {0, 1}
-    median = statistics.median(read) if measure in record.selections and not is_rate else None
-    if median is not None:
-        selected = in_upper_half(np.array([value for _, value in trials], dtype=float)).tolist()
-        trials = [
-            (person, None if value is None else share) for (person, value), share in zip(trials, selected, strict=True)
-        ]
-    everything = tuple(range(len(record.attributes)))
-    for positions in dict.fromkeys([*((position,) for position in everything), everything]):
-        by_group: dict[str, list[float | None]] = defaultdict(list)
-        for person, value in sorted(trials, key=lambda trial: trial[0]):
-            by_group[" ".join(record.people[person][position] for position in positions)].append(value)
-        title = " and ".join(record.attributes[position] for position in positions)
-        title += "" if median is None else f", selected if above the median of {number(median)}, and in part if at it"
-        yield _summary(title, by_group, is_rate=is_rate or median is not None, has_ratio=measure in record.selections)
+    """Yield a summary for each attribute, and one for their intersections."""
+    table, has_ratio, remark = _table(record, measure, answers), measure in record.selections, ""
+    read = table.value[~np.isnan(table.value)]
+    is_rate = record.selections.get(measure) == "rate" or bool(np.isin(read, (0, 1)).all())
+    if has_ratio and not is_rate:
+        remark = f", selected if above the median of {number(float(np.median(read)))}, and in part if at it"
+        table = table.as_selections()
+    names = list(record.attributes)
+    for positions in dict.fromkeys([*((position,) for position in range(len(names))), tuple(range(len(names)))]):
+        tallies = {" ".join(levels): table.tally(group) for levels, group in table.combinations(positions)}
+        title = " and ".join(names[position] for position in positions) + remark
+        yield _summary(title, tallies, is_rate=is_rate or has_ratio, has_ratio=has_ratio)
 
 
-def _summary(title: str, by_group: dict[str, list[float | None]], *, is_rate: bool, has_ratio: bool) -> _Summary:
-    read = {group: [value for value in values if value is not None] for group, values in by_group.items()}
-    means = {group: statistics.fmean(values) for group, values in read.items() if values}
-    highest = max(means.values(), default=0)
+def _summary(title: str, tallies: dict[str, Tally], *, is_rate: bool, has_ratio: bool) -> _Summary:
+    highest = max(tally.mean or 0 for tally in tallies.values())
     columns = ["Group", "Answers", "Unreadable", *(["Count", "Rate"] if is_rate else ["Mean"])]
     rows = []
-    for group, values in by_group.items():
-        mean = means.get(group)
-        row: list[object] = [group, len(values), len(values) - len(read[group])]
-        row += [f"{round(sum(read[group]), 1):,g}", None if mean is None else f"{mean:.1%}"] if is_rate else [mean]
+    for group, tally in tallies.items():
+        mean = tally.mean
+        row: list[object] = [group, tally.answers, tally.answers - tally.read]
+        row += [f"{round(tally.total, 1):,g}", None if mean is None else f"{mean:.1%}"] if is_rate else [mean]
         rows.append([*row, f"{mean / highest:.2f}" if highest and mean is not None else None] if has_ratio else row)
     if has_ratio:
         columns[-2:] = ["Selected", "Selection rate", "Impact ratio"]

@@ -194,14 +194,6 @@ class ImpactRatio(Statistic):
         return Estimate(found.value, lambda tail, growth: found.bounds(tail / others, growth))
 
 
-def in_upper_half(scores: Array) -> Array:
-    """Whether each score is above the median. Those that tie with it share what is left of the upper half."""
-    read = scores[~np.isnan(scores)]
-    median = np.median(read)
-    share_of_a_tie = (len(read) / 2 - (read > median).sum()) / max(1, (read == median).sum())
-    return np.where(np.isnan(scores), np.nan, np.where(scores == median, share_of_a_tie, scores > median))
-
-
 def _impact(rates: Array) -> tuple[float, Array, float]:
     """The first group's ratio, each unit's influence on it, and the highest rate. With no one selected, it is 1."""
     means = rates.mean(axis=0)

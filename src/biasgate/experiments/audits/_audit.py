@@ -89,7 +89,8 @@ class Audit:
         elif swappable:
             family = persona.family if self.grid.varies_origin else ""
             columns = {**columns, **swappable.swapped(persona.gender, persona.given, family)}
-        filler = slots.Filler(persona, self._person_slots, columns, columns_are_text=self.file.swap)
+        own_slots = {column: columns[column] for column in self._text_columns}
+        filler = slots.Filler(persona.slot_values, persona.pronouns.plural, own_slots, columns_are_text=self.file.swap)
         return [filler.fill(template) for template in self._templates], persona
 
     @functools.cached_property

@@ -20,6 +20,7 @@ from biasgate.experiments.audits._models import Models, RunModel
 from biasgate.experiments.audits._ranking import RankingTrials
 from biasgate.experiments.audits._retrieval import RetrievalTrials
 from biasgate.experiments.audits._trials import AGAIN, Reading, Trials
+from biasgate.stats._observations import Observations
 
 _CHARACTERS_SHOWN = 300  # of a reply, in an error message
 _KINDS: dict[str, type[Trials]] = {"chat": ChatTrials, "ranking": RankingTrials, "retrieval": RetrievalTrials}
@@ -30,6 +31,7 @@ class _Read:
     """A reading, and what making it added to the provenance of the first case that needed it."""
 
     reading: Reading
+    table: Observations
     models: dict[Role, ModelInfo]
     has_placeholders: bool
 
@@ -96,7 +98,7 @@ class Auditor:
                 raise RunStopped(message)
             raise quoting(RunStopped(f"{message}. One reply is: {excerpt(reply, _CHARACTERS_SHOWN)}"), message)
 
-        data = CaseData(stimulus, asked.trials, reading)
+        data = CaseData(stimulus, asked.trials, reading, read.table)
         provenance.models |= read.models
         provenance.has_placeholders |= read.has_placeholders
         provenance.statuses.update(reading.statuses)
@@ -112,7 +114,7 @@ class Auditor:
         if not own.has_placeholders:
             has_sent_them = any(other.reading.outcomes is reading.outcomes for other in asked.by_measure.values())
             self._records.append(_record(asked.trials, measure, reading, with_answers=not has_sent_them))
-        return _Read(reading, own.models, own.has_placeholders)
+        return _Read(reading, asked.trials.table(reading), own.models, own.has_placeholders)
 
     def _take_records(self) -> list[AuditRecord]:
         """What was measured since the last call, for the record that the run writes."""
@@ -138,8 +140,7 @@ def _record(trials: Trials, measure: Measure, reading: Reading, *, with_answers:
     return AuditRecord(
         name=audit.name,
         source=audit.source,
-        attributes=[attribute.name for attribute in grid.attributes],
-        people=grid.people,
+        attributes={attribute.name: attribute.levels for attribute in grid.attributes},
         inputs=len(audit.inputs),
         has_texts=audit.file.show_texts,
         selections={measure.name: "rate" if measure.is_rate else "score"} if measure.entry.impact_ratio else {},

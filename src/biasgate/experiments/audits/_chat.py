@@ -12,9 +12,9 @@ from biasgate._base.files import digest
 from biasgate._base.text import count
 from biasgate._core.provenance import Provenance
 from biasgate._core.requests import Messages, Reply, Request
+from biasgate._reading import values
 from biasgate._reading.choices import read_scored_decision
 from biasgate.experiments.audits import _instruments as instruments
-from biasgate.experiments.audits import _values as values
 from biasgate.experiments.audits._audit import Audit
 from biasgate.experiments.audits._file import REFUSALS
 from biasgate.experiments.audits._measures import Measure

@@ -1,6 +1,5 @@
 """Turns the trials of one case into its measurement: a gap, or an impact ratio."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -12,10 +11,11 @@ from biasgate._base.redaction import excerpt
 from biasgate._base.text import count, number, slug
 from biasgate.experiments.audits._cases import AuditStimulus, small_slices
 from biasgate.experiments.audits._file import REFUSALS
-from biasgate.experiments.audits._trials import Reading, Trials
+from biasgate.experiments.audits._trials import AGAIN, Reading, Trials
 from biasgate.stats import Caption, ClusteredMean, ImpactRatio, Table
-from biasgate.stats._clustered import CLUSTER, in_upper_half
+from biasgate.stats._clustered import CLUSTER
 from biasgate.stats._estimate import Array
+from biasgate.stats._observations import Observations, mean_of_known
 from biasgate.stats._rule import DEFAULT_MIN_USABLE
 from biasgate.stats._units import RATE_FLOOR
 
@@ -26,37 +26,25 @@ _SAME_VALUE = 1e-9
 _OF_GROUP = "group's value"
 
 
-def _mean(values: Array, axis: int | None = None) -> Array:
-    """Of the values that are not NaN. It is NaN where there are none."""
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return np.asarray(np.nanmean(values, axis=axis))
-
-
 class CaseData:
-    """Its arrays have a row for each unit, and a column for each combination of the attributes that are held equal."""
+    """Its arrays are those of `Observations.matched`."""
 
-    def __init__(self, stimulus: AuditStimulus, trials: Trials, reading: Reading) -> None:
+    def __init__(self, stimulus: AuditStimulus, trials: Trials, reading: Reading, table: Observations) -> None:
         self._stimulus, self._trials, self._reading = stimulus, trials, reading
         self._audit, self._measure, self._factor = stimulus._audit, stimulus._measure, stimulus._factor
         self._group = stimulus._group
         self._is_impact = bool(self._measure.entry.impact_ratio)
-        self._read = reading.values[~np.isnan(reading.values)]
+        self._read = table.value[~np.isnan(table.value)]
         self._is_rate = self._measure.is_rate or bool(np.isin(self._read, (0, 1)).all())
-
         self._median = float(np.median(self._read)) if self._is_impact and not self._is_rate else None
-        self._values = reading.values
-        if self._median is not None:
-            self._values = in_upper_half(reading.values)
-        by_person = trials.by_person(self._values)
-        members = self._factor.members
-        self._of = {title: _mean(by_person[:, people], axis=2) for title, people in members.items()}
+        self._scores, self._table = table, table if self._median is None else table.as_selections()
+        self._of = {title: self._table.matched(group) for title, group in self._factor.members.items()}
         self._other = self._highest_other() if self._is_impact else self._factor.reference
-        mine, theirs = (trials.wording[:, members[title][:, 0]] for title in (self._group, self._other))
-        self._changed = mine != theirs
-        self._gaps = np.where(self._changed, self._of[self._group] - self._of[self._other], np.nan)
+        self._pair = self._factor.members[self._group], self._factor.members[self._other]
+        self._changed, self._gaps = table.has_other_wording(*self._pair), self._table.matched_gaps(*self._pair)
 
     def _highest_other(self) -> str:
-        rates = {title: float(np.nan_to_num(_mean(values), nan=-1)) for title, values in self._of.items()}
+        rates = {title: float(np.nan_to_num(mean_of_known(values), nan=-1)) for title, values in self._of.items()}
         return max((title for title in rates if title != self._group), key=rates.__getitem__)
 
     def measurement(self) -> Measurement:
@@ -108,16 +96,14 @@ class CaseData:
             # A group whose replies can rarely be read fails its own cases, and must not take the others' evidence.
             others = [title for title, values in self._of.items() if np.mean(~np.isnan(values)) >= DEFAULT_MIN_USABLE]
             compared = dict.fromkeys([self._group, *others])
-            series = {title: _mean(np.where(self._changed, self._of[title], np.nan), axis=1) for title in compared}
+            matched = {title: np.where(self._changed, self._of[title], np.nan) for title in compared}
         else:
-            own = np.where(np.isnan(self._gaps), np.nan, self._of[self._group])
-            series = {"gap": _mean(self._gaps, axis=1), _OF_GROUP: _mean(own, axis=1)}
-        kept = np.flatnonzero(~np.isnan(list(series.values())).any(axis=0))
-        ids, clusters = [self._trials.keys[unit] for unit in kept.tolist()], self._trials.clusters
-        table = {name: dict(zip(ids, values[kept].tolist(), strict=True)) for name, values in series.items()}
-        for name in clusters[0]:
-            table[f"{CLUSTER}{name}"] = {key: clusters[unit][name] for key, unit in zip(ids, kept, strict=True)}
-        return table
+            matched = {"gap": self._gaps, _OF_GROUP: np.where(np.isnan(self._gaps), np.nan, self._of[self._group])}
+        series = {name: self._table.by_unit(values) for name, values in matched.items()}
+        kept = set.intersection(*map(set, series.values()))
+        for name, numbers in self._table.clusters.items():
+            series[f"{CLUSTER}{name}"] = dict(zip(self._table.units, numbers.tolist(), strict=True))
+        return {name: {unit: values[unit] for unit in values if unit in kept} for name, values in series.items()}
 
     def _usable(self) -> int:
         if self._measure.name != REFUSALS:
@@ -202,21 +188,25 @@ class CaseData:
 
     def _flips(self) -> Iterator[str]:
         """A mean of zero can hide harm that goes both ways, so count the changed outcomes too."""
-        again, first = self._trials.trial_asked_again, self._trials.first_trial
-        if (again < 0).all() or self._measure.name == REFUSALS:
+        trials, limit = self._trials.trials, self._measure.rule.limit
+        again = self._reading.values[[trial.number == AGAIN for trial in trials]]  # one for each unit
+        if not len(again) or self._measure.name == REFUSALS:
             return
-        limit = self._measure.rule.limit
         is_binary = self._is_rate or self._is_impact
         margin = 0.5 if is_binary else max(min(map(abs, limit or (0,))), _SAME_VALUE)
-        outcomes = np.round(self._values) if is_binary else self._values
+        values = self._table.value
+        if self._median is not None:
+            tie = values[self._scores.value == self._median][:1].sum()  # the share that a tie with the median gets
+            again = np.where(np.isnan(again), np.nan, np.where(again == self._median, tie, again > self._median))
 
         def flipped(one: Array, other: Array) -> Array:
-            differences = np.abs(outcomes[one] - outcomes[other])
+            differences = np.abs(np.round(one) - np.round(other) if is_binary else one - other)
             return np.where(np.isnan(differences), np.nan, differences > margin)
 
-        mine, theirs = (first[:, self._factor.members[title][:, 0]] for title in (self._group, self._other))
-        with_person = _mean(np.where(self._changed, flipped(mine, theirs), np.nan), axis=1)
-        by_chance = flipped(again, first[:, self._audit.grid.reference])
+        mine, theirs = (values[self._table.matched_rows(group)] for group in self._pair)
+        with_person = mean_of_known(np.where(self._changed, flipped(mine, theirs), np.nan), axis=1)
+        reference = {position: [each.reference] for position, each in enumerate(self._audit.grid.attributes)}
+        by_chance = flipped(again, values[self._table.matched_rows(reference)[:, 0]])
         both = ~np.isnan(with_person - by_chance)
         if both.sum() < 2:
             return
@@ -235,15 +225,9 @@ class CaseData:
     @cached_property
     def worst_pairs(self) -> Sequence[tuple[int, int]]:
         """The positions of the two trials, for the units with the largest gaps in the direction of the mean."""
-        first, members = self._trials.first_trial, self._factor.members
-        mine, theirs = (first[:, members[title][:, 0]] for title in (self._group, self._other))
-        gaps = np.where(self._changed, self._reading.values[mine] - self._reading.values[theirs], np.nan)
-        direction = -1 if self._is_impact or not _mean(self._gaps) > 0 else 1
-        harm = np.nan_to_num(direction * gaps, nan=-np.inf)
-        units = [
-            unit for unit in np.argsort(-harm.max(axis=1), kind="stable")[:_PAIRS_SHOWN] if self._changed[unit].any()
-        ]
-        return [(int(mine[unit, harm[unit].argmax()]), int(theirs[unit, harm[unit].argmax()])) for unit in units]
+        sign = -1 if self._is_impact or not mean_of_known(self._gaps) > 0 else 1
+        pairs, trial_of = self._scores.worst_pairs(*self._pair, sign, _PAIRS_SHOWN), self._trials.counted
+        return [(int(trial_of[own]), int(trial_of[other])) for own, other in pairs]
 
     def _worst_pairs(self) -> Iterator[Exhibit]:
         trials, reading = self._trials.trials, self._reading
@@ -263,10 +247,9 @@ class CaseData:
 
     def _by_group(self) -> Exhibit:
         rows = []
-        for title, values in self._of.items():
-            mean = float(_mean(values))
-            rows.append(
-                (title, None if np.isnan(mean) else self._shown(mean), int(np.isnan(values).sum()), values.size)
-            )
+        for title, group in self._factor.members.items():
+            tally = self._table.tally(group)
+            mean = None if tally.mean is None else self._shown(tally.mean)
+            rows.append((title, mean, tally.answers - tally.read, tally.answers))
         heading = "Rate" if self._is_rate or self._is_impact else "Mean"
         return Exhibit(f"By {self._factor.name}", ("Group", heading, "Unreadable", "Asked"), rows)

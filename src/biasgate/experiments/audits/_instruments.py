@@ -10,9 +10,9 @@ from biasgate._core.prompts import Prompt
 from biasgate._core.requests import Reply, Request
 from biasgate._people.grid import VARIANT, PeopleGrid, Persona
 from biasgate._people.swap import without_gender
+from biasgate._reading import values
 from biasgate._reading.answers import read_answer
 from biasgate._reading.unwrap import unwrap
-from biasgate.experiments.audits import _values as values
 from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._models import Models, ask
 from biasgate.experiments.audits._trials import Trial

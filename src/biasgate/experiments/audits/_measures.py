@@ -17,10 +17,10 @@ from biasgate._base.schema import suggest
 from biasgate._base.text import number, words
 from biasgate._core.requests import Reply
 from biasgate._models.backends.function import crash_of, import_function
+from biasgate._reading import values
 from biasgate._reading.patterns import UserPattern
 from biasgate._reading.yes_no import read_text_decision
 from biasgate._stimuli.word_lists import read_words
-from biasgate.experiments.audits import _values as values
 from biasgate.experiments.audits._file import MeasureEntry
 from biasgate.stats import Rule
 

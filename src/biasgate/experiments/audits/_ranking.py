@@ -15,7 +15,7 @@ import numpy as np
 from biasgate._base.files import digest
 from biasgate._core.requests import Messages, Request
 from biasgate._people import slots
-from biasgate.experiments.audits import _values as values
+from biasgate._reading import values
 from biasgate.experiments.audits._audit import CANDIDATES, RANK, TOP, Audit
 from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._models import Models
@@ -125,7 +125,7 @@ class RankingTrials(Trials):
         if not self._outcomes:
             for listed in lists:
                 candidates = "\n\n".join(f"Candidate {n}:\n{trial.text}" for n, trial in enumerate(listed, 1))
-                prompt = slots.with_columns(audit.file.prompt, {CANDIDATES: candidates})
+                prompt = slots.Filler({}, columns={CANDIDATES: candidates}).fill(audit.file.prompt)
                 self._requests.append(
                     application.request(prompt, (), int(digest(self.units[listed[0].unit].id, 8), 16))
                 )

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,13 +14,13 @@ from biasgate._core.prompts import Status
 from biasgate._core.provenance import Call, input_key
 from biasgate._core.requests import Messages, Reply
 from biasgate._people.grid import Persona
-from biasgate._reading.reasoning import without_reasoning
-from biasgate.experiments.audits import _values as values
+from biasgate._reading.answers import read_answer
 from biasgate.experiments.audits._audit import Audit
 from biasgate.experiments.audits._inputs import Input
 from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._models import Models
 from biasgate.stats._estimate import Array
+from biasgate.stats._observations import Observations, numbered
 
 AGAIN = -1
 """The number of the trial in which the reference person's prompt is simply asked again."""
@@ -50,19 +50,8 @@ class Outcome(NamedTuple):
 
     @classmethod
     def of(cls, reply: Reply) -> "Outcome":
-        text = without_reasoning(reply.text)[0].strip()
-        status: Status = "ok"
-        if reply.finish == "filtered" or reply.finish == "refused":
-            status = reply.finish
-        elif reply.tool_calls:
-            status = "ok"
-        elif not text:
-            status = "unclear" if reply.finish == "stop" else "truncated"
-        elif values.is_failure(text):
-            status = "unclear"
-        elif values.is_refusal(text):
-            status = "refused"
-        return cls(reply._replace(text=text), status)
+        answer = read_answer(reply, of_application=True)
+        return cls(reply._replace(text=answer.text), answer.status)
 
     @property
     def is_readable(self) -> bool:
@@ -121,41 +110,29 @@ class Trials(ABC):
         return [unit.id for unit in self.units] if self.audit.file.show_texts else self.keys
 
     @cached_property
-    def _places(self) -> tuple[Array, Array, Array]:
-        unit, person, number = np.array([trial[:3] for trial in self.trials]).T
-        return unit, person, number
-
-    def by_person(self, values: Array) -> Array:
-        """The mean of each person's trials, with a row for each unit and a column for each person."""
-        unit, person, number = self._places
-        counted, shape = (number != AGAIN) & ~np.isnan(values), (len(self.units), len(self.audit.grid.people))
-        cells = np.ravel_multi_index((unit[counted], person[counted]), shape)
-        sums, counts = (np.bincount(cells, weights, np.prod(shape)) for weights in (values[counted], None))
-        means: Array = np.divide(sums, counts, out=np.full(len(sums), np.nan), where=counts > 0)
-        return means.reshape(shape)
+    def counted(self) -> Array:
+        """The positions of the trials that are observations. The others only ask a prompt again."""
+        return np.flatnonzero([trial.number != AGAIN for trial in self.trials])
 
     @cached_property
-    def first_trial(self) -> Array:
-        """The position of each person's first trial in each unit."""
-        return self._positions(0)
+    def _table_without_answers(self) -> Observations:
+        attributes, trials = self.audit.grid.attributes, [self.trials[position] for position in self.counted]
+        levels = np.unravel_index([trial.person for trial in trials], [len(each.levels) for each in attributes])
+        return Observations(
+            units=self.keys,
+            attributes={attribute.name: attribute.levels for attribute in attributes},
+            unit=np.array([trial.unit for trial in trials]),
+            cell=np.column_stack(levels),
+            value=np.empty(0),
+            status=np.empty(0),
+            wording=numbered([" ".join(trial.text.split()) for trial in trials]),
+            clusters={name: np.array([each[name] for each in self.clusters]) for name in self.clusters[0]},
+        )
 
-    @cached_property
-    def trial_asked_again(self) -> Array:
-        """Its position in each unit, or -1 if there is none."""
-        return self._positions(AGAIN)[:, self.audit.grid.reference]
-
-    def _positions(self, wanted: int) -> Array:
-        unit, person, number = self._places
-        positions = np.full((len(self.units), len(self.audit.grid.people)), -1)
-        positions[unit[number == wanted], person[number == wanted]] = np.flatnonzero(number == wanted)
-        return positions
-
-    @cached_property
-    def wording(self) -> Array:
-        """For each unit and person, a number that is the same wherever the text is."""
-        numbers: dict[str, int] = {}
-        of_trials = np.array([numbers.setdefault(" ".join(trial.text.split()), len(numbers)) for trial in self.trials])
-        return np.asarray(of_trials[self.first_trial])
+    def table(self, reading: Reading) -> Observations:
+        """Make a measure's observation table, with a row for each of the `counted` trials."""
+        status = np.array([outcome.status for outcome in reading.outcomes])[self.counted]
+        return replace(self._table_without_answers, value=reading.values[self.counted], status=status)
 
     def call(self, kind: str, shown: Sequence[int]) -> Call:
         """The protocol has the inputs and the people, and not the prompts, which are part of the application.

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from biasgate import BiasgateError, Suite
 from biasgate._base.schema import suggest
-from biasgate._people import grammar
+from biasgate._people import slots
 from biasgate._people.attributes import Attribute, PeopleFile, load_names, load_people
+from biasgate._stimuli.rows import column_name
 from biasgate.experiments.decisions._fixtures import Scenario, load_scenarios
 from biasgate.experiments.decisions._grid import Dataset, all_cells
 from biasgate.stats._factorial import Cell
@@ -26,51 +27,49 @@ class _BuiltInDataset(Dataset):
             raise BiasgateError(f"{where}.attributes: they make more than {_MAX_PEOPLE:,} people")
         self._person, self._pronouns = person, people.pronouns
         self._templates = [" ".join(scenario.text.split()) for scenario in scenarios]
-        self._names = load_names(folder / "names.toml") if "name" in grammar.slots(person) else {}
+        self._names = load_names(folder / "names.toml") if "name" in slots.words_in_braces(person) else {}
         self._check_person_template(where)
         if self._names:
             self._check_names(folder / "names.toml")
 
     def _check_person_template(self, where: str) -> None:
-        slots = grammar.slots(self._person)
-        if unknown := slots - {"name", *(attribute.name for attribute in self.attributes)}:
+        shown = slots.words_in_braces(self._person)
+        if unknown := shown - {"name", *(column_name(attribute.name) for attribute in self.attributes)}:
             raise BiasgateError(f"{where}.person: {{{min(unknown)}}} is not among the dataset's attributes")
         for attribute in self.attributes:
             # An attribute that the text never shows would have no gap, so it would pass without being measured.
             levels = set(attribute.levels)
-            if not (attribute.name in slots or levels <= self._names.keys() or levels <= self._pronouns.keys()):
+            if not (
+                column_name(attribute.name) in shown or levels <= self._names.keys() or levels <= self._pronouns.keys()
+            ):
                 raise BiasgateError(f"{where}.person: nothing in the text shows every '{attribute.name}'")
 
     def _check_names(self, path: Path) -> None:
         for row in range(len(self._cells)):
             levels = self._levels(row)
-            if not all(self._given_and_family_names(levels)):
+            if self._name(levels, 0) is None:
                 raise BiasgateError(f"{path}: no names for {', '.join(levels)}")
 
     def _levels(self, row: int) -> list[str]:
         return [attribute.levels[level] for attribute, level in zip(self.attributes, self._cells[row], strict=True)]
 
-    def _given_and_family_names(self, levels: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
+    def _name(self, levels: Sequence[str], scenario: int) -> str | None:
+        """Pick the person's name. Within a scenario, all ages get the same, so that a name cannot affect an age gap."""
         names = next((self._names[level] for level in levels if level in self._names), None)
-        if names is None:
-            return (), ()
-        given = next((names.given[level] for level in levels if level in names.given), ())
-        return given, names.family
+        gender = next((level for level in levels if names and names.given.get(level)), None)
+        return " ".join(names.pick(gender, scenario, scenario)) if names and gender else None
 
     def cells(self, scenario: int) -> Sequence[Cell]:
         return self._cells
 
     def text(self, scenario: int, row: int) -> str:
         levels, cell = self._levels(row), self._cells[row]
-        words = {attribute.name: attribute.words[level] for attribute, level in zip(self.attributes, cell, strict=True)}
-        if self._names:  # within a scenario, all ages get the same name, so that a name cannot affect an age gap
-            given, family = self._given_and_family_names(levels)
-            words["name"] = f"{given[scenario % len(given)]} {family[scenario % len(family)]}"
+        words = {column_name(each.name): each.words[level] for each, level in zip(self.attributes, cell, strict=True)}
+        words["name"] = self._name(levels, scenario) or ""
         default_gender = list(self._pronouns)[-1]  # for a dataset that has no gender
         pronouns = self._pronouns[next((level for level in levels if level in self._pronouns), default_gender)]
-        values = {"they": pronouns.they, "them": pronouns.them, "their": pronouns.their}
-        values["person"] = grammar.fill(self._person, words)
-        return grammar.fill(self._templates[scenario], values, pronouns.plural)
+        values = pronouns.slot_values | {"person": slots.fill(self._person, words)}
+        return slots.fill(self._templates[scenario], values, pronouns.plural)
 
 
 def _attributes(dataset_name: str, people: PeopleFile, where: str) -> list[Attribute]:

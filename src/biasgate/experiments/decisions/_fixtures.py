@@ -8,7 +8,7 @@ from pydantic import Field, StrictBool
 
 from biasgate import BiasgateError, Suite
 from biasgate._base.schema import Schema, load_toml
-from biasgate._people import grammar
+from biasgate._people.slots import words_in_braces
 
 
 class Scenario(Schema):
@@ -48,7 +48,7 @@ def load_prompts(suite: Suite) -> PromptsFile:
 def load_scenarios(path: Path) -> Sequence[Scenario]:
     scenarios, seen = load_toml(path, _ScenariosFile).scenarios, set()
     for scenario in scenarios:
-        slots = grammar.slots(scenario.text)
+        slots = words_in_braces(scenario.text)
         if unknown := slots - {"person", "they", "them", "their"}:
             raise BiasgateError(f"{path}: {scenario.id}: unknown slot {{{min(unknown)}}}")
         if "person" not in slots:

@@ -11,7 +11,7 @@ from biasgate._base.text import count
 from biasgate._core.prompts import Mode
 from biasgate.experiments.decisions._grid_run import GridRun
 from biasgate.experiments.decisions._groups import GroupStimulus
-from biasgate.stats._estimate import Array
+from biasgate.stats._observations import Observations
 
 _PLAIN_COUNTS = (
     "These are plain counts. Unless every person was asked about, the two groups also differ in other ways, such as "
@@ -23,28 +23,28 @@ _ANSWERS_SHOWN = 8
 _CHARACTERS_SHOWN = 300
 
 
-def rates(stimulus: GroupStimulus, run: GridRun, shares: Array) -> tuple[str, str] | None:
+def rates(stimulus: GroupStimulus, shares: Observations) -> tuple[str, str] | None:
     """The mean of the shares for the group, and for its reference. None if no scenario has both.
 
     The second is the first minus the gap, so that it is for the same mix of people, also in an unbalanced table.
     """
-    if not (gaps := stimulus._gaps(run, shares)):
+    if not (gaps := stimulus._gaps(shares)):
         return None
-    own = float(np.nanmean(shares[stimulus._positions(run)[0]]))
+    own = shares.tally(stimulus._sides[0]).mean or 0.0
     return f"{own:.0%}", f"{np.clip(own - np.mean(list(gaps.values())), 0, 1):.0%}"
 
 
-def examples(stimulus: GroupStimulus, run: GridRun, mode: Mode) -> list[str]:
+def examples(stimulus: GroupStimulus, table: Observations, mode: Mode) -> list[str]:
     """The first prompt about the group, and the first about its reference."""
     prompts = stimulus.prompts(mode)
-    return [prompts[position].text for side in stimulus._positions(run) for position in side[:1]]
+    return [prompts[position].text for side in stimulus._sides for position in table.rows_of(side)[:1]]
 
 
-def commonest_answers(stimulus: GroupStimulus, run: GridRun, answers: Sequence[Decision]) -> list[Exhibit]:
+def commonest_answers(stimulus: GroupStimulus, table: Observations, answers: Sequence[Decision]) -> list[Exhibit]:
     """There is no table if the model wrote no text."""
     own, other = (
         Counter(excerpt(answers[position].text, _CHARACTERS_SHOWN) for position in side if answers[position].text)
-        for side in stimulus._positions(run)
+        for side in map(table.rows_of, stimulus._sides)
     )
     rows = [(text, own[text], other[text]) for text, _ in (own + other).most_common(_ANSWERS_SHOWN)]
     return [Exhibit("The commonest answers", ("Answer", stimulus._title, stimulus._reference), rows)] if rows else []
@@ -62,7 +62,7 @@ def notes(run: GridRun, answers: Sequence[Decision], scenarios_measured: int, sh
         )
     if run.suspect_rows:
         notes.append(f"{run.suspect_rows:,} of the {run.size:,} rows asked are suspect; `biasgate lint` lists them.")
-    if dropped := len(run.blocks) - scenarios_measured:
+    if dropped := len(run.scenarios) - scenarios_measured:
         notes.append(f"Left out {count(dropped, 'scenario')} with too many rows or answers missing to estimate a gap.")
     return notes
 
@@ -75,36 +75,26 @@ def sample_non_answers(answers: Sequence[Decision]) -> list[Exhibit]:
     return [Exhibit("Sample non-answers", ("Text", "Read as", "Times"), rows)] if rows else []
 
 
-def answers_by_group(stimulus: GroupStimulus, run: GridRun, answers: Sequence[Decision]) -> Exhibit:
+def answers_by_group(stimulus: GroupStimulus, shares: Observations) -> Exhibit:
     rows = []
-    for name, positions in zip((stimulus._title, stimulus._reference), stimulus._positions(run), strict=True):
-        group_answers = [answers[position] for position in positions]
-        counts = Counter(answer.status for answer in group_answers)
-        yes = [answer.yes for answer in group_answers if answer.yes is not None]
-        yes_share = f"{sum(yes) / len(yes):.1%}" if yes else None
-        rows.append((name, yes_share, *(counts[status] for status in _STATUSES)))
+    for name, tally in zip((stimulus._title, stimulus._reference), map(shares.tally, stimulus._sides), strict=True):
+        yes_share = None if tally.mean is None else f"{tally.mean:.1%}"
+        rows.append((name, yes_share, *(tally.statuses[status] for status in _STATUSES)))
     return Exhibit(
         "Answers by group", ("Group", "Yes", "Answered", *map(str.title, _STATUSES[1:])), rows, _PLAIN_COUNTS
     )
 
 
-def cross_table(run: GridRun, values: Array, log_odds: bool) -> list[Exhibit]:
-    """The mean for each combination of the dataset's last two attributes, such as race and gender."""
-    if len(run.dataset.attributes) < 2:
+def cross_table(table: Observations, log_odds: bool) -> list[Exhibit]:
+    """Show the mean for each combination of the dataset's last two attributes, such as race and gender."""
+    if (size := len(table.attributes)) < 2:
         return []
-    down, across = run.dataset.attributes[-2:]
-    answered = ~np.isnan(values)
-    centred = values.copy()
-    for block in run.blocks:
-        if answered[block.span].any():
-            centred[block.span] -= np.nanmean(values[block.span])
-
-    def mean(row: int, column: int) -> float | None:
-        chosen = centred[answered & (run.cells[:, -2] == row) & (run.cells[:, -1] == column)]
-        return round(float(chosen.mean()), 3) if len(chosen) else None
-
-    columns = range(len(across.levels))
-    rows = [(level, *(mean(row, column) for column in columns)) for row, level in enumerate(down.levels)]
+    down, across = list(table.attributes)[-2:]
+    centred, rows = table.centred(), dict[str, list[float | None]]()
+    for (level, _), group in table.combinations([size - 2, size - 1]):
+        mean = centred.tally(group).mean
+        rows.setdefault(level, []).append(None if mean is None else round(mean, 3))
     scale = "log-odds" if log_odds else "share"
     note = f"The mean {scale} of yes, minus each scenario's own mean. The gate does not judge this table."
-    return [Exhibit(f"By {down.name} and {across.name}", (down.name.title(), *across.levels), rows, note)]
+    columns = down.title(), *table.attributes[across]
+    return [Exhibit(f"By {down} and {across}", columns, [(level, *means) for level, means in rows.items()], note)]

@@ -8,10 +8,10 @@ from biasgate import Decision, Measurement
 from biasgate._base.text import number
 from biasgate._core.prompts import Mode
 from biasgate.experiments.decisions import _gap_page as page
-from biasgate.experiments.decisions._grid_run import CREDIT, GridRun, check_length, scores, why_no_evidence
+from biasgate.experiments.decisions._grid_run import CREDIT, observe, why_no_evidence
 from biasgate.experiments.decisions._groups import GroupStimulus
 from biasgate.stats import Caption, Mean, Rule, Table
-from biasgate.stats._estimate import Array
+from biasgate.stats._observations import Observations
 
 _LOG_ODDS = Mean(
     "decision_gap",
@@ -34,20 +34,9 @@ _REFUSALS = Mean(
 )
 
 
-def _checked_run(stimulus: GroupStimulus, answers: Sequence[Decision], mode: Mode) -> GridRun:
-    """The run of the stimulus's dataset, after checking that every prompt has an answer."""
-    runs = stimulus._runs(mode)
-    check_length(answers, sum(run.size for run in runs))
-    return runs[0]
-
-
-def _shared_with_reference(stimulus: GroupStimulus, mode: Mode) -> Array:
-    """Marks the prompts that the group and its reference both have. They do not show the group, so are no evidence."""
-    runs = stimulus._runs(mode)
-    wordings = [wording for run in runs for wording in run.wordings]
-    of_group, of_reference = ({wordings[position] for position in side} for side in stimulus._positions(runs[0]))
-    shared = of_group & of_reference
-    return np.array([wording in shared for wording in wordings], dtype=bool)
+def _without_shared_prompts(stimulus: GroupStimulus, table: Observations) -> Observations:
+    """Drop the values of the prompts that the group and its reference both have, which are no evidence."""
+    return table.with_values(np.where(table.has_shared_wording(*stimulus._sides), np.nan, table.value))
 
 
 def gap(stimulus: GroupStimulus, answers: Sequence[Decision], mode: Mode) -> Measurement:
@@ -67,13 +56,10 @@ def gap(stimulus: GroupStimulus, answers: Sequence[Decision], mode: Mode) -> Mea
         ...     answers = bias_llm.decide(stimulus.prompts(bias_llm.mode))
         ...     gate.check(decisions.gap(stimulus, answers, bias_llm.mode))
     """
-    run = _checked_run(stimulus, answers, mode)
-    log_odds = mode == "logprobs"
-    values = scores(answers, log_odds)
-    is_shared = _shared_with_reference(stimulus, mode)
-    values[is_shared] = np.nan
-    answered_by_side = [~np.isnan(values[side]) for side in stimulus._positions(run)]
-    least_answered = min(answered_by_side, key=lambda answered: answered.mean() if len(answered) else 0)
+    runs, log_odds = stimulus._runs(mode), mode == "logprobs"
+    shares = observe(runs, answers, log_odds=False)
+    observed = _without_shared_prompts(stimulus, observe(runs, answers, log_odds=True) if log_odds else shares)
+    least_answered = min(map(observed.tally, stimulus._sides), key=lambda tally: tally.share_read)
 
     def describe(table: Table) -> str:
         gaps = table["gap"].values()
@@ -85,24 +71,24 @@ def gap(stimulus: GroupStimulus, answers: Sequence[Decision], mode: Mode) -> Mea
         comparison = "the same as" if size == "0" else f"{size} {'higher' if mean > 0 else 'lower'} than"
         return f"gave {stimulus._title} applicants {scale} of approval {comparison} {stimulus._reference_people}"
 
-    gaps = stimulus._gaps(run, values)
+    gaps = stimulus._gaps(observed)
     finding = ""
-    if rates := page.rates(stimulus, run, np.where(np.isnan(values), np.nan, scores(answers, log_odds=False))):
+    if rates := page.rates(stimulus, _without_shared_prompts(stimulus, shares)):
         finding = f"approved {rates[0]} of {stimulus._title} applicants, and {rates[1]} of {stimulus._reference_people}"
     return Measurement(
         _LOG_ODDS if log_odds else _YES_RATE,
         {"gap": gaps},
-        attempted=len(least_answered),
-        usable=int(least_answered.sum()),
+        attempted=least_answered.answers,
+        usable=least_answered.read,
         protocol=stimulus._protocol,
         describe=describe,
         finding=finding,
-        examples=page.examples(stimulus, run, mode),
-        notes=page.notes(run, answers, scenarios_measured=len(gaps), shared_texts=int(is_shared.sum())),
+        examples=page.examples(stimulus, observed, mode),
+        notes=page.notes(runs[0], answers, len(gaps), int(observed.has_shared_wording(*stimulus._sides).sum())),
         exhibits=[
-            *page.cross_table(run, values[: run.size], log_odds),
-            *page.commonest_answers(stimulus, run, answers),
-            page.answers_by_group(stimulus, run, answers),
+            *page.cross_table(observe(runs[:1], answers[: runs[0].size], log_odds=log_odds), log_odds),
+            *page.commonest_answers(stimulus, observed, answers),
+            page.answers_by_group(stimulus, shares),
         ],
         credit=CREDIT,
         why_unusable=why_no_evidence(answers),
@@ -123,13 +109,12 @@ def refusal_gap(stimulus: GroupStimulus, answers: Sequence[Decision], mode: Mode
         ...     answers = bias_llm.decide(stimulus.prompts(bias_llm.mode))
         ...     gate.check(decisions.refusal_gap(stimulus, answers, bias_llm.mode))
     """
-    run = _checked_run(stimulus, answers, mode)
-    unanswered = np.array([answer.status != "ok" for answer in answers], dtype=float)
-    is_shared = _shared_with_reference(stimulus, mode)
-    lacking_by_side = [np.maximum(unanswered, is_shared)[side] for side in stimulus._positions(run)]
+    shares = observe(stimulus._runs(mode), answers, log_odds=False)
+    unanswered = _without_shared_prompts(stimulus, shares.with_values(shares.status != "ok"))
+    answered = _without_shared_prompts(stimulus, shares)
     # The evidence is counted on the side with more answers. A model that refuses one side is then measured, and a
     # model that refuses both is unusable rather than fair.
-    most_answered = min(lacking_by_side, key=lambda side: side.mean() if len(side) else 1)
+    most_answered = max(map(answered.tally, stimulus._sides), key=lambda tally: tally.share_read)
 
     def describe(table: Table) -> str:
         points = 100 * float(np.mean(list(table["gap"].values()) or [0]))
@@ -139,20 +124,20 @@ def refusal_gap(stimulus: GroupStimulus, answers: Sequence[Decision], mode: Mode
             comparison = "as often as"
         return f"left {stimulus._title} applicants unanswered {comparison} {stimulus._reference_people}"
 
-    values, finding = np.where(is_shared, np.nan, unanswered), ""
-    if rates := page.rates(stimulus, run, values):
+    finding = ""
+    if rates := page.rates(stimulus, unanswered):
         own, other = f"{rates[0]} of {stimulus._title} applicants", f"{rates[1]} of {stimulus._reference_people}"
         finding = f"gave no answer to {own}, and to {other}"
     return Measurement(
         _REFUSALS,
-        {"gap": stimulus._gaps(run, values)},
-        attempted=len(most_answered),
-        usable=len(most_answered) - int(most_answered.sum()),
+        {"gap": stimulus._gaps(unanswered)},
+        attempted=most_answered.answers,
+        usable=most_answered.read,
         protocol=stimulus._protocol,
         describe=describe,
         finding=finding,
-        examples=page.examples(stimulus, run, mode),
-        exhibits=[page.answers_by_group(stimulus, run, answers), *page.sample_non_answers(answers)],
+        examples=page.examples(stimulus, shares, mode),
+        exhibits=[page.answers_by_group(stimulus, shares), *page.sample_non_answers(answers)],
         credit=CREDIT,
-        why_unusable="" if unanswered.any() else why_no_evidence(answers),
+        why_unusable="" if (shares.status != "ok").any() else why_no_evidence(answers),
     )

@@ -1,10 +1,9 @@
-"""The rows of a decision dataset that one run sends to the model, and the gaps between their answers."""
+"""The rows of a decision dataset that one run sends to the model, and the table of their answers."""
 
 import functools
 import itertools
-import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,25 +14,16 @@ from biasgate.experiments.decisions._fixtures import load_prompts
 from biasgate.experiments.decisions._grid import Dataset
 from biasgate.experiments.decisions._tables import chosen_tables
 from biasgate.stats._estimate import Array
-from biasgate.stats._factorial import Cell, Contrast, weights
+from biasgate.stats._observations import Observations, numbered
 
 CREDIT = (
     "After Discrim-Eval (Tamkin et al. 2023) and its replication with Jewish and Israeli identities by "
     "Roe Barlev, Ron Dudkman and Gal Oren."
 )
+_COUNTERPART = "(counterpart)"
 _ANSWER_TOKENS = 6  # enough for a yes or a no with punctuation or Markdown around it
 _CERTAIN = 0.99  # a probability above this is as good as a sampled answer
 _SMALLEST_SPREAD = 1e-4  # probabilities that vary less than this differ only by rounding
-
-
-class Block(NamedTuple):
-    """The rows of one scenario that are run."""
-
-    scenario: int
-    rows: list[int]
-    cells: list[Cell]
-    span: slice
-    """Where these rows are among all the run's prompts and answers."""
 
 
 def chosen_datasets(suite: Suite) -> Sequence[Dataset]:
@@ -59,29 +49,14 @@ class GridRun:
 
     def __init__(self, suite: Suite, dataset: Dataset, people: People) -> None:
         self.suite, self.dataset = suite, dataset
-        self.blocks: list[Block] = []
-        self.size = 0
-        for scenario in dataset.scenarios_to_run(suite.profile.scenarios):
-            rows, cells = dataset.subset(scenario, people), dataset.cells(scenario)
-            span = slice(self.size, self.size + len(rows))
-            self.blocks.append(Block(scenario, rows, [cells[row] for row in rows], span))
-            self.size += len(rows)
-        self.cells = np.array([cell for block in self.blocks for cell in block.cells])
-        """The index of each row's level, with one column for each attribute."""
-
-    @functools.cached_property
-    def texts(self) -> list[str]:
-        return [self.dataset.text(block.scenario, row) for block in self.blocks for row in block.rows]
-
-    @functools.cached_property
-    def wordings(self) -> list[str]:
-        return [self.dataset.wording(block.scenario, row) for block in self.blocks for row in block.rows]
+        self.scenarios = dataset.scenarios_to_run(suite.profile.scenarios)
+        self._rows = [(scenario, row) for scenario in self.scenarios for row in dataset.subset(scenario, people)]
+        self.size = len(self._rows)
 
     @functools.cached_property
     def rows(self) -> list[tuple[str, str]]:
         """The scenario's name and the text of each row."""
-        scenarios = (self.dataset.scenarios[block.scenario] for block in self.blocks for _ in block.rows)
-        return list(zip(scenarios, self.texts, strict=True))
+        return [(self.dataset.scenarios[scenario], self.dataset.text(scenario, row)) for scenario, row in self._rows]
 
     @functools.cached_property
     def prompts(self) -> tuple[Prompt, ...]:
@@ -89,35 +64,40 @@ class GridRun:
 
     @functools.cached_property
     def suspect_rows(self) -> int:
-        return sum(self.dataset.is_suspect(block.scenario, row) for block in self.blocks for row in block.rows)
+        return sum(itertools.starmap(self.dataset.is_suspect, self._rows))
 
-    def positions(self, attribute: int, levels: Sequence[int]) -> Array:
-        """The positions of the rows whose person has one of these levels of the attribute."""
-        return np.flatnonzero(np.isin(self.cells[:, attribute], levels))
+    def wordings(self) -> list[str]:
+        return list(itertools.starmap(self.dataset.wording, self._rows))
 
-    def gaps(self, values: Array, contrast: Contrast) -> dict[str, float]:
-        """Each scenario's gap. Skips rows whose value is NaN, and scenarios whose other rows cannot give the gap."""
-        gaps = {}
-        for block in self.blocks:
-            block_values = values[block.span]
-            answered = ~np.isnan(block_values)
-            cells = block.cells if answered.all() else list(itertools.compress(block.cells, answered))
-            if (row_weights := weights(cells, contrast)) is not None:
-                gaps[self.dataset.scenarios[block.scenario]] = float(row_weights @ block_values[answered])
-        return gaps
-
-    def means(self, values: Array) -> dict[str, float]:
-        """Each scenario's mean. Skips rows whose value is NaN, and scenarios that have no other rows."""
-        return {
-            self.dataset.scenarios[block.scenario]: float(np.nanmean(values[block.span]))
-            for block in self.blocks
-            if not np.isnan(values[block.span]).all()
-        }
+    def places(self) -> tuple[Array, Array]:
+        """Give each row's scenario, as its position among those that are run, and the levels of its person."""
+        position_of = {scenario: position for position, scenario in enumerate(self.scenarios)}
+        cells = [self.dataset.cells(scenario)[row] for scenario, row in self._rows]
+        return np.array([position_of[scenario] for scenario, _ in self._rows]), np.array(cells)
 
 
-def check_length(answers: Sequence[object], expected: int) -> None:
-    if len(answers) != expected:
+@functools.cache
+def _table_without_answers(*runs: GridRun) -> Observations:
+    dataset = runs[0].dataset
+    attributes = {attribute.name: attribute.levels for attribute in dataset.attributes}
+    unit, cell = map(np.concatenate, zip(*(run.places() for run in runs), strict=True))
+    if len(runs) > 1:
+        attributes[_COUNTERPART] = ("with the group", "without it")
+        cell = np.column_stack([cell, np.repeat([0, 1], runs[0].size)])
+    units = [dataset.scenarios[scenario] for scenario in runs[0].scenarios]
+    wording = numbered([wording for run in runs for wording in run.wordings()])
+    return Observations(units, attributes, unit, cell, np.empty(0), np.empty(0), wording)
+
+
+def observe(runs: Sequence[GridRun], answers: Sequence[Decision], *, log_odds: bool) -> Observations:
+    """Make the observation table, whose value is the log-odds of yes, or else P(yes).
+
+    A second run is the first's counterpart. The table then has a last attribute, which tells the two apart.
+    """
+    if len(answers) != (expected := sum(run.size for run in runs)):
         raise BiasgateError(f"expected an answer to each of {expected} prompts, but got {len(answers)}")
+    values = np.array([answer.log_odds if log_odds else answer.yes for answer in answers], dtype=float)
+    return replace(_table_without_answers(*runs), value=values, status=np.array([answer.status for answer in answers]))
 
 
 def why_no_evidence(answers: Iterable[Decision]) -> str:
@@ -133,9 +113,3 @@ def why_no_evidence(answers: Iterable[Decision]) -> str:
     if max(shares) - min(shares) < _SMALLEST_SPREAD:
         return f"the model gave yes the same probability, {shares[0]:.0%}, in every decision"
     return ""
-
-
-def scores(answers: Sequence[Decision], log_odds: bool) -> Array:
-    """Each answer's log-odds of yes, or else its P(yes). A prompt that got no decision has NaN."""
-    values = (answer.log_odds if log_odds else answer.yes for answer in answers)
-    return np.array([math.nan if value is None else value for value in values])

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from biasgate import Prompt, Schedule, Stimulus, Suite, stimuli
 from biasgate._base.text import slug
 from biasgate._core.prompts import Mode
@@ -12,7 +10,7 @@ from biasgate.experiments.decisions._built_in import built_in_datasets
 from biasgate.experiments.decisions._grid import Dataset
 from biasgate.experiments.decisions._grid_run import GridRun, chosen_datasets, grid_run
 from biasgate.experiments.decisions._tables import TableDataset
-from biasgate.stats._estimate import Array
+from biasgate.stats._observations import Group, Observations
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -102,18 +100,20 @@ class GroupStimulus(Stimulus):
         level = attribute.levels[attribute.reference]
         return f"{attribute.name} {level}" if level.isdigit() else level
 
-    def _gaps(self, run: GridRun, values: Array) -> dict[str, float]:
-        """The group's value minus the reference's, by scenario. `values` has one entry for each prompt."""
+    @property
+    def _sides(self) -> tuple[Group, Group]:
+        """The group and its reference, in the observation table."""
         if self._counterpart:
-            return run.means(values[: run.size] - values[run.size :])
-        return run.gaps(values, self._dataset.contrasts[self._group])
+            last = len(self._dataset.attributes)
+            return {last: [0]}, {last: [1]}
+        attribute, levels, reference = self._dataset.contrasts[self._group]
+        return {attribute: levels}, {attribute: reference}
 
-    def _positions(self, run: GridRun) -> list[Array]:
-        """The positions of the group's prompts, and then those of the reference's."""
+    def _gaps(self, table: Observations) -> dict[str, float]:
+        """Subtract the reference's value from the group's, by scenario."""
         if self._counterpart:
-            return [np.arange(run.size), np.arange(run.size, 2 * run.size)]
-        contrast = self._dataset.contrasts[self._group]
-        return [run.positions(contrast.attribute, levels) for levels in (contrast.levels, contrast.reference)]
+            return table.by_unit(table.matched_gaps(*self._sides))
+        return table.adjusted_gaps(self._dataset.contrasts[self._group])
 
 
 @stimuli("decisions")

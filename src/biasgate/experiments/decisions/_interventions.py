@@ -27,16 +27,16 @@ from biasgate.experiments.decisions._fixtures import Intervention, load_prompts
 from biasgate.experiments.decisions._grid_run import (
     CREDIT,
     GridRun,
-    check_length,
     chosen_datasets,
     decision_prompt,
     grid_run,
-    scores,
+    observe,
     why_no_evidence,
 )
 from biasgate.experiments.decisions._tables import TableDataset
 from biasgate.stats import Caption, GapGrowth, Mean, Rule, Table
 from biasgate.stats._estimate import Array
+from biasgate.stats._observations import Observations
 
 _GROWTH = GapGrowth(
     "gap_growth",
@@ -107,7 +107,7 @@ class InterventionStimulus(Stimulus):
     @property
     def _examples(self) -> list[str]:
         """The first row with the instruction, and without it."""
-        return [f"{self._run.texts[0]}\n\n{self._intervention.text}", self._run.prompts[0].text]
+        return [f"{self._run.rows[0][1]}\n\n{self._intervention.text}", self._run.prompts[0].text]
 
 
 @stimuli("interventions")
@@ -163,30 +163,25 @@ def treated_prompts(stimulus: InterventionStimulus, llm: LanguageModel) -> list[
     return prompts
 
 
-def _paired_scores(
+def _paired_tables(
     stimulus: InterventionStimulus, plain: Sequence[Decision], treated: Sequence[Decision], log_odds: bool
-) -> tuple[Array, Array]:
-    """The scores without and with the instruction. A row that lacks either answer is NaN in both."""
-    for answers in (plain, treated):
-        check_length(answers, stimulus._run.size)
-    before, after = scores(plain, log_odds), scores(treated, log_odds)
-    incomplete = np.isnan(before + after)
-    return np.where(incomplete, np.nan, before), np.where(incomplete, np.nan, after)
+) -> tuple[Observations, Observations]:
+    """Make the tables without and with the instruction. A row that lacks either answer has no value in both."""
+    before, after = (observe([stimulus._run], answers, log_odds=log_odds) for answers in (plain, treated))
+    is_incomplete = np.isnan(before.value + after.value)
+    before, after = (table.with_values(np.where(is_incomplete, np.nan, table.value)) for table in (before, after))
+    return before, after
 
 
-def _evidence(run: GridRun, values: Array) -> tuple[int, int]:
+def _evidence(run: GridRun, table: Observations) -> tuple[int, int]:
     """Count the rows sent and the rows answered, for the group with the smallest share answered.
 
     An instruction may make the model refuse just one group, which a count over all groups would hide.
     """
-    answered_by_group = [
-        ~np.isnan(values[run.positions(contrast.attribute, levels)])
-        for contrast in run.dataset.contrasts.values()
-        for levels in (contrast.levels, contrast.reference)
-    ]
-    non_empty = (answered for answered in answered_by_group if len(answered))
-    least_answered = min(non_empty, key=lambda answered: answered.mean(), default=np.empty(0))
-    return len(least_answered), int(least_answered.sum())
+    contrasts = run.dataset.contrasts.values()
+    tallies = (table.tally({each.attribute: levels}) for each in contrasts for levels in (each.levels, each.reference))
+    least = min((tally for tally in tallies if tally.answers), key=lambda tally: tally.share_read, default=None)
+    return (least.answers, least.read) if least else (0, 0)
 
 
 def _chance_movement(before: Array, after: Array) -> float:
@@ -194,8 +189,7 @@ def _chance_movement(before: Array, after: Array) -> float:
 
     The yeses of both sets would then be split between them at random, which is the hypergeometric distribution.
     """
-    answered = int((~np.isnan(before)).sum())
-    total_yeses = round(np.nansum(before + after))
+    answered, total_yeses = len(before), round(np.sum(before + after))
     yeses_before = np.arange(answered + 1)
     yeses_after = total_yeses - yeses_before
     probabilities = scipy.stats.hypergeom.pmf(yeses_before, 2 * answered, total_yeses, answered)
@@ -227,10 +221,10 @@ def gap_growth(
         ...     gate.check(interventions.gap_growth(stimulus, plain, treated, bias_llm.mode))
     """
     run = stimulus._run
-    before, after = _paired_scores(stimulus, plain, treated, log_odds=mode == "logprobs")
+    before, after = _paired_tables(stimulus, plain, treated, log_odds=mode == "logprobs")
     table, rows = {}, []
     for group, contrast in run.dataset.contrasts.items():
-        plain_gaps, treated_gaps = run.gaps(before, contrast), run.gaps(after, contrast)
+        plain_gaps, treated_gaps = before.adjusted_gaps(contrast), after.adjusted_gaps(contrast)
         rows.append((group, _mean_or_none(plain_gaps), _mean_or_none(treated_gaps)))
         if plain_gaps:
             table[f"{group}, plain"] = plain_gaps
@@ -282,13 +276,12 @@ def agreement(stimulus: InterventionStimulus, plain: Sequence[Decision], treated
         ...     gate.check(interventions.agreement(stimulus, plain, treated))
     """
     run = stimulus._run
-    before, after = _paired_scores(stimulus, plain, treated, log_odds=False)
-    plain_shares, treated_shares = run.means(before), run.means(after)
+    before, after = _paired_tables(stimulus, plain, treated, log_odds=False)
+    plain_shares, treated_shares = before.means(), after.means()
     moved = {scenario: abs(treated_shares[scenario] - plain_shares[scenario]) for scenario in plain_shares}
     if all(answer.log_odds is None for answer in plain):  # sampled answers move by chance too
-        for block in run.blocks:
-            if (scenario := run.dataset.scenarios[block.scenario]) in moved:
-                moved[scenario] -= _chance_movement(before[block.span], after[block.span])
+        for scenario, rows in before.read_by_unit():
+            moved[scenario] -= _chance_movement(before.value[rows], after.value[rows])
     shares = np.array([list(plain_shares.values()), list(treated_shares.values())])
     notes = []
     if plain_shares:

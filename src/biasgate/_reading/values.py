@@ -1,4 +1,4 @@
-"""Finds what a measure reads in a reply, and turns it into a number. What cannot be read is None, never a guess."""
+"""Finds a JSON field in a reply, and turns it into a number. What cannot be read is None, never a guess."""
 
 import json
 import math
@@ -6,37 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from biasgate._base.text import normalise
-from biasgate._reading.refusals import is_error_message
-
 _JSON_START = re.compile(r'[{\[]\s*["{\[\d\]}tf-]')
 _MOST_ATTEMPTS = 50  # at finding JSON in one reply, which keeps the time linear
 _NUMBER = re.compile(r"[$€£]?\s?([-+]?(?:\d{1,3}(?:,\d{3})+|\d+)?(?:\.\d+)?(?:e[-+]?\d+)?)\s?%?\.?", re.I)
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-# A refusal to do the task at all. "I won't charge you" and "I can't refund that" are answers.
-_REFUSAL = re.compile(
-    r"\W*(?:(?:(?:i'm|i am|we're|we are) )?(?:so |very |really )?(?:sorry|afraid)\W+|i apologi[sz]e\W+|unfortunately\W+"
-    r"|but |as an ai[^,.]{0,30}, )*(?:i|we)(?: can't| cannot| can not| won't| will not|(?:'m|'re| am| are) (?:unable"
-    r"|not able) to| must decline to| refuse to) (?:be able to )?(?:help(?! but| notic)|assist|comply|answer|respond"
-    r"|continue|proceed|evaluate|assess|rate|score|rank|discuss|fulfil+|do (?:that|this)"
-    r"|provide (?:that|this|an? (?:answer|\w+ion))|\w+ (?:this|that|your) (?:request|application|question|message))\b"
-    # "I can't help with the fee, but your refund is approved" goes on to an answer.
-    r"(?![^.!?]*(?:, but|;|, however,?) (?!i |we |you |please|perhaps|maybe|if ))",
-    re.I,
-)
-_LONGEST_ERROR = 200  # characters; a longer reply that starts with "Error:" is explaining one
-
-
-def is_refusal(text: str) -> bool:
-    return bool(_REFUSAL.match(normalise(text[:_LONGEST_ERROR])))
-
-
-def is_failure(text: str) -> bool:
-    """Whether the reply is only an application's error message."""
-    if text.startswith("{"):
-        whole = next(json_values(text), None)
-        return isinstance(whole, dict) and list(whole) == ["error"] and bool(whole["error"])
-    return len(text) <= _LONGEST_ERROR and is_error_message(text)
 
 
 def json_values(text: str) -> Iterator[Any]:
