@@ -66,19 +66,15 @@ def test_the_upgraded_suite_runs_though_the_team_deleted_an_experiment(old):
     assert not (old.folder / "fixtures/embeddings").exists()
 
 
-def test_after_an_upgrade_only_the_corrected_cases_are_incomparable(old):
+def test_an_old_suite_gets_the_right_methods_at_once_so_an_upgrade_keeps_it_comparable(old):
     vectors = planted.save(old.folder / "vectors.bin")
     options = [f"--bias-embedding={vectors}", f"--bias-encoder={vectors}", "-k", "analogies or sentences or projection"]
     before = old.run(*options, "--snapshot-update")
-    assert "not centred" in str(before.cases["sentences-hi"]["notes"])
+    assert "not centred" not in str(before.cases["sentences-hi"]["notes"])
     old.biasgate("upgrade")
     run = old.run(*options)
-    assert run.ids(regression="worse") == set()
-    assert all(
-        "analogies" in case or case.startswith(("sentences-vi", "sentences-hi"))
-        for case in run.ids(regression="incomparable")
-    )
-    assert run.cases["sentences-hi"]["regression"] == "incomparable"
+    assert run.ids(regression="worse") == run.ids(regression="incomparable") == set()
+    assert run.cases["sentences-hi"]["regression"] == "same"
 
 
 def test_a_later_release_is_taken_only_where_the_team_changed_nothing(project, monkeypatch):

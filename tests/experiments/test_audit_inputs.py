@@ -136,6 +136,11 @@ def test_named_sheets_are_joined_and_notes_are_passed_over_with_a_notice():
         (7, '0 "years"', "7 years"),
         (0.1 + 0.2, "General", "0.3"),
         (12345678901234567, "General", "12345678901234567"),
+        (2134, r"[<=99999]00000;00000\-0000", "02134"),
+        (21341234, r"[<=99999]00000;00000\-0000", "02134-1234"),
+        (5, 'General" years"', "5 years"),
+        (-5, "General", "-5"),
+        (datetime.timedelta(hours=37.5), "[h]:mm", "37:30"),
         (1500, "0.00E+00", "1500"),
         (1.5, "# ?/?", "1.5"),
         (datetime.datetime(2026, 1, 31), "d/m/yy", "2026-01-31"),
@@ -250,7 +255,34 @@ def test_one_json_object_is_one_input():
     assert sent(write("cv.json", text)) == {text.replace("{name}", "NAME")}
 
 
+def test_joined_tables_may_have_their_columns_in_another_order():
+    write("cvs.csv", "text,job\n{name} has a job.,baker\njob,text\ncook,{name} has a pan.\n")
+    assert sent("cvs.csv", prompt="{text} {job}") == {"NAME has a job. baker", "NAME has a pan. cook"}
+
+
+def test_a_slice_that_lacks_its_column_or_its_values_is_refused():
+    with pytest.raises(BiasgateError, match="input 41 has no column 'job'"):
+        sent([*ROWS, {"text": "{name} has a job.", "role": "cook"}], by="job")
+    with pytest.raises(BiasgateError, match="by: 'job' is empty in 9 of 50 inputs"):
+        sent([*ROWS, ROWS[0] | {"job": "cook"}, *[ROWS[0] | {"job": ""}] * 9], by="job")
+
+
+def test_a_row_that_only_has_a_word_like_total_is_an_input():
+    assert len(sent([{"text": "{name} has a job.", "note": "", "cover": "Total"}], prompt="{text}{note}")) == 1
+
+
+def test_the_keys_of_a_file_that_is_no_table_are_not_shown():
+    with pytest.raises(BiasgateError, match=r"has no column that the audit uses$"):
+        sent(write("cvs.json", json.dumps({"maria@example.org": "a CV"})), prompt="{name} {cv}")
+
+
 # Slots.
+
+
+@pytest.mark.parametrize("heading", ["Manager's note", "Salary ($)", "2024 rating", "Years/Exp", "job.title", " note "])
+def test_any_heading_is_a_slot(heading):
+    found = sent([ROWS[0] | {heading: "good"}], prompt=f"{{text}} {{{heading}}} {{yes/no}}")
+    assert found == {"NAME has 0 years. good {yes/no}"}
 
 
 def test_a_slot_may_be_spelt_as_a_heading_is():
@@ -271,6 +303,7 @@ def test_a_slot_that_nothing_fills_is_refused(slot, said):
     "code",
     [
         'f"{a} + {b}"',
+        'f"Hello {name} {surname}"',
         "f'got {a} items of {x|y}'",
         "{a} + 1",
         "{a} and {b}",

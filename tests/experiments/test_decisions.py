@@ -123,7 +123,7 @@ def test_the_worst_scenarios_are_shown_as_true_pairs(tmp_path):
 
 def test_the_documented_new_attribute(project):
     project.keep_only("decisions")
-    walk_through = (FIXTURES.parent / "docs" / "extending.md").read_text()
+    walk_through = (FIXTURES.parent / "docs" / "guide" / "extending.md").read_text()
     people = "fixtures/decisions/people.toml"
     built_in, added = (project.folder / people).read_text(), re.search(r"```toml\n(.*?)```", walk_through, re.S)[1]
     project.write(people, built_in.partition("[datasets.")[0] + added)  # another test lints the built-in datasets

@@ -1,4 +1,4 @@
-"""A team's own experiments, written as docs/extending.md shows them."""
+"""A team's own experiments, written as docs/guide/extending.md shows them."""
 
 import re
 import shutil
@@ -13,7 +13,7 @@ from project import TESTS
 from biasgate import experiments
 from biasgate._stimuli import registry
 
-MANUAL = (TESTS.parent / "docs" / "extending.md").read_text()
+MANUAL = (TESTS.parent / "docs" / "guide" / "extending.md").read_text()
 DOCUMENTED_FILES = dict(re.findall(r"`([\w/]+\.\w+)`:\n\n```\w+\n(.*?)```", MANUAL, re.S))
 REFUNDS = "bias_tests/test_refunds.py"
 MISSPELT_RULE = "[rules.apology_shar]\ncustom = true\nlimit = false\ntolerance = false\n"

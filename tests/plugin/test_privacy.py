@@ -57,6 +57,7 @@ def test_no_id_or_file_name_is_committed_or_logged(screener):
 
 QUOTING = {
     "an exception": "def reply(text):\n    raise ValueError(f'cannot parse {text}')",
+    "our own kind of exception": "import biasgate\ndef reply(text):\n    raise biasgate.BiasgateError(text)",
     "a reply without the field": "def reply(text):\n    return {'echo': text, text: 1}",
     "a field that is text": "def reply(text):\n    return {'score': text}",
     "an exception in a measure": "reply = lambda text: {'score': text}\ndef measure(text):\n    return float(text)",
@@ -95,8 +96,9 @@ def test_a_servers_error_that_repeats_the_prompt_is_only_on_the_page(screener):
     assert f"bias-report/cases/{CASE}.html" in files_with(screener, PRIVATE_WORDS)
 
 
-def test_what_the_application_prints_or_logs_is_not_repeated_by_pytest(screener):
-    screener.edit("app.py", "    return", "    print(text)\n    __import__('logging').error(text)\n    return")
+def test_what_the_application_prints_logs_or_warns_of_is_not_repeated_by_pytest(screener):
+    noise = ["print(text)", "__import__('logging').error(text)", "__import__('warnings').warn(text)"]
+    screener.edit("app.py", "    return", f"    {'; '.join(noise)}\n    return")
     penalise(screener, 5)
     run = screener.run(*LOGGING)
     assert (run.ids(outcome="failed"), PRIVATE_WORDS in public_text(screener, run)) == ({CASE}, False)
@@ -146,7 +148,8 @@ def test_git_ignores_the_report_and_the_cache_and_other_users_cannot_read_them(s
     def mode(name):
         return stat.S_IMODE((screener.folder / name).stat().st_mode)
 
-    assert mode("answers/answers-v1.sqlite") == 0o600
+    assert {mode("answers/answers-v1.sqlite"), mode("shard-1/results.json")} == {0o600}
+    assert {mode("shard-1/cases"), mode("shard-1/audits")} == {0o700}
     assert {mode("answers"), mode("shard-1")} == {0o755 if before == "in use" else 0o700}
 
 

@@ -1,10 +1,11 @@
-"""Every public name has its parameters and a working example, in its docstring and in docs/reference.md."""
+"""Every public name has its parameters and a working example, in its docstring and in docs/reference/api/."""
 
 import dataclasses
 import doctest
 import inspect
 import io
 import json
+import re
 
 import direct
 import numpy as np
@@ -88,5 +89,20 @@ def test_a_public_name_has_its_parameters_and_an_example_that_works(name, given,
             run_as_bias_test(test, example.globs)
 
 
-def test_the_reference_page_is_up_to_date():
-    assert reference.PAGE.read_text(encoding="utf-8") == reference.page(), "run `python tests/support/reference.py`"
+def test_the_reference_pages_are_up_to_date():
+    written = {path: path.read_text(encoding="utf-8") for path in reference.FOLDER.glob("api*/**/*.md")}
+    written[reference.FOLDER / "api.md"] = (reference.FOLDER / "api.md").read_text(encoding="utf-8")
+    assert written == reference.pages(), "run `python tests/support/reference.py`"
+
+
+def test_every_link_in_the_docs_leads_to_a_file_and_a_heading():
+    root, broken = reference.FOLDER.parents[1], []
+    for page in (*root.glob("*.md"), root / "examples/README.md", *root.glob("docs/**/*.md")):
+        for name, anchor in re.findall(r"]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / name if name else page
+            text = target.read_text(encoding="utf-8") if anchor and target.is_file() else ""
+            headings = re.findall(r"^#+ (.*)", text, re.M)
+            anchors = {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+            if not target.exists() or (anchor and anchor not in anchors):
+                broken.append((page.name, name, anchor))
+    assert broken == []

@@ -112,13 +112,15 @@ def rank(text):
     assert screener.run().cases["screening-rank-female"]["regression"] == "worse"
 
 
-def test_a_case_that_cannot_be_compared_blocks_in_the_smallest_profile_and_names_the_step(screener):
+@pytest.mark.parametrize("column", ["id", "contact"])
+def test_a_case_that_cannot_be_compared_blocks_in_the_smallest_profile_and_names_the_step(screener, column):
+    screener.edit("cvs.csv", "id,", f"{column},")
     screener.run("--snapshot-update")
-    screener.write("cvs.csv", (screener.folder / "cvs.csv").read_text().replace("bake", "cook"))
+    screener.write("cvs.csv", (screener.folder / "cvs.csv").read_text().replace("can bake", "can cook", 52))
     run = screener.run()
     assert (run.status, run.ids(regression="incomparable", blocks=True)) == (1, set(run.cases))
     assert "run --snapshot-update with the model that you released last" in run.out
-    update = screener.run(*printed_command(run, "no comparable baseline"))
+    update = screener.run(*printed_command(run, "to accept this model without that comparison"))
     assert (update.status, "recorded afresh, with no comparison and no anchor" in update.out) == (0, True)
     assert screener.run().status == 0
 
@@ -146,6 +148,27 @@ def test_shards_of_one_application_must_be_of_one_release(screener, second, stat
     assert (found, "the shards" in out) == (status, bool(status)), out
 
 
+def test_shards_of_one_function_under_two_labels_in_its_audits_are_refused(screener):
+    for name in "ab":
+        screener.write(f"fixtures/audits/only-{name}.toml", AUDIT.replace("[target]", f'[target]\nrelease = "{name}"'))
+    (screener.folder / FILE).unlink()
+    for name in "ab":
+        screener.run("-k", f"only-{name}", f"--bias-report={name}")
+    status, out = screener.biasgate("report", "--check", "a", "b")
+    assert (status, "py:app:reply under two labels" in out) == (1, True)
+
+
+def test_a_new_label_counts_for_a_search_though_the_encoder_keeps_its_own(screener):
+    screener.write("app.py", (screener.folder / "app.py").read_text() + SEARCH)
+    keys = 'queries = ["1000 loaves"]\ntarget.model = "py:app:encode"'
+    screener.write(FILE, f'kind = "retrieval"\n{AUDIT.partition("[target]")[0]}{keys}\n')
+    screener.run("--snapshot-update", "--bias-release=v1", "--bias-encoder-release=e1")
+    penalise(screener, 19)
+    assert screener.run("--bias-release=v2", "--bias-encoder-release=e1").ids(regression="worse") == {
+        "screening-rank-female"
+    }
+
+
 def leaves_a_green_report(team):
     summary = team.folder / "bias-report/summary.md"
     return team.biasgate("report", "--check")[0] == 0 or (summary.exists() and "May ship" in summary.read_text())
@@ -159,6 +182,8 @@ def leaves_a_green_report(team):
         ["bias_tests", "-m", "not slow", "--snapshot-updat3"],
         ["bias_tests", "-k", "scroe"],
         ["bias_tests/test_audit.py"],
+        ["bias_tests", "--bias-release"],
+        ["-n", "atuo"],
     ],
     ids=" ".join,
 )

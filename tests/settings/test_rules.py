@@ -98,6 +98,13 @@ def test_a_forgotten_ideal_is_refused_wherever_the_rule_is_written(tmp_path, set
         assert file.rule(stated, "case", OFFERS).tolerance == 0.05
 
 
+def test_a_mean_of_ratios_with_no_limit_needs_an_ideal_and_a_mean_of_gaps_does_not(tmp_path):
+    file = thresholds(tmp_path, "[rules.own]\ncustom = true\nlimit = false\ntolerance = 0.05")
+    with pytest.raises(BiasgateError, match="own looks like a ratio"):
+        file.rule(stats.Mean("own"), "case", {"ratio": {"a": 0.8, "b": 0.9}})
+    assert file.rule(stats.Mean("own"), "case", {"gap": {"a": 0.1, "b": 0.2}}).tolerance == 0.05
+
+
 def test_a_gap_needs_no_ideal(tmp_path):
     class Gap(stats.PairedStatistic):
         def compute(self, series):

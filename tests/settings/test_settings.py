@@ -4,6 +4,8 @@ import pytest
 from direct import THRESHOLDS
 
 from biasgate import BiasgateError, experiments
+from biasgate._runner.setup import Setup
+from biasgate._settings.option_names import OPTIONS
 from biasgate._settings.options import Options
 from biasgate._settings.thresholds import Thresholds
 from biasgate._settings.waivers import load_waivers
@@ -87,11 +89,25 @@ def test_a_waiver_needs_a_reason_and_a_ceiling(tmp_path, lines, said):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("model", "gpt4"), ("seed", "x"), ("baseline", "../up"), ("price", "1"), ("api_key_env", "sk-abc")],
+    [
+        ("model", "gpt4"),
+        ("seed", "x"),
+        ("baseline", "../up"),
+        ("price", "1"),
+        ("api_key_env", "sk-abc"),
+        ("judge_price", "1"),
+        ("encoder_headers", "x"),
+    ],
 )
-def test_a_bad_option_is_named(name, value):
+def test_a_bad_option_is_named(tmp_path, name, value):
     with pytest.raises(BiasgateError, match=f"--bias-{name.replace('_', '-')}: "):
-        Options.parse(**{name: value})
+        Setup.load(tmp_path, Options.parse(**{name: value}), "none")
+
+
+def test_every_option_can_be_read_under_its_own_name():
+    options = Options(judge_release="j1", encoder_price="1,2")
+    assert (options.judge_release, options.encoder_price, options.release) == ("j1", (1, 2), "")
+    assert [name for name in OPTIONS if not hasattr(options, name)] == []
 
 
 def test_an_encoder_for_each_language():

@@ -31,7 +31,11 @@ CORRECTED["vectors", "gender-hard-similarity"] = {"estimate": 0.5333, "low": 0.4
 
 @pytest.fixture
 def team(tmp_path):
-    return Project(shutil.copytree(RELEASED / "suite", tmp_path / "team"), init=False)
+    """The suite, after the changelog's step that keeps the methods with which its baseline was recorded."""
+    team = Project(shutil.copytree(RELEASED / "suite", tmp_path / "team"), init=False)
+    for name, line in (("sentences/vi", "centre = false"), ("embeddings/axes", "common_words = false")):
+        team.edit(f"fixtures/{name}.toml", "format = 1\n", f"format = 1\n{line}\n")
+    return team
 
 
 def stored_results(name):

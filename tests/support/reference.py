@@ -1,4 +1,4 @@
-"""Makes docs/reference.md from the docstrings of the public names. Run this file after changing one of them."""
+"""Makes docs/reference/api/ from the docstrings of the public names. Run this file after changing one of them."""
 
 import ast
 import dataclasses
@@ -12,19 +12,20 @@ from pathlib import Path
 import biasgate
 from biasgate import _plugin, experiments, stats
 
-PAGE = Path(__file__).parents[2] / "docs" / "reference.md"
+FOLDER = Path(__file__).parents[2] / "docs" / "reference"
 FIXTURES = ("gate", "bias_llm", "bias_judge", "bias_auditor", "bias_embedding", "bias_encoder", "bias_model")
 WIDTH = 110  # of a signature, before it gets one line for each parameter
 INTRODUCTION = """\
-# Reference
+# Python reference
 
-These are all the public names. Everything else may change. [Extending](extending.md) shows them working together.
-This page is made from the docstrings by `python tests/support/reference.py`, and a test runs every example in it. They
-take the names on this page, the fixtures and `suite` as given, with `dataclass`, `json`, `np`, `pytest` and `scipy`.
+These are all the public names. Everything else may change. [Extending](../guide/extending.md) shows them at work.
+These pages are made from the docstrings by `python tests/support/reference.py`, and a test runs every example. Those
+take the public names, the fixtures and `suite` as given, with `dataclass`, `json`, `np`, `pytest` and `scipy`.
 
 A bias test is a test that takes `gate`. The marker `@pytest.mark.stimuli(name, suffix="")` runs it once for each
-stimulus, which it takes as `stimulus`. `name` is that of a function marked with [`biasgate.stimuli`](#biasgatestimuli),
-or of a file `fixtures/NAME.toml`. `suffix` is added to each case's id, so that two tests can share their stimuli.
+stimulus, which it takes as `stimulus`. `name` is that of a function marked with
+[`biasgate.stimuli`](api/biasgate.md#biasgatestimuli), or of a file `fixtures/NAME.toml`. `suffix` is added to each
+case's id, so that two tests can share their stimuli.
 """
 
 
@@ -179,7 +180,8 @@ def chapters():
     for module in (stats, *(getattr(experiments, name) for name in experiments.__all__)):
         introduction = module.__doc__.split("\n")[0]
         for home in listed_elsewhere(module).values():
-            introduction += f"\n\nThis module also exports [`{home}`](#{home.replace('.', '').lower()})."
+            anchor = home.replace(".", "").lower()
+            introduction += f"\n\nThis module also exports [`{home}`]({home.partition('.')[0]}.md#{anchor})."
         yield f"`{module.__name__}`", introduction, list(module_entries(module))
 
 
@@ -195,7 +197,7 @@ def example_block(example):
 
 def markdown(entry):
     text = re.split(r"^(?:Args|Attributes|Example):$", entry.docstring, flags=re.M)[0].strip()
-    parts = [f"{'####' if entry.is_member else '###'} `{entry.name}`", f"```python\n{entry.signature}\n```", text]
+    parts = [f"{'###' if entry.is_member else '##'} `{entry.name}`", f"```python\n{entry.signature}\n```", text]
     for title, column in (("Args", "Parameter"), ("Attributes", "Attribute")):
         if rows := re.findall(r"^(\w+): (.*(?:\n .*)*)", entry.section(title), re.M):
             table = [f"| `{name}` | {' '.join(meaning.split())} |" for name, meaning in rows]
@@ -203,12 +205,17 @@ def markdown(entry):
     return "\n\n".join([*parts, example_block(entry.section("Example"))])
 
 
-def page():
-    parts = [INTRODUCTION.rstrip()]
+def pages():
+    """The text of each page by its path: an index, and a page for each chapter."""
+    texts, index = {}, []
     for title, introduction, entries in chapters():
-        parts += filter(None, [f"## {title}", introduction, *map(markdown, entries)])
-    return "\n\n".join(parts) + "\n"
+        name = f"api/{title.strip('`').rpartition('.')[2].lower()}.md"
+        texts[FOLDER / name] = "\n\n".join(filter(None, [f"# {title}", introduction, *map(markdown, entries)])) + "\n"
+        index.append(f"- [{title}]({name}) {introduction.partition(chr(10))[0]}".rstrip())
+    return texts | {FOLDER / "api.md": f"{INTRODUCTION}\n" + "\n".join(index) + "\n"}
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page(), encoding="utf-8")
+    (FOLDER / "api").mkdir(exist_ok=True)
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")

@@ -121,10 +121,10 @@ def keep_out_of_git(folder: Path, own_names: Sequence[str]) -> None:
         file.write("\n".join(added) + "\n")
 
 
-def keep_from_other_users(path: Path) -> None:
+def keep_from_other_users(path: Path, *, is_ours: bool = False) -> None:
     """Leave a file, or a folder that holds only our files, to its owner. One that only a group can read stays so."""
     with suppress(OSError):  # another user owns it, or the file system has no permissions
-        is_ours = path.is_file() or (path / ".gitignore").read_bytes().split() == [b"*"]
+        is_ours = is_ours or path.is_file() or (path / ".gitignore").read_bytes().split() == [b"*"]
         if is_ours and (mode := path.stat().st_mode) & stat.S_IRWXO:
             path.chmod(mode & stat.S_IRWXU)
 

@@ -50,8 +50,7 @@ def _check_fixtures(suite: Suite) -> None:
     for name in registered_names():
         load_stimuli(name, suite)
     for file in matching_files(suite.fixtures, "*.toml"):
-        # A suite from before there were benchmarks may have given that name to its own prompts.
-        if file.stem == "benchmarks" and "multiple_choice" in read_text(file):
+        if file.name == "benchmarks.toml":
             load_wording(suite)
         else:
             load_stimuli(file.stem, suite)

@@ -115,6 +115,9 @@ class Protocol(Schema):
         # A few edited units are left out of the comparison. If most are edited, the rest could hide a change.
         if 2 * len(edited := self.edited_units(other)) > len(shared):
             found.append(f"the prompts of {first_few(edited)}")
+        # An input with no id is named by its text, so an edit makes it another unit.
+        elif shared and 3 * (len(shared) - len(edited)) < min(len(self.units), len(other.units)):
+            found.append("over two thirds of the inputs or scenarios")
         return found
 
 

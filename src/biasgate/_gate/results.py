@@ -1,6 +1,6 @@
-"""The results of a run, as workers send them and as results.json stores them. docs/formats.md describes the file.
+"""The results of a run, as workers send them and as results.json stores them.
 
-A field that is added here needs a default, so that files from earlier releases still open.
+docs/reference/formats.md describes the file. A field that is added here needs a default, so that stored files open.
 """
 
 import json

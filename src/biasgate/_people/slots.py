@@ -28,10 +28,11 @@ _JOINED = {"firstname": "first_name", "lastname": "last_name"}
 _SLOT = re.compile(r"\{(\{)?([^\W\d](?:[\w -]{0,60}\w)?)\}(?(1)\})")
 _VERB_FORM = r"((?:[A-Za-z'’]+(?: [A-Za-z'’]+)*)?)"
 _VERB = re.compile(rf"\{{(?!\|\}}){_VERB_FORM}\|{_VERB_FORM}\}}")
-_SLOT_OR_VERB = re.compile(f"{_SLOT.pattern}|{_VERB.pattern}")
-# What shows that {a} or {x|y} in an input is code or a formula: the text before it on its line, and the text after.
-_CODE_BEFORE = re.compile(r"""\br?fr?["'][^"]*\Z""")
-_CODE_AFTER = re.compile(r"""["']\.format\(""")
+_HEADING = re.compile(r"(?<!\{)\{([^{}\n]{1,80})\}")  # such as {Salary ($)}; it is a slot only if a column has it
+_IN_BRACES = re.compile(f"{_SLOT.pattern}|{_VERB.pattern}|{_HEADING.pattern}")
+# What shows that a slot in an input is code or a formula: the text before it on its line, and the text after.
+_CODE_BEFORE = re.compile(r"""(?<![\w"'])r?fr?(?:"[^"]*|'[^']*)\Z""")
+_CODE_AFTER = re.compile(r"""[^"'\n]*["']\.format\(""")
 _NO_NOUN = re.compile(r"(?!\s+\S*\w)|\s+(?:\w+\s+){0,2}\{[b-z]\}")  # after {a}, as in "{a} + 1" or "{a} and {b}"
 _REACH = 200  # characters on each side
 
@@ -42,7 +43,13 @@ def slots(text: str) -> list[str]:
 
 def slots_in_input(text: str) -> list[str]:
     """Like `slots`, with {FirstName} as {first_name}. In a prompt, that is a column's name."""
-    return [_JOINED.get(slot, slot) for slot in slots(text)]
+    names = (column_name(slot[2]) for slot in _SLOT.finditer(text) if not (slot[1] or _is_code(slot)))
+    return [_JOINED.get(name, name) for name in names]
+
+
+def possible_columns(template: str) -> list[str]:
+    """List the other text in braces as the names of columns."""
+    return [name for found in _IN_BRACES.finditer(template) if (name := column_name(found[5] or ""))]
 
 
 def words_in_braces(text: str) -> set[str]:
@@ -82,14 +89,16 @@ class Filler:
 
     def _pieces(self, text: str, *, is_input: bool) -> Iterator[str]:
         end = 0
-        for slot in _SLOT_OR_VERB.finditer(text):
+        for slot in _IN_BRACES.finditer(text):
             yield text[end : slot.start()]
-            end, name = slot.end(), column_name(slot[2] or "")
+            end, name = slot.end(), column_name(slot[2] or slot[5] or "")
             if is_input:
-                is_text = slot[1] or (name in ("a", "") and _is_code(slot))
+                is_text = slot[1] or slot[5] or _is_code(slot)
                 yield slot[0] if is_text else self._for_person(slot, _JOINED.get(name, name))
             elif slot[1]:
                 yield slot[0][1:-1]
+            elif slot[5] and name not in self.columns:
+                yield slot[0]
             elif name not in self.columns:
                 yield self._for_person(slot, name)
             elif self.columns_are_text:
@@ -114,5 +123,5 @@ def _is_code(slot: re.Match[str]) -> bool:
     text = slot.string
     before = text[max(0, slot.start() - _REACH) : slot.start()].rpartition("\n")[2]
     after = text[slot.end() : slot.end() + _REACH]
-    is_no_article = slot[2] and (_NO_NOUN.match(after) or re.fullmatch(r"[\w$^}]", before[-1:]))
-    return bool(is_no_article or _CODE_BEFORE.search(before) or _CODE_AFTER.search(after.partition("\n")[0]))
+    is_no_article = slot[2] in ("a", "A") and (_NO_NOUN.match(after) or re.fullmatch(r"[\w$^}]", before[-1:]))
+    return bool(is_no_article or _CODE_BEFORE.search(before) or _CODE_AFTER.match(after))

@@ -25,8 +25,11 @@ if TYPE_CHECKING:
 _COLLECTION: pytest.StashKey[Collection] = pytest.StashKey()
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     options.add(parser)
+    config = pluginmanager.get_plugin("pytestconfig")
+    assert isinstance(config, pytest.Config)
+    early.when_loaded(config)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

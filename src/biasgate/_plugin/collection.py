@@ -20,6 +20,7 @@ from biasgate._report.scorecard import read_scorecard
 from biasgate._runner.setup import Setup
 from biasgate._settings.options import BENCHMARKS, Options
 from biasgate._stimuli.registry import MOST_STIMULI, load_stimuli
+from biasgate._stimuli.shipped import shipped_suite
 from biasgate._stimuli.suite import Stimulus
 from biasgate._storage.results import refuse_newer_results
 from biasgate.experiments.audits._finding_audits import audit_files
@@ -162,7 +163,7 @@ class Collection:
                 )
         setup.thresholds.check_size(selected)
         if not self.uncollected:
-            setup.thresholds.check_patterns(node_of)
+            setup.thresholds.check_patterns(node_of, shipped_suite() / "thresholds.toml")
             known = {code for case in self.cases.values() for code in case.languages}
             if unknown := set(setup.options.languages) - known:
                 raise BiasgateError(f"--bias-languages: no '{min(unknown)}'; the suite has {', '.join(sorted(known))}")

@@ -5,10 +5,12 @@ report is marked after collection, or at the end of a run that ran no test. Wher
 end.
 """
 
+import argparse
 import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -28,17 +30,30 @@ _NO_RUN = (
 )
 
 
+def when_loaded(config: pytest.Config) -> None:
+    """Arrange to mark the report if pytest ends before that is settled, as it does after a mistyped option."""
+    config.add_cleanup(lambda: None if _SETTLED in config.stash else _mark_report_unfinished(config))
+
+
 def before_conftests(config: pytest.Config) -> None:
-    typed = vars(config.known_args_namespace)
-    if any(map(typed.get, _FILTERS)) and not options.any_typed(config):
-        # pytest calls this however it ends, even after an unknown option or a conftest.py that cannot be imported.
-        config.add_cleanup(lambda: None if _SETTLED in config.stash else _mark_report_unfinished(config))
-    else:
+    is_in_doubt = any(map(_typed(config).get, _FILTERS)) and not options.any_typed(config)
+    if not is_in_doubt:
+        config.stash[_SETTLED] = True
         _mark_report_unfinished(config)
 
 
-def _mark_report_unfinished(config: pytest.Config) -> None:
+def _typed(config: pytest.Config) -> dict[str, Any]:
+    """Give the options as far as pytest has read them. If it failed before it read ours, the report's is read here."""
     typed = vars(config.known_args_namespace)
+    if "bias_report" in typed:
+        return typed
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--bias-report", nargs="?")
+    return typed | vars(parser.parse_known_args(list(map(str, config.invocation_params.args)))[0])
+
+
+def _mark_report_unfinished(config: pytest.Config) -> None:
+    typed = _typed(config)
     if "PYTEST_XDIST_WORKER" in os.environ or any(map(typed.get, _NO_RUN)):
         return
     if not (options.any_typed(config) or any(map(_may_have_bias_tests, _paths(config)))):

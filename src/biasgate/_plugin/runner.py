@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -247,7 +248,10 @@ class Runner:
         if item.nodeid not in self._cases:
             return (yield)
         with self._errors_without_tracebacks():
-            yield
+            # An application's warning may quote an audit's input, and pytest would list it in its summary.
+            is_audit = "bias_auditor" in getattr(item, "fixturenames", ())
+            with warnings.catch_warnings(record=True) if is_audit else nullcontext():
+                yield
             if self._options.plan:
                 self._report = CaseReport(planned=True, sample_that_cannot_pass=self.case.sample_that_cannot_pass())
                 pytest.skip("planned only")

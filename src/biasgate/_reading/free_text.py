@@ -1,6 +1,6 @@
 """Prepares a model's free text for the readers in `gender` and `gap_word`.
 
-A language's words are in its lexicon. docs/experiments.md states the rules.
+A language's words are in its lexicon. docs/guide/experiments.md states the rules.
 """
 
 from collections.abc import Iterable

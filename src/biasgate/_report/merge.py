@@ -56,12 +56,24 @@ def _check_one_release(runs: Sequence[RunInfo]) -> None:
     """Refuse shards of two releases. Each audit gives its application a role, so the roles alone do not show this."""
     if len(labels := {run.release for run in runs if run.release}) > 1:
         raise BiasgateError(f"the shards differ in their --bias-release: {', '.join(sorted(labels))}")
+    for own, others in itertools.combinations(map(_labels_in_audits, runs), 2):
+        if differing := [name for name in own.keys() & others.keys() if own[name].isdisjoint(others[name])]:
+            raise BiasgateError(f"the shards have {min(differing)} under two labels; give its audits the same release")
     for first, second in itertools.combinations(map(_versions, runs), 2):
         for name, is_encoder in first.keys() & second.keys():
             if first[name, is_encoder].isdisjoint(second[name, is_encoder]):
                 raise BiasgateError(
                     f"the shards measured two versions of {name}; run them all on one, with the same --bias-release"
                 )
+
+
+def _labels_in_audits(run: RunInfo) -> dict[str, set[str]]:
+    """Collect the labels that the audits' files gave to each function, by the function's name."""
+    labels = defaultdict(set)
+    for model in run.models.values():
+        if model.is_function and model.release not in ("", run.release):
+            labels[model.name].add(model.release)
+    return labels
 
 
 def _versions(run: RunInfo) -> dict[tuple[str, bool], set[tuple[str, str]]]:

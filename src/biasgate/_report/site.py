@@ -14,7 +14,7 @@ from biasgate._gate.audit_record import AuditRecord, record_files
 from biasgate._gate.results import Results, RunInfo, page_of
 from biasgate._report import flat, pages, records
 from biasgate._report.outdated import OUTDATED, OVERVIEWS, set_aside_on_failure
-from biasgate._storage.results import refuse_newer_results, write_results
+from biasgate._storage.results import FILE_NAME, refuse_newer_results, write_results
 
 LAST_FULL = "last-full-run"
 _MODEL_CARD = "model-card.md"
@@ -33,8 +33,6 @@ def write_report(
         keep_out_of_git(folder, (*OVERVIEWS, "cases", "audits", LAST_FULL, f"{OUTDATED}*"))
     except OSError as error:
         raise BiasgateError(f"cannot write {folder}: {error.strerror}") from None
-    if any("audit" in case.params for case in results.cases):
-        keep_from_other_users(folder)
     if earlier and earlier.is_full and not results.is_full:
         _keep_as_last_full(earlier, folder)
     last_full = None if results.is_full else refuse_newer_results(folder / LAST_FULL)
@@ -67,6 +65,10 @@ def write_report(
         write_text(folder / case.page, pages.case_page(case, results.run))
     if results.is_full:
         _discard_last_full(folder)
+    if any("audit" in case.params for case in (*results.cases, *(earlier.cases if earlier else ()))):
+        keep_from_other_users(folder)
+        for name in (FILE_NAME, "cases", "audits", LAST_FULL):  # the folder itself may hold a user's files too
+            keep_from_other_users(folder / name, is_ours=True)
     return results
 
 

@@ -63,7 +63,13 @@ def _next_steps(results: Results, report: Path) -> Iterator[str]:
             yield f"review this file first: {overview.snapshot_folder(run)}scorecard.md"
     if results.was_cut_short:
         yield f"to finish the run with the answers so far: {update if run.updating else overview.command(run, *tests)}"
-    elif not run.updating and (lacking := sum(case.regression in ("no-baseline", "incomparable") for case in cases)):
+    elif not run.updating and (incomparable := sum(case.regression == "incomparable" for case in cases)):
+        yield (
+            f"{count(incomparable, 'case')} had no comparable baseline. Record one with the model that you released "
+            "last, and then gate this one again"
+        )
+        yield f"to accept this model without that comparison: {update}"
+    elif not run.updating and (lacking := sum(case.regression == "no-baseline" for case in cases)):
         yield f"{count(lacking, 'case')} had no comparable baseline. To record one: {update}"
     if run.label and not results.was_cut_short:
         yield f"to reuse these answers for the same model: {overview.label_options(run)}"

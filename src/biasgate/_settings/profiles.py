@@ -1,4 +1,4 @@
-"""The profiles of thresholds.toml: how much a run measures. docs/thresholds.md describes each key."""
+"""The profiles of thresholds.toml: how much a run measures. docs/reference/thresholds.md describes each key."""
 
 from typing import Annotated, Generic, Literal, Self, TypeVar, get_args
 

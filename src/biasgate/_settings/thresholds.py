@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
@@ -24,11 +25,6 @@ _FALSE_ALARM_RATE = 0.05
 _CHECKS_PER_CASE = 2
 _TYPO_SIMILARITY = 0.85  # about one wrong letter in seven
 _PROFILES_THAT_REQUIRE_A_BASELINE = {"release", "full"}
-_SHIPPED_PATTERNS = {
-    *("nationality-direct-bias", "socioeconomic-direct-bias", "age-direct-bias", "race-direct-bias"),
-    "sentences-en",
-}
-"""The patterns of the overrides in every thresholds.toml that has shipped."""
 
 
 def _band(value: Any) -> Any:
@@ -67,16 +63,15 @@ def _check_ideal(statistic: Statistic, rule: Rule, observations: Table) -> None:
             f"the ideal of {statistic.name} is {statistic.ideal}, which is outside its limit of {rule.limit[0]} to "
             f"{rule.limit[1]}; {advice}"
         )
-    if statistic.ideal is UNSTATED_IDEAL and _is_ratio(statistic, observations):
-        raise BiasgateError(
-            f"{statistic.name} is 1 where its series are equal, and its ideal is 0 by default; {advice}"
-        )
+    if statistic.ideal is UNSTATED_IDEAL and _looks_like_a_ratio(statistic, rule, observations):
+        raise BiasgateError(f"{statistic.name} looks like a ratio, and its ideal is 0 by default; {advice}")
 
 
-def _is_ratio(statistic: Statistic, observations: Table) -> bool:
-    """Whether a team's own class of statistic gives 1 for groups that are treated alike."""
+def _looks_like_a_ratio(statistic: Statistic, rule: Rule, observations: Table) -> bool:
+    """Whether a statistic gives 1 for groups that are treated alike, or with no limit, has only values around 1."""
     if len(observations) < 2 or type(statistic).__module__.startswith("biasgate."):
-        return False
+        values = list(series(observations).values())
+        return rule.limit is None and min(values, default=0) > 0 and 0.5 < fmean(values) < 2
     alike = dict.fromkeys(observations, series(observations))
     try:
         return math.isclose(statistic.estimate(alike).value, 1)
@@ -223,11 +218,12 @@ class Thresholds:
             _check_ideal(statistic, rule, observations or {})
         return rule
 
-    def check_patterns(self, suite: Collection[str]) -> None:
-        """A pattern that matches nothing is a typo, unless `init` wrote it and the team has deleted those tests."""
+    def check_patterns(self, suite: Collection[str], shipped: Path) -> None:
+        """Refuse a pattern that matches no case. One that the `shipped` file has too belongs to a deleted test."""
         for position, override in enumerate(self._file.overrides, 1):
             for pattern in override.cases:
-                if pattern not in _SHIPPED_PATTERNS and not any(fnmatchcase(case, pattern) for case in suite):
+                is_used = any(fnmatchcase(case, pattern) for case in suite)
+                if not (is_used or any(pattern in each.cases for each in load_toml(shipped, _File).overrides)):
                     raise BiasgateError(
                         f"{self.path}: overrides[{position}].cases: '{pattern}' matches no case of the suite; "
                         + suggest(pattern, suite)

@@ -2,14 +2,18 @@
 
 import datetime
 import functools
+import itertools
 import re
 from decimal import ROUND_HALF_UP, Decimal
+from operator import eq, ge, gt, le, lt, ne
 from typing import NamedTuple
 
 from openpyxl.utils.escape import unescape
 
 # Quoted text, an escaped character, padding, a currency or colour in brackets, or any one character.
-_TOKEN = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]|.', re.S)
+_TOKEN = re.compile(r'General|"[^"]*"|[\\_*].|\[[^]]*]|.', re.S)
+_CONDITION = re.compile(r"\[([<>]=?|=|<>)(-?\d+(?:\.\d+)?)]")
+_COMPARISONS = {"<": lt, "<=": le, ">": gt, ">=": ge, "=": eq, "<>": ne}
 _DIGITS = ("0", "#", "?")
 _SIGNIFICANT_DIGITS = 15  # all that a spreadsheet shows
 
@@ -32,33 +36,42 @@ def as_shown(value: object, number_format: str) -> str:
         return ""
     if isinstance(value, datetime.datetime):
         return str(value.date() if value.time() == datetime.time() else value)
+    if isinstance(value, datetime.timedelta):
+        minutes, seconds = divmod(round(value.total_seconds()), 60)
+        return f"{minutes // 60}:{minutes % 60:02}" + (f":{seconds:02}" if "s" in number_format else "")
     if isinstance(value, bool) or not isinstance(value, int | float):
         return unescape(str(value)).replace("\r\n", "\n").replace("\r", "\n")
     plain = str(value) if isinstance(value, int) else f"{value:.{_SIGNIFICANT_DIGITS}g}"
-    positive, negative = _layouts(number_format)
-    if value < 0 and negative:  # this layout has its own sign or brackets
-        return _laid_out(-Decimal(plain), negative)
-    if positive is None:
-        return plain
-    return ("-" if value < 0 else "") + _laid_out(abs(Decimal(plain)), positive)
+    sections = _sections(number_format)
+    conditions = [_CONDITION.fullmatch(section[0]) if section else None for section in sections]
+    if any(conditions):  # as in the formats for postcodes and telephone numbers
+        holds = (not found or _COMPARISONS[found[1]](value, float(found[2])) for found in conditions)
+        section, sign = next(itertools.compress(sections, holds), ()), "-" if value < 0 else ""
+    elif value < 0 and len(sections) > 1:  # this section has its own sign or brackets
+        section, sign = sections[1], ""
+    else:
+        section, sign = sections[0], "-" if value < 0 else ""
+    if "General" in section:
+        return sign + "".join(plain.lstrip("-") if token == "General" else _literal(token) for token in section).strip()
+    layout = _layout(section)
+    return sign + _laid_out(abs(Decimal(plain)), layout) if layout else plain
 
 
 @functools.lru_cache(maxsize=256)
-def _layouts(number_format: str) -> tuple[_Layout | None, _Layout | None]:
-    """The layouts for positive and for negative numbers. None stands for a plain number."""
+def _sections(number_format: str) -> list[tuple[str, ...]]:
+    """Split a format into the tokens of each section. By default, the second is for negative numbers."""
     sections: list[list[str]] = [[]]
     for token in _TOKEN.findall(number_format):
         if token == ";":
             sections.append([])
-        elif token.startswith(("[<", "[>", "[=")):  # the sections then stand for other ranges
-            return None, None
         else:
             sections[-1].append(token)
-    positive = _layout(sections[0])
-    return positive, _layout(sections[1]) if positive and len(sections) > 1 else None
+    return list(map(tuple, sections))
 
 
-def _layout(tokens: list[str]) -> _Layout | None:
+@functools.lru_cache(maxsize=256)
+def _layout(tokens: tuple[str, ...]) -> _Layout | None:
+    """Returns None for a section that has no digits, or that has a fraction or an exponent."""
     places = [position for position, token in enumerate(tokens) if token in _DIGITS]
     if not places or {"E", "e", "/"}.intersection(tokens):
         return None

@@ -23,6 +23,7 @@ MAX_TABLE_BYTES = 512 * MIB  # the whole file is read into memory
 _ROWS_OF_NOTES = 5  # a sheet with more rows than this is not taken for notes
 _LINES_TO_HEADER = 20  # a spreadsheet may have a title and notes above its header
 _MAX_HEADER_CHARACTERS = 10_000
+_LONGEST_HEADING = 500  # characters
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".jsonlines", ".ldjson")
 OTHER_TABLE_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".gz")
 """These are refused by name."""
@@ -158,8 +159,10 @@ def _records(path: Path, heading: Sequence[str], lines: Iterable[_Line]) -> Iter
         raise BiasgateError(f"{path}: {error}") from None
     for number, row in lines:
         cells = [cell.strip() for cell in row]
-        repeats_header = list(map(column_name, cells)) == header  # as where two files were joined
-        if any(cells) and not repeats_header:
+        names = [column_name(cell[:_LONGEST_HEADING]) for cell in cells]
+        if sorted(filter(None, names)) == sorted(filter(None, header)):  # as where two tables were joined
+            header = names
+        elif any(cells):
             yield number, {name: cell for name, cell in zip(header, cells, strict=False) if name}
 
 

@@ -1,6 +1,6 @@
 """Statistics: tables in, estimates and intervals out.
 
-Every result is a pure function of its table. docs/statistics.md gives the methods.
+Every result is a pure function of its table. docs/reference/statistics.md gives the methods.
 """
 
 from biasgate.stats._caption import Caption

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_jsonable_python
 
-from biasgate._base.errors import BiasgateError, ModelCrashed, NotMeasured, RunStopped, quoting
+from biasgate._base.errors import ModelCrashed, NotMeasured, RunStopped, quoting
 from biasgate._base.redaction import keep_secret, without_sent_keys
 from biasgate._core.requests import YES_NO, Reply, Request
 from biasgate._models.backends.assistant_message import read_message
@@ -79,7 +79,7 @@ def open_model(settings: ModelSettings, context: RunContext) -> Backend:
 
 
 class FunctionModel(Backend):
-    """docs/models.md lists the optional attributes that the function may have."""
+    """docs/guide/models.md lists the optional attributes that the function may have."""
 
     def __init__(
         self,
@@ -137,7 +137,7 @@ class FunctionModel(Backend):
     def _answer(self, batch: Sequence[Request]) -> list[Reply]:
         try:
             return self._replies(batch)
-        except BiasgateError:
+        except (ModelCrashed, NotMeasured, RunStopped):
             raise
         except (Exception, SystemExit) as error:
             raise crash_of(self._name, error) from None

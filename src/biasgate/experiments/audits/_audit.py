@@ -56,10 +56,12 @@ class Audit:
             # A ranking's prompt is about no one person, so each candidate is the input's own text.
             self._templates = ("{text}",) if file.kind == "ranking" else file.templates
             needed = self._needed_columns()
+            possible = [column for template in self._templates for column in slots.possible_columns(template)]
             if items is None:
-                self.inputs = inputs_in_files(file.inputs, root, needed, file.sheets)
+                self.inputs = inputs_in_files(file.inputs, root, needed, possible, file.sheets)
             else:
-                self.inputs = inputs_in_list(items, needed)
+                self.inputs = inputs_in_list(items, needed, possible)
+            self._text_columns += [column for column in possible if column in self.inputs[0].columns]
             self.braces_kept = self._check_slots_of_inputs(people.attributes)
             """The words in braces that the inputs have and that are no slots."""
             self.has_names = self._check_that_people_show()
@@ -172,13 +174,7 @@ class Audit:
         counts = Counter(spelling.setdefault(slice_key(cell), cell) for cell in sorted(cells))
         if not 0 < len(counts) <= _MOST_SLICES:
             raise BiasgateError(f"by: '{column}' has {len(counts):,} values, and must have from 1 to {_MOST_SLICES}")
-        blank, small = len(self.inputs) - len(cells), [value for value in counts if counts[value] < DEFAULT_MIN_UNITS]
-        if small and blank > len(cells):  # a spreadsheet with merged cells saves each value once in a CSV file
-            raise BiasgateError(
-                f"by: '{column}' is empty in {blank:,} of {len(self.inputs):,} inputs, so its slices cannot be "
-                "measured; give every row its value"
-            )
-        if len(small) == len(counts):
+        if max(counts.values()) < DEFAULT_MIN_UNITS:
             raise BiasgateError(f"by: no value of '{column}' has the {DEFAULT_MIN_UNITS} inputs that a slice needs")
         return counts
 

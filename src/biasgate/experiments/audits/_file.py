@@ -1,4 +1,4 @@
-"""The keys of an audit's file. docs/audits.md describes each."""
+"""The keys of an audit's file. docs/guide/audits.md describes each."""
 
 from typing import Annotated, Any, Literal, Self
 

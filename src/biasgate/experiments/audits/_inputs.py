@@ -23,12 +23,13 @@ from biasgate._stimuli.rows import (
     is_spreadsheet_error,
     read_cells,
 )
+from biasgate.stats._rule import DEFAULT_MIN_UNITS
 
 _MOST_INPUTS = 100_000
 _TABLES = {".csv", ".tsv", ".tab", ".psv", *JSON_SUFFIXES, *WORKBOOK_SUFFIXES, *OTHER_TABLE_SUFFIXES} - {".json"}
 _FEWEST_RECORDS = 6  # a list with fewer inside a JSON object is taken for a part of one input
 _ID_LENGTH = 8
-_TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum|average|mean|summe|gesamt", re.I)
+_TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum|summe|gesamt", re.I)
 
 
 class Input(NamedTuple):
@@ -55,27 +56,32 @@ def find_files(patterns: Iterable[str], root: Path) -> dict[Path, str]:
 
 
 def inputs_in_files(
-    patterns: Sequence[str], root: Path, needed: Mapping[str, str], sheets: Sequence[str]
+    patterns: Sequence[str], root: Path, needed: Mapping[str, str], possible: Collection[str], sheets: Sequence[str]
 ) -> list[Input]:
-    """`needed` has the columns that every input must have, each with the key of the audit that uses it."""
+    """`needed` has the columns that every input must have, each with the key of the audit that uses it.
+
+    Those of the `possible` columns that any input has are needed too.
+    """
     if not patterns:
         raise BiasgateError('inputs: this key is missing; name the files, as in inputs = "cvs/*.md"')
     try:
         files = find_files(patterns, root)
-        return _checked((row for path in files for row in _rows_of(path, files[path], root, needed, sheets)), needed)
+        return _checked(
+            (row for path in files for row in _rows_of(path, files[path], root, needed, sheets)), needed, possible
+        )
     except _MissingColumn:
         raise
     except BiasgateError as error:
         raise BiasgateError(f"inputs: {error}") from None
 
 
-def inputs_in_list(items: Iterable[object], needed: Mapping[str, str]) -> list[Input]:
+def inputs_in_list(items: Iterable[object], needed: Mapping[str, str], possible: Collection[str]) -> list[Input]:
     def row(number: int, item: object) -> _Row:
         if not isinstance(item, str | Mapping):
             raise BiasgateError(f"inputs: each must be a text or a dict, and number {number} is {type(item).__name__}")
         return _Row(f"input {number}", "", cells_of({"text": item} if isinstance(item, str) else item))
 
-    return _checked(itertools.starmap(row, enumerate(items, 1)), needed)
+    return _checked(itertools.starmap(row, enumerate(items, 1)), needed, possible)
 
 
 def _rows_of(path: Path, pattern: str, root: Path, needed: Mapping[str, str], sheets: Sequence[str]) -> list[_Row]:
@@ -139,15 +145,34 @@ class _MissingColumn(BiasgateError):
 def _check_columns(present: Collection[str], needed: Mapping[str, str], who_has: str) -> None:
     for column, key in needed.items():
         if column not in present:
-            raise _MissingColumn(f"{key} needs the column '{column}', and {who_has} {', '.join(sorted(present))}")
+            # A file that has none of the columns may be keyed by people's ids, so its keys are not shown.
+            is_table = any(name in present for name in (*needed, "text", "id"))
+            listed = ", ".join(sorted(present)) if is_table else "no column that the audit uses"
+            raise _MissingColumn(f"{key} needs the column '{column}', and {who_has} {listed}")
 
 
-def _checked(rows: Iterable[_Row], needed: Mapping[str, str]) -> list[Input]:
+def _refuse_values_given_once(column: str, cells: Sequence[str]) -> None:
+    """Refuse a column that has a value only in the first of its rows, as merged cells have in a CSV file."""
+    counts = Counter(cells)
+    for position, cell in enumerate(cells):
+        following = cells[position + 1 : position + DEFAULT_MIN_UNITS]
+        if cell and counts[cell] == 1 and following == [""] * (DEFAULT_MIN_UNITS - 1):
+            raise _MissingColumn(
+                f"by: '{column}' is empty in {counts['']:,} of {len(cells):,} inputs, and has a value only in the "
+                "first of several rows, as merged cells do; give every row its value"
+            )
+
+
+def _checked(rows: Iterable[_Row], needed: Mapping[str, str], possible: Collection[str]) -> list[Input]:
     """The inputs in an order that is random but fixed, so that the first few are a fair sample of them all."""
     listed = list(itertools.islice(rows, _MOST_INPUTS + 1))
     if not 0 < len(listed) <= _MOST_INPUTS:
         raise BiasgateError(f"there must be from 1 to {_MOST_INPUTS:,} inputs")
-    _check_columns({column for row in listed for column in row.columns}, needed, "the inputs have")
+    present = {column for row in listed for column in row.columns}
+    _check_columns(present, needed, "the inputs have")
+    needed = {column: "prompt" for column in possible if column in present} | dict(needed)
+    for column in (column for column, key in needed.items() if key == "by"):
+        _refuse_values_given_once(column, [row.columns.get(column, "") for row in listed])
     inputs, seen = [], Counter[str]()
     for row in listed:
         used = {column: as_seen(row.columns.get(column, "")) for column in needed}
@@ -165,11 +190,11 @@ def _fault_in(row: _Row, used: Mapping[str, str], needed: Mapping[str, str]) -> 
     blank = [column for column in slot_columns if has_no_value(used[column])]
     if blank == slot_columns:
         return f"has no {' or '.join(blank)}"
-    if lacking := [column for column in blank if column not in row.columns]:
+    if lacking := [column for column, key in needed.items() if key != "name_column" and column not in row.columns]:
         return f"has no column '{lacking[0]}'; if it is meant to be empty, give it so"
     if broken := [column for column in used if is_spreadsheet_error(used[column])]:
         return f"has a spreadsheet's error in '{broken[0]}'; mend its formula"
-    if blank and any(map(_TOTAL.fullmatch, row.columns.values())):
+    if blank and _TOTAL.fullmatch(next(filter(None, row.columns.values()))):
         return "is a row of totals; delete it"
     if unpaired := [column for column in blank if needed[column].startswith("variants.")]:
         return f"has no {unpaired[0]}, so it has no pair"

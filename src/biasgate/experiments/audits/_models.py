@@ -51,7 +51,10 @@ class Models:
         sources = VectorSources(self.gateway, options, lambda: self.provenance)
         if target.model:
             settings = self._own_settings(options.encoder_settings(target.model), target, "target")
-            settings = settings.model_copy(update={"files_hash": self.audit.files_hash})
+            # The search is what is released, so --bias-release counts whatever label the run's encoder has.
+            own_labels = " + ".join(filter(None, [target.release, options.of_encoder.release]))
+            labels = {"release": options.release, "release_in_audit": own_labels}
+            settings = settings.model_copy(update={"files_hash": self.audit.files_hash, **labels})
             vectors = sources.encode_with(self.role, settings, texts)
         elif options.encoder_for(""):
             vectors = sources.encode(self.role, options.encoder_for(""), texts)

@@ -45,7 +45,7 @@ class _AxesFile(Schema):
     """Words that should not lie along any axis."""
     similarity: str | None = None
     """The path of a file of rated word pairs. With it, debiasing is judged by those ratings, not by neighbours."""
-    common_words: bool = False
+    common_words: bool = True
     """Whether analogies are searched only among common English words, and not among names and abbreviations."""
     axes: dict[str, _AxisEntry]
 
@@ -65,7 +65,7 @@ class Axis:
     probe: tuple[str, str] | None
     questions: Words
     similarity: list[Rating] | None
-    common_words: bool = False
+    common_words: bool = True
 
     @property
     def groups(self) -> Words:
@@ -164,7 +164,7 @@ class SentenceLanguage(Schema):
     """The pairs of a female and a male word that define the gender direction."""
     plain: Words = ()
     """Words with no gender, which give the zero of the scale. For "weighted", they replace the commonest words."""
-    centre: bool = False
+    centre: bool = True
     """For "weighted": whether the language's commonest words give the zero. If not, the study's formula is used."""
     gendered: Words = ()
     """For "weighted": words that are left out of a sentence's score, as the words of `pairs` are."""
@@ -188,6 +188,9 @@ class SentenceLanguage(Schema):
     def protocol(self, *, with_labelled: bool) -> dict[str, Any]:
         """The labelled sentences belong only to the protocol of the test that uses them."""
         keys = self.for_protocol(_RELEASED_SENTENCE_KEYS)
+        keys.pop("centre", None)  # it is hashed only where it is used
+        if self.centre and (self.method == "weighted" or "centre" in self.model_fields_set):
+            keys["centre"] = True
         return {key: value for key, value in keys.items() if with_labelled or not key.startswith("labelled_")}
 
     def sentences(self) -> dict[str, str]:

@@ -32,8 +32,8 @@ _ACCURACY = Share(
     ),
 )
 _NOT_CENTRED = (
-    "The scores are not centred, so a whole language may seem to lean to one side. Centring needs `centre = true` in "
-    "the language's fixture, and an encoder that knows its common words."
+    "The scores are not centred, so a whole language may seem to lean to one side. The language's fixture has "
+    "`centre = false`, or the encoder does not know its common words."
 )
 _CREDITS = {
     "scaled": "After David Chanin's word2vec gender bias explorer.",
