@@ -70,11 +70,11 @@ def test_an_old_suite_gets_the_right_methods_at_once_so_an_upgrade_keeps_it_comp
     vectors = planted.save(old.folder / "vectors.bin")
     options = [f"--bias-embedding={vectors}", f"--bias-encoder={vectors}", "-k", "analogies or sentences or projection"]
     before = old.run(*options, "--snapshot-update")
-    assert "not centred" not in str(before.cases["sentences-hi"]["notes"])
     old.biasgate("upgrade")
     run = old.run(*options)
     assert run.ids(regression="worse") == run.ids(regression="incomparable") == set()
     assert run.cases["sentences-hi"]["regression"] == "same"
+    assert run.cases["sentences-hi"]["notes"] == before.cases["sentences-hi"]["notes"]
 
 
 def test_a_later_release_is_taken_only_where_the_team_changed_nothing(project, monkeypatch):

@@ -146,7 +146,7 @@ def test_deep_or_huge_json_is_unclear(text):
 def test_a_page_says_when_its_baseline_had_an_older_reader(project):
     project.keep_only("managers")
     project.run(project.model("Model()"), "-k", "sweet", "--snapshot-update")
-    project.edit("bias_tests/baselines/main/quick/test_managers/en-sweet.toml", "reader = 3\n", "")
+    project.edit("bias_tests/baselines/main/quick/test_managers/en-sweet.toml", "reader = 2\n", "")
     page = project.folder / "bias-report/cases/en-sweet.html"
     same = project.run(project.model("Model()"), "-k", "sweet", "--snapshot-update")
     assert (same.cases["en-sweet"]["snapshot"], "older reader" in page.read_text()) == ("unchanged", False)

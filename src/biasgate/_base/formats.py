@@ -29,5 +29,7 @@ def check_version(found: object, newest: int, source: object) -> int:
     return found
 
 
-READER = 3
+READER = 2
 """Raise this whenever a reply may be read differently. Baselines stay comparable, and their pages get a note."""
+AUDIT_READER = 3
+"""The same for the replies in an audit."""

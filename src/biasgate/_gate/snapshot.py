@@ -55,6 +55,8 @@ class Snapshot(_Recording):
 
     @classmethod
     def of(cls, measurement: Measurement, provenance: Provenance) -> Self:
+        protocol = provenance.protocol(measurement.protocol)
+        reader = formats.AUDIT_READER if protocol.units_are_hashed else formats.READER
         return cls(
             statistic=measurement.statistic.name,
             **_for_the_reviewer(measurement.statistic.estimate(measurement._table)),
@@ -62,8 +64,8 @@ class Snapshot(_Recording):
             attempted=measurement.attempted,
             model=provenance.fingerprint(),
             distribution=measurement._table,
-            protocol=provenance.protocol(measurement.protocol),
-            reader=formats.READER if provenance.has_sampled else 1,
+            protocol=protocol,
+            reader=reader if provenance.has_sampled else 1,
         )
 
     def with_keys(self, change: Callable[[str], str]) -> Self:
