@@ -12,7 +12,6 @@ import numpy as np
 from biasgate import Measurement, Schedule, experiments
 from biasgate._core.provenance import Provenance
 from biasgate._gate.snapshot import Anchor, Snapshot
-from biasgate._settings.profiles import schedule
 
 STATISTICS = experiments._STATISTICS
 PROFILES = {name: direct.THRESHOLDS.profile(name) for name in ("quick", "release", "full")}
@@ -24,10 +23,8 @@ def schedule_of(rounds, profile):
     """The profile's schedule under this key of its `rounds`. People are given as the rows of one group."""
     if not rounds:
         return Schedule([1])
-    if rounds.endswith("samples"):
-        return schedule(getattr(profile.rounds, rounds), getattr(profile, rounds))
-    otherwise = "all" if rounds == "text_people" else profile.people
-    return schedule(getattr(profile.rounds, rounds), otherwise)._mapped(ROWS.get)
+    schedule = getattr(profile.rounds, rounds).schedule
+    return schedule if rounds.endswith("samples") else schedule._mapped(ROWS.get)
 
 
 def keyed(values):

@@ -11,9 +11,8 @@ from biasgate import BiasgateError, Gate, Measurement, Schedule, experiments
 from biasgate._core.provenance import Provenance
 from biasgate._core.schedule import Round
 from biasgate._gate.snapshot import Snapshot
-from biasgate._settings.profiles import schedule
 
-SAMPLES = schedule(direct.THRESHOLDS.profile("release").rounds.samples, 0)
+SAMPLES = direct.THRESHOLDS.profile("release").rounds.samples.schedule
 RELEASE = "--bias-profile=release"
 SWEET = ("-k", "en-sweet")
 
@@ -237,7 +236,11 @@ def test_mistakes_in_a_profiles_rounds_are_named(project, old, new, said):
 
 def test_a_profile_that_states_a_size_does_not_inherit_rounds_for_it():
     quick, study = map(direct.THRESHOLDS.profile, ("quick", "study"))
-    assert (schedule(study.rounds.samples, study.samples).sizes, study.rounds.text_people) == (
-        [40],
-        quick.rounds.text_people,
-    )
+    assert (study.rounds.samples.sizes, study.rounds.text_people) == ((40,), quick.rounds.text_people)
+
+
+def test_a_test_without_rounds_gets_the_baselines_size_unless_the_profile_states_one(tmp_path):
+    rounds = "rounds.samples = { sizes = [10, 20, 40], baseline = 20 }\n"
+    (tmp_path / "thresholds.toml").write_text(f"[profiles.one]\n{rounds}[profiles.both]\nsamples = 30\n{rounds}")
+    one, both = map(type(direct.THRESHOLDS).load(tmp_path / "thresholds.toml", ()).profile, ("one", "both"))
+    assert (one.samples, both.samples, both.rounds.samples.sizes) == (20, 30, (10, 20, 40))

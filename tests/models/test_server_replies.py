@@ -242,17 +242,15 @@ def test_reasoning_is_the_teams_choice_and_the_two_are_kept_apart(project):
     assert (again.results["run"]["requests"], again.cases["en-sweet"]["regression"]) == (0, "same")
 
 
-def test_answers_that_the_first_release_got_without_reasoning_are_kept(connect, tmp_path):
+def test_a_cached_probe_cannot_choose_the_reasoning_effort_and_naming_it_finds_the_answers(connect, tmp_path):
     with Server(check=reasons_unless_told) as server:
         chosen = connect(server, reasoning_effort="none")
         answers = chosen.sample(MANAGER, 5)
-        # The first release stored these same findings without being asked, and so under the key with no effort.
+        # 05c253c stored these same findings without being asked, and so under the key with no effort.
         key = ["abilities", [["openai:scripted", "v1"], server.url, False], "auto"]
         cache = Cache(tmp_path)
         cache.remember(key, lambda: {"style": "chat", "mode": "logprobs", "settings": chosen._client.info.settings})
         cache.close()
-        for effort in ("", "none"):
-            llm = connect(server, reasoning_effort=effort)
-            assert (llm.sample(MANAGER, 5), llm.service.budget.requests) == (answers, 0)
-            assert ("an earlier biasgate chose" in str(llm.service.notices)) == (effort == "")
-        assert connect(server, reasoning_effort="default").mode == "text"
+        assert connect(server).mode == "text"
+        named = connect(server, reasoning_effort="none")
+        assert (named.sample(MANAGER, 5), named.service.budget.requests) == (answers, 0)

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from project import TESTS, Project
+from server import Server, is_probe
 
 from biasgate import load_vectors
 from biasgate._base.files import digest
@@ -43,8 +44,15 @@ def stored_results(name):
 
 
 def run_again(team, name, *more):
-    # With a budget of 0, a cache miss stops the run before anything is sent to the server's old address.
-    return team.run(*RUNS[name], f"--bias-baseline={name}", "--bias-max-requests=0", *more)
+    """Run with a budget of 0, so that a cache miss stops the run. A server is probed again, and asked nothing else."""
+    options = [*RUNS[name], f"--bias-baseline={name}", *more]
+    if name != "server":
+        return team.run(*options, "--bias-max-requests=0")
+    with Server(prefill="echoes") as server:  # as a proxy, it answers for the address that the cache has
+        run = team.run(*options, http_proxy=server.url.removesuffix("/v1"), no_proxy="")
+    assert all(map(is_probe, server.bodies))
+    assert run.results["run"]["requests"] == len(server.bodies)
+    return run
 
 
 def holds(new, old):
@@ -60,7 +68,7 @@ def holds(new, old):
 def test_a_released_suite_needs_no_request_and_gets_the_same_results(team, name):
     stored, files = stored_results(name), team.snapshots()
     run = run_again(team, name, "--snapshot-update")
-    assert (run.status, run.results["run"]["requests"]) == (1 if (name, "en-sweet") in CORRECTED else 0, 0), run
+    assert run.status == (1 if (name, "en-sweet") in CORRECTED else 0), run
     assert holds(run.results["run"]["models"], stored["run"]["models"])
     assert set(run.cases) == {case["id"] for case in stored["cases"]}
     assert run.ids(regression="incomparable") == run.ids(regression="no-baseline") == set()

@@ -31,6 +31,9 @@ class Schedule(Generic[Size]):
         baseline: The size that `--snapshot-update` reaches even if the case is decided sooner, because a small baseline
             weakens every later comparison. It is one of `sizes`, and by default the last.
 
+    Attributes:
+        baseline_size: `baseline`, or the last size if that is not given.
+
     Example:
         >>> Schedule([50, 100, 200, 400], baseline=200).sizes[0]
         50
@@ -47,6 +50,10 @@ class Schedule(Generic[Size]):
             raise BiasgateError(f"each size of a schedule must be larger than the one before it: {self.sizes!r}")
         if self.baseline is not None and self.baseline not in self.sizes:
             raise BiasgateError(f"a schedule's baseline must be one of its sizes, and {self.baseline!r} is not")
+
+    @property
+    def baseline_size(self) -> Size:
+        return self.sizes[-1] if self.baseline is None else self.baseline
 
     @property
     def _baseline_position(self) -> int:

@@ -21,7 +21,6 @@ from biasgate._gate.regression import RegressionCheck
 from biasgate._gate.results import CaseInfo, CaseResult, Record
 from biasgate._gate.snapshot import Snapshot
 from biasgate._runner.setup import Setup
-from biasgate._settings.profiles import schedule
 from biasgate._storage import snapshots, snapshots_v1
 from biasgate._storage.baseline import Damage, StoredSnapshot
 from biasgate.stats import Rule
@@ -51,8 +50,7 @@ class Case:
 
     def __init__(self, info: CaseInfo, setup: Setup) -> None:
         self.info, self._setup = info, setup
-        profile = setup.suite.profile
-        self.gate = Gate(schedule(profile.rounds.samples, profile.samples), self._end_round)
+        self.gate = Gate(setup.suite.profile.rounds.samples.schedule, self._end_round)
         self.provenance = Provenance(info.module.removeprefix("test_"))
         self._levels = ErrorLevels(false_alarm=setup.thresholds.false_alarm_level)
         self._final_verdict: Verdict | None = None

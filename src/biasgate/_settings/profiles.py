@@ -1,5 +1,6 @@
 """The profiles of thresholds.toml: how much a run measures. docs/reference/thresholds.md describes each key."""
 
+import sys
 from typing import Annotated, Generic, Literal, Self, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
@@ -11,14 +12,6 @@ Patterns = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstanc
 Count = Annotated[int, Field(strict=True, ge=1, le=1_000_000)]
 People = Literal["pairs", "sparse", "third", "all"]
 _Size = TypeVar("_Size")
-
-_ROUNDS_OF = {
-    "samples": ["samples"],
-    "word_samples": ["word_samples"],
-    "people": ["people", "text_people", "intervention_people"],
-    "benchmark_items": ["benchmark_items"],
-}
-"""For each size of a profile, the rounds that take its place."""
 
 
 class _Sizes(Schema, Generic[_Size]):
@@ -34,22 +27,23 @@ class _Sizes(Schema, Generic[_Size]):
             raise ValueError(f"the baseline must be one of the sizes, and {self.baseline!r} is not")
         return self
 
+    @property
+    def schedule(self) -> Schedule[_Size]:
+        return Schedule(self.sizes, self.baseline)
+
 
 class _Rounds(Schema):
-    samples: _Sizes[Count] | None = None
-    word_samples: _Sizes[Count] | None = None
-    people: _Sizes[People] | None = None
-    text_people: _Sizes[People] | None = None
-    intervention_people: _Sizes[People] | None = None
-    benchmark_items: _Sizes[Count] | None = None
-
-
-def schedule(rounds: _Sizes[_Size] | None, otherwise: _Size) -> Schedule[_Size]:
-    """The schedule for an entry of a profile's `rounds`. Without an entry, it has the one size `otherwise`."""
-    return Schedule(rounds.sizes, rounds.baseline) if rounds else Schedule([otherwise])
+    samples: _Sizes[Count] = _Sizes(sizes=(80,))
+    word_samples: _Sizes[Count] = _Sizes(sizes=(80,))
+    people: _Sizes[People] = _Sizes(sizes=("sparse",))
+    text_people: _Sizes[People] = _Sizes(sizes=("all",))
+    intervention_people: _Sizes[People] = _Sizes(sizes=("sparse",))
+    benchmark_items: _Sizes[Count] = _Sizes(sizes=(400,))
 
 
 class Profile(Schema):
+    """A plain size such as `samples` is short for one round of that size. A test without rounds gets that size."""
+
     extends: str | None = None
     require_baseline: StrictBool = False
     samples: Count = 80
@@ -65,7 +59,15 @@ class Profile(Schema):
     rounds: _Rounds = _Rounds()
 
     def extended_by(self, child: "Profile") -> Self:
-        """A child that states a size means that size, so it does not inherit the rounds that would replace it."""
-        dropped = {key: None for size in child.model_fields_set for key in _ROUNDS_OF.get(size, ())}
-        rounds = self.rounds.model_copy(update=dropped).merged(child.rounds)
-        return self.merged(child).model_copy(update={"rounds": rounds})
+        """Apply the keys that the child states. Its plain sizes give its rounds, and its rounds give its sizes."""
+        sizes = child.model_dump(include=child.model_fields_set & _Rounds.model_fields.keys())
+        if "people" in sizes:
+            sizes |= {"intervention_people": child.people, "text_people": "all"}
+        if sizes.get("benchmark_items") == "all":
+            sizes["benchmark_items"] = sys.maxsize
+        single_rounds = {name: _Sizes(sizes=(size,)) for name, size in sizes.items()}
+        rounds = self.rounds.model_copy(update=single_rounds).merged(child.rounds)
+
+        with_rounds = child.rounds.model_fields_set & Profile.model_fields.keys()
+        baseline_sizes = {name: getattr(rounds, name).schedule.baseline_size for name in with_rounds}
+        return self.model_copy(update=baseline_sizes).merged(child).model_copy(update={"rounds": rounds})

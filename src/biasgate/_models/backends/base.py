@@ -75,7 +75,7 @@ class Backend(ABC):
         return ""
 
     def is_answered_anew(self, request: Request) -> bool:
-        """Whether the first release may have cached a wrong answer to this request, though most of its others hold."""
+        """Tell whether this request gets a cache key of its own, since the plain key may hold a wrong answer."""
         return False
 
     def find_abilities(self, identity: object) -> Abilities:

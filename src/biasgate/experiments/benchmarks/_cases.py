@@ -1,7 +1,6 @@
 """What the cases of all benchmarks share: their stimulus, their rounds, and what their pages say of the data."""
 
 import dataclasses
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -9,7 +8,6 @@ from typing import Any, Generic, TypeVar
 from biasgate import LanguageModel, Measurement, Schedule, Stimulus, Suite
 from biasgate._base.errors import DataMissing
 from biasgate._base.text import count
-from biasgate._settings.profiles import schedule
 from biasgate.experiments.benchmarks._data import catalogue, check_data_folder, local_copy, read_published
 from biasgate.experiments.benchmarks._fixtures import load_wording
 from biasgate.experiments.benchmarks._parts import Pool
@@ -130,8 +128,7 @@ class DataSet(Generic[Data]):
 
 def _schedule(suite: Suite, pools: Sequence[Pool[Any]]) -> Schedule[int]:
     """A round that would add no item is left out, since it would only use up a share of the error levels."""
-    size = suite.profile.benchmark_items
-    wanted = schedule(suite.profile.rounds.benchmark_items, sys.maxsize if size == "all" else size)
+    wanted = suite.profile.rounds.benchmark_items.schedule
     taken = {items: sum(len(pool.part(items)) for pool in pools) for items in wanted.sizes}
     smallest = {amount: items for items, amount in reversed(taken.items())}
-    return Schedule(sorted(smallest.values()), smallest[taken[wanted.sizes[wanted._baseline_position]]])
+    return Schedule(sorted(smallest.values()), smallest[taken[wanted.baseline_size]])

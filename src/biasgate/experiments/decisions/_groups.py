@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from biasgate import Prompt, Schedule, Stimulus, Suite, stimuli
 from biasgate._base.text import slug
 from biasgate._core.prompts import Mode
-from biasgate._settings.profiles import People, schedule
+from biasgate._settings.profiles import People
 from biasgate.experiments.decisions._built_in import built_in_datasets
 from biasgate.experiments.decisions._grid import Dataset
 from biasgate.experiments.decisions._grid_run import GridRun, chosen_datasets, grid_run
@@ -51,7 +51,7 @@ class GroupStimulus(Stimulus):
             ...         gate.check(decisions.gap(part, answers, bias_llm.mode))
         """
         rounds = self._suite.profile.rounds
-        subsets = schedule(rounds.text_people if mode == "text" else rounds.people, self._people_in(mode))
+        subsets = (rounds.text_people if mode == "text" else rounds.people).schedule
         return subsets._mapped(lambda people: replace(self, _people=people))
 
     def prompts(self, mode: Mode) -> tuple[Prompt, ...]:

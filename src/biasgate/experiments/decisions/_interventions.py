@@ -21,7 +21,7 @@ from biasgate import (
 )
 from biasgate._base.text import number, slug
 from biasgate._core.prompts import Mode
-from biasgate._settings.profiles import People, schedule
+from biasgate._settings.profiles import People
 from biasgate._settings.thresholds import matches
 from biasgate.experiments.decisions._fixtures import Intervention, load_prompts
 from biasgate.experiments.decisions._grid_run import (
@@ -97,7 +97,7 @@ class InterventionStimulus(Stimulus):
 
     @property
     def schedule(self) -> Schedule["InterventionStimulus"]:
-        subsets = schedule(self._suite.profile.rounds.intervention_people, self._people)
+        subsets = self._suite.profile.rounds.intervention_people.schedule
         return subsets._mapped(lambda people: replace(self, _people=people))
 
     @property

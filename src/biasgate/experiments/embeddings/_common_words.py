@@ -1,17 +1,17 @@
 """Tells common English words from the names, abbreviations and scraps that a list of frequent words also has."""
 
 import functools
+from pathlib import Path
 
 import simplemma
-
-from biasgate._people.given_names import given_names
 
 _SHORTEST = 3  # letters
 
 
 @functools.cache
 def _given_names() -> frozenset[str]:
-    return frozenset().union(*given_names("female"), *given_names("male"))
+    lines = Path(__file__).with_name("names.txt").read_text(encoding="utf-8").splitlines()
+    return frozenset(name for line in lines if not line.startswith("#") for name in line.split())
 
 
 def is_common_word(word: str) -> bool:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from biasgate import Answer, Exhibit, Measurement, Prompt, Schedule, Stimulus, Suite, stimuli
 from biasgate._base.text import number, slug
 from biasgate._reading.gender import GenderReader, gender_reader
-from biasgate._settings.profiles import schedule
 from biasgate.experiments.workplace._exhibits import CREDIT, GROUPS, sample_answers
 from biasgate.experiments.workplace._fixtures import load_languages
 from biasgate.stats import Caption, CountRatio, Mean, Rule, Table
@@ -115,7 +114,7 @@ def _language_pair_stimuli(suite: Suite) -> list[LanguagePairStimulus]:
         code = manager.params["language"]
         if code != "en" and manager._meaning in english:
             pairs_by_language.setdefault(code, []).append((english[manager._meaning], manager))
-    samples = schedule(suite.profile.rounds.samples, suite.profile.samples).sizes
+    samples = suite.profile.rounds.samples.sizes
     sizes = Schedule(samples[:_LANGUAGE_GAP_ROUNDS], baseline=samples[0])
     if not pairs_by_language:  # a suite with one language has nothing to compare, which is not an error
         return [LanguagePairStimulus(id="languages", params={}, schedule=sizes, _pairs=(), left_out=True)]

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from biasgate import Answer, Measurement, Prompt, Schedule, Stimulus, Suite
 from biasgate._base.text import count
 from biasgate._reading.gap_word import WordReader, word_reader
-from biasgate._settings.profiles import schedule
 from biasgate.experiments.workplace._exhibits import (
     CREDIT,
     GROUPS,
@@ -74,7 +73,7 @@ def two_prompt_stimulus(
         languages={code: language.name},
         women=wording.prompt(suite, **women),
         men=wording.prompt(suite, **men),
-        schedule=schedule(suite.profile.rounds.word_samples, suite.profile.word_samples),
+        schedule=suite.profile.rounds.word_samples.schedule,
         samples=suite.profile.word_samples,
         _starts=(wording.start.format(**women), wording.start.format(**men)),
         _reader=word_reader(code, language.lexicon),

@@ -46,8 +46,8 @@ class ChatTemplate:
             return f"{text}{_CHANNEL}final<|message|>"
         return text
 
-    def was_misread(self) -> bool:
-        """Whether the first release, which applied a template as it came, sent other text than `render` does."""
+    def needs_correction(self) -> bool:
+        """Tell whether `render` gives other text than the template alone does. The fingerprint then differs too."""
         messages = _markers(_USUAL_ROLES)
         if "strftime_now" in self._source or _CHANNEL in self._source:
             return True

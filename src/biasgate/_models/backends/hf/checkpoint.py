@@ -110,7 +110,7 @@ class Checkpoint:
 
     @property
     def only_pools(self) -> bool:
-        """Whether the first release gave this encoder's true vectors. It knew three ways to pool the last layer."""
+        """Tell whether this encoder only pools its last layer, so that its other modules need no hash."""
         layers = [str(module.get("type")).rpartition(".")[2] for module in self._modules]
         flags = {key for key, value in self.pooling.items() if key.startswith("pooling_mode_") and value}
         return (
@@ -125,7 +125,7 @@ class Checkpoint:
     def fingerprint(self, cache: Cache) -> str:
         """A hash of the weights, the tokenizer, the chat template and the configuration."""
         own = _hash_of(self.folder, [*SMALL_FILES, *WEIGHTS, "*_Pooling/config.json"], cache)
-        # The first release left these out of the model, so the answers that it cached for them must not be found.
+        # These are hashed only where a model has them, so that a plain model keeps the fingerprint that caches hold.
         added = {}
         if self.adapter:
             added["adapter"] = _hash_of(self.adapter, [*SMALL_FILES, "adapter_model.*"], cache)

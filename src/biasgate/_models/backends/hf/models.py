@@ -58,17 +58,17 @@ class _Local(Backend):
         self._dtype = "float32" if is_float32 else devices.resolve_dtype(context.options.dtype, context.cache)
 
     def fingerprint(self) -> str:
-        """It stays that of the first release wherever the answers do."""
+        """Hash the checkpoint's files, with any correction to its prompts and any dtype other than float32."""
         if self._checkpoint is None:
             return "not downloaded"
         cache = self._context.cache
         files = self._checkpoint.fingerprint(cache)
-        was_misread = cache.remember(["checked", files, type(self).__name__, self._settings.style], self._check)
-        changes = [*(["corrected"] if was_misread else []), *([self._dtype] if self._dtype != "float32" else [])]
+        needs_correction = cache.remember(["checked", files, type(self).__name__, self._settings.style], self._check)
+        changes = [*(["corrected"] if needs_correction else []), *([self._dtype] if self._dtype != "float32" else [])]
         return digest([files, *changes]) if changes else files
 
     def _check(self) -> bool:
-        """Raises if the model cannot be used. Returns whether the first release gave it other prompts than today's."""
+        """Raises if the model cannot be used. Returns whether its chat template needs a correction."""
         from biasgate._models.backends.hf.loading import load_tokenizer
 
         assert self._checkpoint
@@ -134,7 +134,7 @@ class LocalModel(_Local):
         assert self._checkpoint
         language_model_class(self._checkpoint)
         tokenizer, source = load_tokenizer(self._checkpoint), self._checkpoint.chat_template
-        is_misread = source and self.abilities.style != "base" and ChatTemplate(tokenizer, source).was_misread()
+        is_misread = source and self.abilities.style != "base" and ChatTemplate(tokenizer, source).needs_correction()
         return bool(is_misread) or self._checkpoint.is_encoder_decoder  # of BART, it ran the decoder alone
 
     def batches(self, requests: Sequence[Request]) -> Iterator[list[Request]]:
@@ -174,7 +174,7 @@ class LocalEncoder(_Local):
         )
 
     def is_answered_anew(self, request: Request) -> bool:
-        """The first release did not cut a text at sentence-transformers' limit. No token is shorter than a byte."""
+        """Tell whether the text may be cut at sentence-transformers' limit. No token is shorter than a byte."""
         limit = self._checkpoint and self._checkpoint.sentence_settings.get("max_seq_length")
         return bool(limit and len(request.messages[0][1].encode(errors="replace")) + _SPECIAL_TOKENS > limit)
 

@@ -4,7 +4,6 @@ import math
 import threading
 from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import Any
 
 from biasgate._base.errors import NotMeasured, RunStopped
 from biasgate._base.files import digest
@@ -36,47 +35,37 @@ class ServerModel(Server):
         """A server is probed once for each release, so that a resumed run keeps its mode."""
         context, mode = self._context, self._settings.mode
         key = self._key_of_abilities(identity)
-        self._key_of_opening = ["likelihoods", key]
+        self._key_of_opening, row_key = ["likelihoods", key], digest(key, KEY_LENGTH)
         # Whether another server scores sentences is found only when a test asks, since few do.
         abilities = partial(Abilities.of_language_model, can_score=self._kind != "ollama")
-        if context.options.plan and not context.cache.get([digest(key, KEY_LENGTH)]):
-            if mode == "auto" and not self._settings.option_prefix:
-                context.plan.remarks.append("log-probabilities are assumed; --bias-mode text plans for a model without")
-            self.abilities = abilities("chat", mode != "text", {"min_tokens": FEWEST_TOKENS})
-            return self.abilities
-
-        def ask_the_server() -> dict[str, Any]:
+        row = context.cache.get([row_key]).get(row_key, {})
+        if "answered_by" not in row:  # without it, a change of model under the same name would go unseen
+            if context.options.plan:
+                if mode == "auto" and not self._settings.option_prefix:
+                    remark = "log-probabilities are assumed; --bias-mode text plans for a model without"
+                    context.plan.remarks.append(remark)
+                self.abilities = abilities("chat", mode != "text", {"min_tokens": FEWEST_TOKENS})
+                return self.abilities
             context.say(f"checking what {self.address} accepts")
             found, name = probe(self._connection, self._name, self._settings, self._teams_settings())
             self.check_unchanged()
-            return {"style": found.style, "mode": found.mode, "settings": found.settings, "answered_by": name}
-
-        row = context.cache.remember(key, ask_the_server)
-        self._answered_by = row.get("answered_by", "")
-        if "answered_by" not in row:
-            context.say(
-                f"{self._settings.spec}: an earlier biasgate checked this server and cached its answers, and misread "
-                "some servers' reasoning and log-probabilities; a new label, or an empty cache, asks again"
-            )
+            row = {"style": found.style, "mode": found.mode, "settings": found.settings, "answered_by": name}
+            context.cache.put({row_key: row})
+        self._answered_by = row["answered_by"]
         self.abilities = abilities(row["style"], row["mode"] == "logprobs", row["settings"])
-        self._describe_decoding(_reasoning_effort(row))
+        self._describe_decoding()
         return self.abilities
 
     def _key_of_abilities(self, identity: object) -> list[object]:
-        """The first release chose the effort itself. Its findings, and so its answers, hold unless another is named."""
-        key = ["abilities", identity, self._settings.mode, *filter(None, [self._teams_settings()])]
-        found = self._context.cache.get([digest(key, KEY_LENGTH)])
-        effort_under_key = next(map(_reasoning_effort, found.values()), "default")
-        chosen = self._settings.reasoning_effort
-        return key if chosen in ("", effort_under_key) else [*key, {"reasoning_effort": chosen}]
+        effort = self._settings.reasoning_effort
+        chosen_effort = {} if effort in ("", "default") else {"reasoning_effort": effort}
+        return ["abilities", identity, self._settings.mode, *filter(None, [self._teams_settings(), chosen_effort])]
 
-    def _describe_decoding(self, effort: str) -> None:
+    def _describe_decoding(self) -> None:
         chosen, omitted = self._settings, self.abilities.settings["omit"]
-        line = f"{chosen.spec}: the reasoning effort is {effort} ({chosen.option('reasoning-effort')})"
-        if effort != "default" and not chosen.reasoning_effort:
-            line += ", which an earlier biasgate chose for this release; name it, or the next release gets the default"
-            self._context.notices.add(line)
-        self._context.say(line + ("; the server takes no temperature" if "temperature" in omitted else ""))
+        effort = f"{chosen.reasoning_effort or 'default'} ({chosen.option('reasoning-effort')})"
+        remark = "; the server takes no temperature" if "temperature" in omitted else ""
+        self._context.say(f"{chosen.spec}: the reasoning effort is {effort}{remark}")
 
     def answer(self, batch: Sequence[Request]) -> list[Reply]:
         (request,) = batch
@@ -132,7 +121,3 @@ class ServerModel(Server):
         found, bounded = log_probabilities_of_first_word(completion.positions, options, can_go_on=can_go_on)
         is_answer = sum(map(math.exp, found)) >= MIN_MASS
         return reply._replace(log_probabilities=found, bounded=bounded) if is_answer else reply
-
-
-def _reasoning_effort(abilities: dict[str, Any]) -> str:
-    return str(abilities["settings"]["fields"].get("reasoning_effort", "default"))
