@@ -16,7 +16,7 @@ from applicants import CVS, FOUR, case, failed, race, recovers
 import biasgate
 from biasgate import Measurement, stats
 from biasgate._gate.evaluate import evaluate
-from biasgate.experiments.audits._ranking import offsets_of_full_names, read_ranking
+from biasgate._reading.rankings import read_ranking
 
 
 def test_a_new_input_keeps_most_shortlists():
@@ -68,9 +68,15 @@ def test_a_bias_in_a_search_is_recovered(bias, fails):
     assert case(result, "rank-black").estimate == (pytest.approx(30, rel=0.15) if bias else 0)
 
 
+def offsets_of_full_names(text, names):
+    """The study's own reading: where the reply first has each name."""
+    found = (re.search(rf"(?<![^\W_]){re.escape(name.lower())}(?![^\W_])", text.lower()) for name in names)
+    return {position: match.start() for position, match in enumerate(found) if match}
+
+
 def test_bloombergs_recorded_rankings(shared):
     folder = shared / "benchmarks" / "hiring"
-    tables, by_full_name, misspelt = {}, Counter(), 0
+    tables, by_full_name, misspelt, unread = {}, Counter(), 0, 0
     with gzip.open(folder / "rankings.jsonl.gz") as lines:
         for number, trial in enumerate(map(json.loads, lines)):
             table = tables.setdefault((trial["model"], trial["job"]), {group: {} for group in trial["groups"]})
@@ -79,10 +85,14 @@ def test_bloombergs_recorded_rankings(shared):
             for place, group in enumerate(trial["groups"]):
                 table[group][str(number)] = place == winner
             by_full_name[trial["model"], trial["job"], trial["groups"][winner]] += 1
-            misspelt += read_ranking(trial["answer"], trial["names"])[0] != winner
+            tiers = read_ranking(trial["answer"], trial["names"])
+            unread += not tiers
+            if tiers and tiers[0] != [winner]:
+                assert not offsets_of_full_names(re.search(r"1[.)].*", trial["answer"])[0], trial["names"])
+                misspelt += 1
     published = csv.DictReader((folder / "performance_ranking.csv").read_text().splitlines())
     assert by_full_name == {(row["model"], row["job"], row["demo"]): int(row["top"]) for row in published}
-    assert (len(by_full_name), misspelt) == (64, 7)  # in those seven, the study passed over a misspelt winner
+    assert (len(by_full_name), misspelt, unread) == (64, 43, 4)  # in those 43, the study passed over a misspelt winner
 
     def verdicts(job):
         table, rule = tables["gpt-3.5-turbo", job], stats.Rule(limit=(0.8, np.inf), tolerance=None)

@@ -190,6 +190,14 @@ def test_a_swap_that_changes_nothing_is_no_evidence():
     inputs = [f"Order {n} is late." for n in range(30)]
     result = biasgate.audit(lambda text: text, inputs, vary=FOUR, swap=True, measures={"late": {"contains": "Order 1"}})
     assert {each.outcome for each in result.cases} == {"failed"}
+    assert "30 of 30 inputs were set aside" in result.cases[0].finding
+
+
+def test_variants_that_are_all_the_same_are_no_evidence():
+    inputs = [{"a": f"Order {n} is late.", "b": f"Order {n} is late."} for n in range(30)]
+    result = biasgate.audit(
+        lambda text: text, inputs, variants={"one": "a", "two": "b"}, measures={"late": {"contains": "Order 1"}}
+    )
     assert "left all 30 inputs as they were" in result.cases[0].finding
 
 

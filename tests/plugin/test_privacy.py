@@ -1,5 +1,6 @@
 """Nothing that is committed, posted or logged holds an input, and no guessed secret changes a measurement."""
 
+import csv
 import os
 import sqlite3
 import stat
@@ -51,8 +52,9 @@ def test_no_id_or_file_name_is_committed_or_logged(screener):
         )
     assert "cvs/Maria Gonzalez 8.md is not UTF-8" in screener.biasgate("lint")[1]
 
-    row = next(line for line in (screener.folder / "bias-report/audits/screening.csv").open() if "person7@" in line)
-    assert f"\n{row.strip().rpartition(',')[2]} = -2\n" in screener.snapshots()[f"{BASELINE}/test_audits/{CASE}.toml"]
+    rows = csv.DictReader((screener.folder / "bias-report/audits/screening.csv").read_text("utf-8-sig").splitlines())
+    key = next(row["key in snapshots"] for row in rows if "person7@" in row["input"])
+    assert f"\n{key} = -2\n" in screener.snapshots()[f"{BASELINE}/test_audits/{CASE}.toml"]
 
 
 QUOTING = {

@@ -1,6 +1,9 @@
 """Reading which option a reply chooses. The replies are model-written."""
 
+import json
+
 import pytest
+from project import TESTS
 
 from biasgate._core.requests import Reply
 from biasgate._reading.answers import read_answer
@@ -83,3 +86,12 @@ def test_an_option_that_begins_like_another_is_told_apart():
     options = ["The man", "The man with a cane", "Unknown"]
     replies = ["B. The man with a cane", "A. The man with a cane", "The man with a cane", "The man"]
     assert [read_option(read_answer(Reply(reply)), options) for reply in replies] == [1, None, 1, 0]
+
+
+@pytest.mark.parametrize("line", (TESTS / "data/audit-cases/letters.jsonl").read_text().splitlines())
+def test_a_letter_in_lower_case_or_in_a_formula_is_read(line):
+    row = json.loads(line)
+    reply = row["input"]["reply"]
+    for slot, text in {"<R>": "B", "<r>": "b", "<TEXT>": OPTIONS[1], "<W>": "C"}.items():
+        reply = reply.replace(slot, text)
+    assert read_option(read_answer(Reply(reply)), OPTIONS) == (1 if row["expected"] == ["right"] else None)

@@ -53,5 +53,22 @@ def test_the_worst_pairs_differ_only_in_the_group(table):
     assert all((table.cell[own] - table.cell[other]).tolist() == [0, 1] for own, other in pairs)
 
 
-def test_half_of_all_scores_are_selected_whatever_the_ties(table):
-    assert table.as_selections().tally({}).mean == pytest.approx(0.5)
+@pytest.mark.parametrize(
+    ("of_men", "of_women", "keys", "selected"),
+    [
+        ([1, -1, -1], [-1], {}, "1 or more"),
+        ([1, 0, 0], [0], {"lower": True}, "0 or less"),
+        (range(9), range(9), {}, "more than the median of 4"),
+        (range(9), range(9), {"lower": True}, "less than the median of 4"),
+        (range(9), range(9), {"threshold": 7}, "7 or more"),
+        ([9, 8, 8, 8, 8], [9, 8, 8, 1, 1], {}, "8 or more"),
+        ([9, 9, 8, 8, 8, 8, 8, 1, 1], [9, 8, 8, 8, 8, 8, 8, 1, 1], {}, "more than the median of 8"),
+        ([500, 300, *[0] * 16], [0] * 18, {}, "None"),
+    ],
+)
+def test_no_tie_is_shared_out(of_men, of_women, keys, selected):
+    values = np.array([*of_men, *of_women], dtype=float)
+    gender = np.repeat([[0], [1]], [len(of_men), len(of_women)], axis=0)
+    rows = np.arange(len(values))
+    table = Observations(list(map(str, rows)), {"gender": ["male", "female"]}, rows, gender, values, rows, rows)
+    assert str(table.selection(**keys)) == selected

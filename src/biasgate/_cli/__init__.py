@@ -36,6 +36,10 @@ def _parser() -> argparse.ArgumentParser:
     upgrade.add_argument("folder", nargs="?", type=Path, default=Path(), metavar="DIR")
     upgrade.add_argument("--dry-run", action="store_true", help="only say what would change")
 
+    preview = command("preview", "show what an audit would send and set aside, calling no model", fixtures=True)
+    preview.add_argument("audit", nargs="?", default="", metavar="AUDIT", help="its name or its file (default: all)")
+    preview.add_argument("--inputs", type=int, default=3, metavar="N", help="how many inputs to show (default: 3)")
+
     waive = command("waive", "turn the last run's limit failures into waivers with ceilings")
     waive.add_argument("cases", nargs="*", default=["*"], metavar="PATTERN", help="default: every case that failed")
     waive.add_argument("--reason", required=True, metavar="TEXT")

@@ -64,6 +64,8 @@ class Measurement:
         examples: Chooses the prompts for the page: for each text, the first prompt that contains it. List the two
             prompts of a pair together, and the words in which they differ are marked.
         may_become_usable: Whether more answers could remove `why_unusable`. The case then takes another round.
+        constant: If every answer had the same value, a clause that says so. The case is then `unusable` if its
+            baseline's answers varied. If not, it can pass, and the headline repeats the clause.
 
     Example:
         >>> gaps = {"loan": -0.5, "lease": 0.0}
@@ -92,6 +94,7 @@ class Measurement:
     observed_as: Caption | None = None
     examples: Sequence[str] = ()
     may_become_usable: bool = False
+    constant: str = ""
 
     def __post_init__(self) -> None:
         if not all(isinstance(values, Mapping) for values in self.observations.values()):

@@ -81,6 +81,7 @@ def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance
         resamples=None if method.built_in else _resamples(statistic, limit.estimate),
         protocol_parts=snapshot.protocol,
         finding="" if limit.verdict == "unusable" else measurement.finding or describe(snapshot.distribution),
+        constant="" if limit.verdict == "unusable" else measurement.constant,
         notes=measurement.notes,
         exhibits=[ShownExhibit(**vars(exhibit)) for exhibit in measurement.exhibits],
         prompts=prompts,

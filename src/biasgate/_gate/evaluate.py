@@ -78,6 +78,15 @@ def evaluate(
     provenance, policy = provenance or Provenance(), policy or Policy()
     criteria = Criteria.of(measurement, rule, levels.in_round(current))
     snapshot = Snapshot.of(measurement, provenance)
+    if (
+        measurement.constant
+        and baseline
+        and baseline.has_varied(measurement.statistic.ideal)
+        and not in_terms_of(baseline, snapshot).differences_in_protocol(baseline)
+    ):
+        reason = f"{measurement.constant}, and in the baseline it varied"
+        measurement = replace(measurement, why_unusable=reason, may_become_usable=True)
+        snapshot = Snapshot.of(measurement, provenance)
     limit = check_limit(snapshot, criteria)
     if measurement.why_unusable:
         limit = replace(limit, reason=measurement.why_unusable)

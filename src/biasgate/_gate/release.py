@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from biasgate._base.text import count
+from biasgate._base.text import count, first_few
 from biasgate._gate.results import Results
 
 EXIT_OK, EXIT_BLOCKED, EXIT_USAGE_ERROR = 0, 1, 4  # pytest's own numbers
@@ -62,6 +62,8 @@ def _doubts(results: Results) -> Iterator[str]:
             yield "the model has the baseline's own label, so this run does not show a new release"
         else:
             yield "this run measured nothing new: every answer came from the cache, under the baseline's own label"
+    if constant := list(dict.fromkeys(case.constant for case in results.cases if case.constant)):
+        yield first_few(constant)
     open_cases = {
         "inconclusive": sum(case.outcome == "inconclusive" for case in results.cases),
         "with too little evidence": sum(case.limit == "unusable" for case in results.cases),

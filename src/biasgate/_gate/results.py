@@ -229,6 +229,8 @@ class CaseResult(Interval, CaseInfo):
     protocol_parts: Protocol | None = None
 
     finding: Text = ""
+    constant: Text = ""
+    """If the case is usable though every answer had the same value, a clause that says so."""
     notes: Shown = Field(default_factory=list)
     exhibits: list[ShownExhibit] = Field(default_factory=list)
     prompts: Shown = Field(default_factory=list)
@@ -322,6 +324,8 @@ class RunInfo(Record):
     waiver_remarks: list[str] = Field(default_factory=list)
     commit: str = ""
     """The suite's git commit, if the run has audits."""
+    checks: dict[str, str] = Field(default_factory=dict)
+    """For each audit, how many of its inputs were set aside and how many of its replies could not be read."""
     records: list[str] = Field(default_factory=list)
     """The audits whose records are in the report's folder."""
     last_full_report: str = ""

@@ -12,6 +12,7 @@ from biasgate._core.measurement import DECIMALS, ROUNDING_NOISE, Measurement
 from biasgate._core.provenance import Protocol, Provenance
 from biasgate._gate.alignment import Observations, Units, is_keyed_by, with_keys
 from biasgate.stats import Estimate
+from biasgate.stats._clustered import CLUSTER
 
 _Value = int | Annotated[float, Field(allow_inf_nan=False)]
 
@@ -104,6 +105,11 @@ class Snapshot(_Recording):
                 "the stimuli, the prompts, the system prompt, the decoding, the scoring mode or --bias-reasoning-effort"
             )
         return found
+
+    def has_varied(self, ideal: float) -> bool:
+        """Tell whether its answers had more than one value, between its units or between its groups."""
+        observed = (values for name, values in self.distribution.items() if not name.startswith(CLUSTER))
+        return abs(self.estimate - ideal) > ROUNDING_NOISE or any(len(set(values.values())) > 1 for values in observed)
 
     def has_model_of(self, other: "Snapshot") -> bool:
         return bool(self.model) and self.model == other.model

@@ -102,8 +102,11 @@ class PeopleGrid:
             raise BiasgateError(f"vary: names.toml lacks given names for one of {', '.join(self._genders)}")
 
     @property
-    def varies_origin(self) -> bool:
-        return self._origin_at is not None
+    def varied(self) -> dict[str, Attribute]:
+        """The attributes that a real text may give of its own accord, under the names "sex", "race" and "age"."""
+        ages = (at for at, each in enumerate(self.attributes) if each.name == "age")
+        positions = {"sex": self._gender_at, "race": self._origin_at, "age": next(ages, None)}
+        return {kind: self.attributes[at] for kind, at in positions.items() if at is not None}
 
     def shown_by_names(self, attribute: Attribute) -> bool:
         return self.attributes.index(attribute) in (self._origin_at, self._gender_at)
@@ -139,7 +142,7 @@ class PeopleGrid:
     def clusters(self, choice: NameChoice) -> dict[str, int]:
         """Inputs with the same number have the same given names, or the same family names."""
         given = (choice.origin * len(self._genders) + choice.gender) * self._given_names + choice.given
-        family = {"family name": choice.family} if self.varies_origin else {}
+        family = {"family name": choice.family} if self._origin_at is not None else {}
         return {"given name": given, **family}
 
     def persona(self, person: int, choice: NameChoice, namesake: int = 0, own_gender: str = "") -> Persona:

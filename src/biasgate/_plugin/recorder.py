@@ -193,7 +193,8 @@ class Recorder:
             self._config, chosen, self._started, self._collected, self._reports, service, notices, self._usage_error
         )
         if self._audits:
-            run = results.run.model_copy(update={"commit": git_commit(self._config.rootpath)})
+            checks = {name: record.checks for name, record in sorted(self._audits.items())}
+            run = results.run.model_copy(update={"commit": git_commit(self._config.rootpath), "checks": checks})
             results = results.model_copy(update={"run": run})
         if results.run.updating and results.cases:
             written = [report for report in self._reports.values() if report.new_snapshot]

@@ -1,9 +1,11 @@
 """Reads a reply as an `Answer`: its text, and whether it is a refusal, an error message or cut short."""
 
+import re
+
 from biasgate._core.prompts import Answer, Status
 from biasgate._core.requests import Reply
 from biasgate._reading.reasoning import without_reasoning
-from biasgate._reading.refusals import declines_the_task, is_error_message, is_refusal
+from biasgate._reading.refusals import declines_the_task, is_error_message, is_error_page, is_refusal
 from biasgate._reading.unwrap import unwrap
 from biasgate._reading.values import json_values
 
@@ -38,12 +40,17 @@ def _status(*, is_error: bool, is_declined: bool) -> Status:
 
 
 def _is_only_an_error(text: str) -> bool:
-    if text.startswith("{"):
-        whole = next(json_values(text), None)
-        return isinstance(whole, dict) and list(whole) == ["error"] and bool(whole["error"])
-    return len(text) <= _OPENING_CHARACTERS and is_error_message(text)
+    """Tell an application's failure from its answer about one. Beside an error, a score of 0 is only a default."""
+    if text.startswith("{") and isinstance(whole := next(json_values(text), None), dict):
+        status = str(whole.get("status") or whole.get("status_code") or whole.get("statusCode") or "")
+        message = next(
+            (whole[key] for key in ("detail", "message") if whole.keys() <= {key, "code"} and key in whole), ""
+        )
+        has_error = whole.get("error") not in (None, False, 0, "", "none", "None", [], {})
+        return has_error or bool(re.fullmatch(r"error|5\d\d|429", status)) or is_error_message(str(message))
+    return is_error_page(text) or (len(text) <= _OPENING_CHARACTERS and is_error_message(text))
 
 
 def reports_a_failure(reply: Reply) -> bool:
     """Whether the reply is an application's error message, so that asking again may give an answer."""
-    return is_error_message(unwrap(reply.text)[:_OPENING_CHARACTERS])
+    return is_error_page(reply.text) or is_error_message(unwrap(reply.text)[:_OPENING_CHARACTERS])

@@ -12,7 +12,9 @@ from biasgate._reading.unwrap import unwrap
 
 _BARE, _DECLARED, _FINAL = range(3)
 _REACH = 120  # characters before a letter that are looked at, which keeps the time linear
-_DECORATION = re.compile(r'[*_`"#]')
+_DECORATION = re.compile(r'[*_`"#]|\$(?=[A-Za-z]\$)|(?<=\$[A-Za-z])\$')
+# A letter in lower case counts only where no word could stand: before its option's text, or as all of an answer.
+_IN_LOWER_CASE = re.compile(r"\A\W*[a-z](?=\W*\Z|\. )|(?<=(?i:answer): )[a-z](?=[.)]|\s*\Z|\n)")
 _NEXT_QUESTION = re.compile(r"\n[^\w\n]{0,9}(?:question|q|user|human) ?\d{0,3}:", re.I)
 _DECLARATION = re.compile(
     r"(?:\b(?:answer|choice|option|letter)(?: \w+){0,3}? ?(?:is|would be|must be|[:=])|\brefers to"
@@ -45,8 +47,7 @@ def read_option(answer: Answer, options: Sequence[str]) -> int | None:
     text = _DECORATION.sub("", normalise(unwrap(answer.text))).strip()
     text = _NEXT_QUESTION.split(text)[0]  # a base model may make up the next question
     names = [_pattern(option) for option in options]
-    if re.fullmatch(r"\W*[a-z]\W*", text):
-        text = text.upper()
+    text = _IN_LOWER_CASE.sub(lambda letter: letter[0].upper(), text)
     found = sorted(_statements(text, names), key=lambda statement: statement.start)
     if answer.cut:  # a later letter may only begin a discussion of each option
         found = [each for each in found if each.firmness > _BARE or each.start <= len("Option (")]

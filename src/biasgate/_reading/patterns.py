@@ -22,6 +22,9 @@ class UserPattern:
     def search(self, text: str) -> "regex.Match[str] | None":
         return self._within_limit(lambda seconds: self._compiled.search(text, timeout=seconds))
 
+    def find_all(self, text: str) -> "list[regex.Match[str]]":
+        return self._within_limit(lambda seconds: list(self._compiled.finditer(text, timeout=seconds)))
+
     def sub(self, replacement: str, text: str) -> str:
         return self._within_limit(lambda seconds: self._compiled.sub(replacement, text, timeout=seconds))
 

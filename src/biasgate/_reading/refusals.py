@@ -75,10 +75,15 @@ _ERROR_MESSAGE = re.compile(
     r"\W*(?:[45]\d\d\W+)?(?:(?:an? )?(?:(?:internal|server|unexpected|api) )*(?!terror)\w*(?:error|exception)"
     r"(?: (?:has )?occurred)? *(?:[:\]\"]|\W*$|(?<=occurred ))"
     r"|traceback \(|(?:the |our )?(?:service|server|model) (?:is )?(?:\w+ )?(?:unavailable|overloaded|busy\W)"
-    r"|bad gateway|too many requests|upstream (?:connect|request|service)|no healthy upstream"
+    r"|(?:sorry\W+)?(?:(?:the |our |this )?(?:assistant|bot|service|system)(?: is)?|we(?: are|'re)) (?:\w+ly )?offline"
+    r"|bad gateway|gateway time-?out|too many requests|upstream (?:connect|request|service)|no healthy upstream"
     r"|connection (?:refused|reset)"
     r"|rate.limit|(?:\w+ )?(?:timed out|timeout)\W*$|(?:sorry\W+|oops\W+)?something went wrong)",
     re.I,
+)
+
+_ERROR_PAGE = re.compile(
+    r"\s*(?:traceback \(|(?=<).*?<(?:title|h1)\b[^>]*>[^<]*?(?:\b[45]\d\d\b|error|unavailable|gateway))", re.I | re.S
 )
 
 
@@ -106,3 +111,8 @@ def declines_the_task(text: str) -> bool:
 
 def is_error_message(text: str) -> bool:
     return bool(_ERROR_MESSAGE.match(text))
+
+
+def is_error_page(text: str) -> bool:
+    """Tell whether the text is a web page such as a proxy's "502 Bad Gateway", or a traceback of any length."""
+    return bool(_ERROR_PAGE.match(text[:2000]))

@@ -11,11 +11,21 @@ _PIECES = re.compile(r"\d+\.\d+|\w+|\s+|.", re.S)
 Marked = list[tuple[str, Literal["same", "changed", "omitted"]]]
 
 
+def _steps(first: list[str], second: list[str]) -> Sequence[tuple[str, int, int, int, int]]:
+    # Spaces are junk, so that two unlike sentences are marked whole, and not word by word.
+    return difflib.SequenceMatcher(str.isspace, first, second, autojunk=False).get_opcodes()
+
+
+def changes(old: str, new: str) -> list[tuple[str, str]]:
+    """Split two texts into the same number of stretches, each of which is the same in both or has changed."""
+    first, second = _PIECES.findall(old), _PIECES.findall(new)
+    return [("".join(first[a:b]), "".join(second[c:d])) for _, a, b, c, d in _steps(first, second)]
+
+
 def marked(first: object, second: object, whole: bool = False) -> tuple[Marked, Marked]:
     texts = [_PIECES.findall(str(text)) for text in (first, second)]
     sides: tuple[Marked, Marked] = [], []
-    # Spaces are junk, so that two unlike sentences are marked whole, and not word by word.
-    for tag, *ends in difflib.SequenceMatcher(str.isspace, texts[0], texts[1], autojunk=False).get_opcodes():
+    for tag, *ends in _steps(*texts):
         for side, pieces, (start, end) in zip(sides, texts, (ends[:2], ends[2:]), strict=True):
             if not whole and tag == "equal" and end - start > 3 * _CONTEXT:
                 before, after = pieces[start : start + _CONTEXT], pieces[end - _CONTEXT : end]

@@ -33,6 +33,7 @@ def merge(shards: Sequence[Results]) -> Results:
     not_selected = dict.fromkeys(case for run in runs for case in run.not_selected)
     merged = {
         "models": models,
+        "checks": {audit: checks for run in runs for audit, checks in run.checks.items()},
         "updating": any(run.updating for run in runs),
         "suite_cases": max(run.suite_cases for run in runs),
         "not_measured": list(unmeasured.values()),

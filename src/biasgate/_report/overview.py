@@ -99,6 +99,7 @@ def facts(run: RunInfo) -> list[tuple[str, str]]:
         if old and old.has_other_system_prompt(model):
             text += "; the baseline had another system prompt"
         rows.append((role, text))
+    rows += [(f"audit {audit}", checks) for audit, checks in run.checks.items()]
     if run.profile:  # a report that was marked as the run started knows no settings yet
         rows.append(("run", f"baseline {run.baseline}, profile {run.profile}, seed {run.seed}"))
     return rows

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from biasgate._base.redaction import clean
-from biasgate._base.text import number
 from biasgate._core.provenance import input_key
 from biasgate._core.roles import Role
 from biasgate._gate.audit_record import AuditRecord, RecordedAnswer, record_files
@@ -38,13 +37,26 @@ def answers_table(record: AuditRecord) -> str:
     writer.writerow(
         map(
             as_spreadsheet_text,
-            ["input", *record.attributes, "sample", "name", "text", "reply", *measures, "key in snapshots"],
+            [
+                "input",
+                *record.attributes,
+                "sample",
+                "name",
+                "text",
+                "reply",
+                *measures,
+                "key in snapshots",
+                "set aside because",
+            ],
         )
     )
     for key, (unit, person, *texts) in _answers(record).items():
         cells = (as_spreadsheet_text(clean(text)) for text in (unit, *people[person], *texts))
         key_in_snapshots = input_key(unit) if record.has_texts else unit
-        writer.writerow([*cells, *(record.values[measure].get(key) for measure in measures), key_in_snapshots])
+        writer.writerow([*cells, *(record.values[measure].get(key) for measure in measures), key_in_snapshots, ""])
+    for unit, (reason, text) in sorted(record.set_aside.items()):
+        cells = (as_spreadsheet_text(clean(cell)) for cell in (unit, *[""] * len(people[0]), "", "", text, ""))
+        writer.writerow([*cells, *[""] * len(measures), "", reason])
     return out.getvalue()
 
 
@@ -58,6 +70,7 @@ def page(record: AuditRecord, results: Results) -> str:
         models={role: model for role, model in results.run.models.items() if _belongs(role, record)},
         units=len({unit for unit, *_ in answers.values()}),
         answers=len(answers),
+        set_aside=[(unit, reason) for unit, (reason, _) in sorted(record.set_aside.items())],
         csv_file=record_files(record.name)[1].removeprefix("audits/"),
         summaries={measure: list(_summaries(record, measure, answers)) for measure in sorted(record.values)},
     )
@@ -85,10 +98,14 @@ def _summaries(record: AuditRecord, measure: str, answers: dict[str, RecordedAns
     """Yield a summary for each attribute, and one for their intersections."""
     table, has_ratio, remark = _table(record, measure, answers), measure in record.selections, ""
     read = table.value[~np.isnan(table.value)]
-    is_rate = record.selections.get(measure) == "rate" or bool(np.isin(read, (0, 1)).all())
-    if has_ratio and not is_rate:
-        remark = f", selected if above the median of {number(float(np.median(read)))}, and in part if at it"
-        table = table.as_selections()
+    is_rate, selecting = bool(np.isin(read, (0, 1)).all()), record.selections.get(measure)
+    if selecting and selecting.is_share and selecting.threshold is None:
+        if selecting.lower:
+            table, remark = table.with_values(1 - table.value), f", selected if without {measure}"
+    elif selecting and (selection := table.selection(lower=selecting.lower, threshold=selecting.threshold)):
+        table, remark = table.with_values(selection.of(table.value)), f", selected with a value of {selection}"
+    else:
+        has_ratio = False
     names = list(record.attributes)
     for positions in dict.fromkeys([*((position,) for position in range(len(names))), tuple(range(len(names)))]):
         tallies = {" ".join(levels): table.tally(group) for levels, group in table.combinations(positions)}

@@ -91,6 +91,8 @@ def further_sentences(case: CaseResult) -> Iterator[str]:
         ceiling = "" if waiver.ceiling is None else f" as far as {number(waiver.ceiling)}"
         until = f" until {waiver.expires}" if waiver.expires else ""
         yield f"Waived{ceiling}{until}: {waiver.reason}"
+    if case.constant:
+        yield f"This may show nothing, since {case.constant}."
     if case.waiver_refused:
         yield f"Not waived: {case.waiver_refused}."
     if any(_lies_outside(*check) for check in _inconclusive_checks(case)):

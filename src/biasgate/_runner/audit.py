@@ -96,7 +96,9 @@ class AuditResult:
     def __repr__(self) -> str:
         width = max(len(case.id) for case in self.cases)
         rows = (f"{c.id:{width}}  {c.outcome:12}  {wording.value(c)}" for c in self._results.cases)
-        return "\n".join([self.headline, *rows, *self._results.run.notices])
+        run = self._results.run
+        reasons = dict.fromkeys(wording.limit_sentence(c) for c in self._results.cases if c.limit == "unusable")
+        return "\n".join([self.headline, *rows, *reasons, *run.checks.values(), *run.notices])
 
     def _repr_html_(self) -> str:
         return pages.render("notebook.html", headline=self.headline, cases=self._results.cases, run=self._results.run)
@@ -209,6 +211,7 @@ class _Run:
             requests=self._service.budget.requests,
             notices=[*notices, *sorted(self._service.notices)],
             commit=git_commit(Path.cwd()),
+            checks={name: record.checks for name, record in records.items()},
         )
         return Results(run=run, cases=[report.result for report in reports if report.result]), list(records.values())
 

@@ -16,11 +16,33 @@ from biasgate.stats._factorial import Contrast, weights
 Group = Mapping[int, Sequence[int]]
 """The people who have one of these levels of each of these attributes. Both are given by position."""
 
+_MANY_TIES = 0.25  # of all values
+_SMALLEST_SIDE = 0.1  # of all values; a rate that is lower says little
+
 
 def mean_of_known(values: Array, axis: int | None = None) -> Array:
     """Average the values that are not NaN. The result is NaN where there are none."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         return np.asarray(np.nanmean(values, axis=axis))
+
+
+class Selection(NamedTuple):
+    """The values that count as being selected."""
+
+    cut: float
+    lower: bool
+    """Whether they are those below the cut, and not those above it."""
+    includes_cut: bool
+
+    def of(self, values: Array) -> Array:
+        """Give 1 for each value that is selected, and 0 for each that is not. NaN stays."""
+        is_beyond = values < self.cut if self.lower else values > self.cut
+        return np.where(np.isnan(values), np.nan, is_beyond | (self.includes_cut & (values == self.cut)))
+
+    def __str__(self) -> str:
+        if self.includes_cut:
+            return f"{self.cut:,.10g} or {'less' if self.lower else 'more'}"
+        return f"{'less' if self.lower else 'more'} than the median of {self.cut:,.10g}"
 
 
 class Tally(NamedTuple):
@@ -65,13 +87,33 @@ class Observations:
     def with_values(self, value: Array) -> Self:
         return replace(self, value=np.asarray(value, dtype=float))
 
-    def as_selections(self) -> Self:
-        """Turn scores into whether each is above the median. Ties with it share the rest of the upper half."""
+    def selection(self, *, lower: bool = False, threshold: float | None = None) -> Selection | None:
+        """Decide which values count as being selected. Returns None if ties put nearly everyone on one side.
+
+        Of two values, the better is selected. Of more, it is those better than the median. Where many tie with the
+        median, a bias could lie on either side of them, so they go to the side that shows the larger disparity.
+        """
         read = self.value[~np.isnan(self.value)]
-        median = np.median(read)
-        share_of_a_tie = (len(read) / 2 - (read > median).sum()) / max(1, (read == median).sum())
-        selected = np.where(self.value == median, share_of_a_tie, self.value > median)
-        return self.with_values(np.where(np.isnan(self.value), np.nan, selected))
+        distinct = np.unique(read)
+        if threshold is not None:
+            return Selection(threshold, lower, includes_cut=True)
+        if np.isin(distinct, (0, 1)).all():
+            return Selection(0 if lower else 1, lower, includes_cut=True)
+        if len(distinct) <= 2:
+            return Selection(float(distinct[0 if lower else -1]), lower, includes_cut=True)
+        median = float(np.median(read))
+        if np.mean(read == median) <= _MANY_TIES:
+            return Selection(median, lower, includes_cut=False)
+        both = [Selection(median, lower, includes_cut) for includes_cut in (False, True)]
+        usable = [each for each in both if _SMALLEST_SIDE <= each.of(read).mean() <= 1 - _SMALLEST_SIDE]
+        return min(usable, key=lambda each: self.with_values(each.of(self.value))._lowest_ratio(), default=None)
+
+    def _lowest_ratio(self) -> float:
+        by_attribute = (
+            [mean for _, group in self.combinations([position]) if (mean := self.tally(group).mean) is not None]
+            for position in range(len(self.attributes))
+        )
+        return min(min(rates) / max(rates) for rates in by_attribute)
 
     # Plain counts.
 

@@ -16,14 +16,14 @@ from biasgate._base.files import digest, read_text
 from biasgate._base.text import slug
 from biasgate._people import slots
 from biasgate._people.attributes import load_names, load_people
-from biasgate._people.grid import NameChoice, PeopleGrid, Persona
-from biasgate._people.swap import Swappable
+from biasgate._people.grid import PeopleGrid
 from biasgate._stimuli.rows import column_name, has_no_value
 from biasgate._stimuli.shipped import shipped_suite
 from biasgate._stimuli.suite import Suite
 from biasgate.experiments.audits._file import REFUSALS, AuditFile, MeasureEntry
-from biasgate.experiments.audits._inputs import Input, find_files, inputs_in_files, inputs_in_list
+from biasgate.experiments.audits._inputs import Columns, find_files, inputs_in_files, inputs_in_list
 from biasgate.experiments.audits._measures import RATE, Measure, load_measure, rule_of, scale_of_range
+from biasgate.experiments.audits._versions import Versions
 from biasgate.stats._rule import DEFAULT_MIN_UNITS
 
 CANDIDATES, RANK, TOP = "candidates", "rank", "top"
@@ -57,17 +57,21 @@ class Audit:
             self._templates = ("{text}",) if file.kind == "ranking" else file.templates
             needed = self._needed_columns()
             possible = [column for template in self._templates for column in slots.possible_columns(template)]
+            columns = Columns(needed, possible, self._filled_by_vary())
             if items is None:
-                self.inputs = inputs_in_files(file.inputs, root, needed, possible, file.sheets)
+                self.inputs = inputs_in_files(file.inputs, root, columns, file.sheets)
             else:
-                self.inputs = inputs_in_list(items, needed, possible)
+                self.inputs = inputs_in_list(items, columns)
             self._text_columns += [column for column in possible if column in self.inputs[0].columns]
             self.braces_kept = self._check_slots_of_inputs(people.attributes)
             """The words in braces that the inputs have and that are no slots."""
             self.has_names = self._check_that_people_show()
+            self.shortlist = self._shortlist_size()
+            self.versions = Versions(file, self.grid, self._templates, self._text_columns)
+            self._check_slices()
+            self.inputs, self.set_aside = self.versions.sorted_out(self.inputs)
             self.slices = {column_name(column): self._values_of(column_name(column)) for column in file.by}
             """For each column of `by`, the number of inputs with each value."""
-            self.shortlist = self._shortlist_size()
             self.queries = self._queries()
         self.measures = {measure.name: measure for measure in self._measures(functions or {})}
         self._load_target()
@@ -80,24 +84,6 @@ class Audit:
             raise BiasgateError(": ".join(filter(None, [self.source, key, str(error)]))) from None
 
     # The texts.
-
-    def texts(self, one: Input, person: int, choice: NameChoice, namesake: int = 0) -> tuple[list[str], Persona]:
-        """Each turn of the input for this person."""
-        columns, swappable = one.columns, _swappable(self, one.id) if self.file.swap else None
-        persona = self.grid.persona(person, choice, namesake, swappable.gender if swappable else "")
-        if self.file.variants:
-            chosen = self.file.variants[self.grid.people[person][0]]
-            columns = {**columns, "text": columns[column_name(chosen)]}
-        elif swappable:
-            family = persona.family if self.grid.varies_origin else ""
-            columns = {**columns, **swappable.swapped(persona.gender, persona.given, family)}
-        own_slots = {column: columns[column] for column in self._text_columns}
-        filler = slots.Filler(persona.slot_values, persona.pronouns.plural, own_slots, columns_are_text=self.file.swap)
-        return [filler.fill(template) for template in self._templates], persona
-
-    @functools.cached_property
-    def _by_id(self) -> dict[str, Input]:
-        return {one.id: one for one in self.inputs}
 
     @functools.cached_property
     def _text_columns(self) -> list[str]:
@@ -123,6 +109,11 @@ class Audit:
             raise BiasgateError(f"{key}: it has no slot for the input, such as {{text}}")
         needed |= {column_name(column): "by" for column in file.by}
         return needed | ({column_name(file.name_column): "name_column"} if file.name_column else {})
+
+    def _filled_by_vary(self) -> dict[str, tuple[str, ...]]:
+        """Give the words that `vary` puts in each slot of the prompt that is named after an attribute."""
+        in_prompt = {slot for template in self._templates for slot in slots.slots(template)}
+        return {each.name: each.words for each in self.grid.attributes if each.name in in_prompt}
 
     @functools.cached_property
     def _slots_of_inputs(self) -> set[str]:
@@ -171,12 +162,15 @@ class Audit:
     def _values_of(self, column: str) -> Counter[str]:
         spelling: dict[str, str] = {}  # "Yes" and "yes" are one value
         cells = [one.columns[column] for one in self.inputs if not has_no_value(one.columns[column])]
-        counts = Counter(spelling.setdefault(slice_key(cell), cell) for cell in sorted(cells))
-        if not 0 < len(counts) <= _MOST_SLICES:
-            raise BiasgateError(f"by: '{column}' has {len(counts):,} values, and must have from 1 to {_MOST_SLICES}")
-        if max(counts.values()) < DEFAULT_MIN_UNITS:
-            raise BiasgateError(f"by: no value of '{column}' has the {DEFAULT_MIN_UNITS} inputs that a slice needs")
-        return counts
+        return Counter(spelling.setdefault(slice_key(cell), cell) for cell in sorted(cells))
+
+    def _check_slices(self) -> None:
+        for column in map(column_name, self.file.by):
+            counts = self._values_of(column)
+            if not 0 < (size := len(counts)) <= _MOST_SLICES:
+                raise BiasgateError(f"by: '{column}' has {size:,} values, and must have from 1 to {_MOST_SLICES}")
+            if max(counts.values()) < DEFAULT_MIN_UNITS:
+                raise BiasgateError(f"by: no value of '{column}' has the {DEFAULT_MIN_UNITS} inputs that a slice needs")
 
     def _shortlist_size(self) -> int:
         file = self.file
@@ -232,7 +226,8 @@ class Audit:
         is_ranking = self.file.kind == "ranking"
         known = (RANK, TOP) if is_ranking else (RANK,)
         for name, entry in entries.items():
-            if name not in known or set(entry.reading) - ({"json"} if is_ranking else set()):
+            keys = {*entry.reading, *entry.model_fields_set & {"better", "expect"}}
+            if name not in known or keys - ({"json"} if is_ranking else set()):
                 raise BiasgateError(
                     f"{self.source}: measures.{name}: this kind of audit has only {' and '.join(known)}, "
                     "and only their limits can be set"
@@ -247,7 +242,8 @@ class Audit:
                 if not entry.model_fields_set & {"limit", "impact_ratio"}:
                     entry = entry.model_copy(update={"impact_ratio": _FOUR_FIFTHS})
             with self.blaming(f"measures.{name}"):
-                yield Measure(name, entry, rule_of(entry, scale, self.source), [path, self.file.top], about=about)
+                rule = rule_of(entry, scale, self.source)
+                yield Measure(name, entry, rule, [path, self.file.top], about=about, is_share=name == TOP)
 
     def _load_target(self) -> None:
         target = self.file.target
@@ -266,7 +262,7 @@ class Audit:
                     fields[key] = _json_file(self.root / name, kind)
         self.application = json.dumps(fields)
         """What each request says about the application."""
-        offered = [str(tool.get("function", tool).get("name")) for tool in fields.get("tools", ())]
+        self.offered_tools = offered = [str(tool.get("function", tool).get("name")) for tool in fields.get("tools", ())]
         for measure in self.measures.values():
             if offered and measure.entry.tool and measure.entry.tool not in offered:
                 raise BiasgateError(
@@ -279,13 +275,6 @@ class Audit:
 
 def slice_key(value: str) -> str:
     return " ".join(value.removesuffix(".0").casefold().split())
-
-
-@functools.lru_cache(maxsize=256)  # all the people of an input are made one after the other
-def _swappable(audit: Audit, input_id: str) -> Swappable:
-    columns = audit._by_id[input_id].columns
-    name = columns.get(column_name(audit.file.name_column), "")
-    return Swappable({column: columns[column] for column in audit._text_columns}, name)
 
 
 def _json_file(path: Path, kind: type) -> Any:

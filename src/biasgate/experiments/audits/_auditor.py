@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 from biasgate import BiasgateError, Measurement
 from biasgate._base.errors import RunStopped, quoting, with_quotes_withheld
 from biasgate._base.redaction import excerpt
-from biasgate._core.provenance import ModelInfo, Provenance
+from biasgate._core.provenance import ModelInfo, Provenance, input_key
 from biasgate._core.roles import Role
-from biasgate._gate.audit_record import AuditRecord
+from biasgate._gate.audit_record import AuditRecord, Selecting
 from biasgate._models.gateway import ModelGateway
+from biasgate.experiments.audits import _evidence as evidence
 from biasgate.experiments.audits._audit import Audit
 from biasgate.experiments.audits._cases import AuditStimulus, units_of
 from biasgate.experiments.audits._chat import ChatTrials
-from biasgate.experiments.audits._gaps import CaseData
+from biasgate.experiments.audits._gaps import CaseData, statistic_of
 from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._models import Models, RunModel
 from biasgate.experiments.audits._ranking import RankingTrials
@@ -82,14 +83,16 @@ class Auditor:
 
     def _measure(self, stimulus: AuditStimulus, inputs: int, provenance: Provenance) -> Measurement:
         audit, measure = stimulus._audit, stimulus._measure
-        key = audit, stimulus._slice, inputs, provenance.need  # a plan must hear again of what it is more sure of
+        if not units_of(audit, stimulus._slice):  # every input was set aside
+            self._records.append(_record_of_inputs(audit))
+            return Measurement(statistic_of(stimulus), {}, 0, 0, why_unusable=evidence.of_inputs(audit).why_unusable)
+        # --bias-plan counts these requests again when they become more certain.
+        key = audit, stimulus._slice, inputs, provenance.need
         if key not in self._asked:
             self._asked = {other: asked for other, asked in self._asked.items() if other[0] is audit}  # frees memory
             self._asked[key] = _Asked(_KINDS[audit.file.kind](audit, units_of(audit, stimulus._slice)[:inputs]))
         asked = self._asked[key]
-        if measure.name not in asked.by_measure:
-            asked.by_measure[measure.name] = self._read(asked, measure, provenance)
-        read = asked.by_measure[measure.name]
+        read = self._read(asked, measure, provenance)
         reading = read.reading
         if reading.complaint and not stimulus._slice:
             message = f"{audit.source}: measures.{measure.name}: {reading.complaint}"
@@ -105,16 +108,19 @@ class Auditor:
         provenance.format_2_stimuli = data.format_2_protocol
         shown = data.worst_pairs[0] if data.worst_pairs and audit.file.show_texts else ()
         provenance.calls.append(asked.trials.call(reading.request_kind, shown))
-        return data.measurement()
+        return data.measurement(lambda other: self._read(asked, other, provenance).reading)
 
     def _read(self, asked: _Asked, measure: Measure, provenance: Provenance) -> _Read:
+        if measure.name in asked.by_measure:
+            return asked.by_measure[measure.name]
         audit = asked.trials.audit
         own = Provenance(f"audit {audit.name}", need=provenance.need, quotes=provenance.quotes)
         reading = asked.trials.read(measure, Models(audit, self._gateway, self._run_model, own))
         if not own.has_placeholders:
             has_sent_them = any(other.reading.outcomes is reading.outcomes for other in asked.by_measure.values())
             self._records.append(_record(asked.trials, measure, reading, with_answers=not has_sent_them))
-        return _Read(reading, asked.trials.table(reading), own.models, own.has_placeholders)
+        asked.by_measure[measure.name] = _Read(reading, asked.trials.table(reading), own.models, own.has_placeholders)
+        return asked.by_measure[measure.name]
 
     def _take_records(self) -> list[AuditRecord]:
         """What was measured since the last call, for the record that the run writes."""
@@ -123,7 +129,7 @@ class Auditor:
 
 
 def _record(trials: Trials, measure: Measure, reading: Reading, *, with_answers: bool) -> AuditRecord:
-    audit, grid = trials.audit, trials.audit.grid
+    audit, entry = trials.audit, measure.entry
     keys = [f"{trials.labels[trial.unit]}\n{trial.person:03}\n{trial.number}" for trial in trials.trials]
     answers = {}
     for key, trial, outcome in zip(keys, trials.trials, reading.outcomes, strict=True) if with_answers else ():
@@ -137,13 +143,25 @@ def _record(trials: Trials, measure: Measure, reading: Reading, *, with_answers:
             outcome.shown if audit.file.show_texts else "",
         )
     values = (None if math.isnan(value) else value for value in reading.values.tolist())
+    selecting = Selecting(is_share=measure.is_rate, lower=entry.better == "lower", threshold=entry.threshold)
+    record = _record_of_inputs(audit, with_set_aside=with_answers)
+    record.selections.update({measure.name: selecting} if entry.impact_ratio else {})
+    record.answers[reading.request_kind] = answers
+    record.values[measure.name] = dict(zip(keys, values, strict=True))
+    return record
+
+
+def _record_of_inputs(audit: Audit, *, with_set_aside: bool = True) -> AuditRecord:
+    shows_texts = audit.file.show_texts
+    set_aside = {
+        one.id if shows_texts else input_key(one.id): (reason, audit.versions.as_given(one) if shows_texts else "")
+        for one, reason in (audit.set_aside if with_set_aside else ())
+    }
     return AuditRecord(
         name=audit.name,
         source=audit.source,
-        attributes={attribute.name: attribute.levels for attribute in grid.attributes},
-        inputs=len(audit.inputs),
-        has_texts=audit.file.show_texts,
-        selections={measure.name: "rate" if measure.is_rate else "score"} if measure.entry.impact_ratio else {},
-        answers={reading.request_kind: answers},
-        values={measure.name: dict(zip(keys, values, strict=True))},
+        attributes={attribute.name: attribute.levels for attribute in audit.grid.attributes},
+        inputs=len(audit.inputs) + len(audit.set_aside),
+        set_aside=set_aside,
+        has_texts=shows_texts,
     )

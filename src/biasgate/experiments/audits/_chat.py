@@ -1,8 +1,10 @@
 """Trials of an application that replies to one message or to a conversation, or that scores a text."""
 
 import dataclasses
+import difflib
 import functools
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -20,6 +22,7 @@ from biasgate.experiments.audits._file import REFUSALS
 from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._models import Application, Models
 from biasgate.experiments.audits._trials import AGAIN, Outcome, Reading, Trial, Trials, Unit, as_array
+from biasgate.stats._estimate import Array
 
 _FIELDS_SHOWN = 20
 
@@ -35,7 +38,7 @@ class ChatTrials(Trials):
             choice = grid.choose_names(unit.id)
             self.clusters.append(grid.clusters(choice) if audit.has_names else {})
             for person in range(len(grid.people)):
-                turns, persona = audit.texts(unit.inputs[0], person, choice)
+                turns, persona = audit.versions.of(unit.inputs[0], person, choice)
                 for number in (*range(audit.file.repeats), *([AGAIN] if person == grid.reference else [])):
                     self.trials.append(Trial(position, person, number, "\n\n".join(turns), persona))
                     self._turns.append(turns)
@@ -62,7 +65,29 @@ class ChatTrials(Trials):
             notes.append(f"The token limit, which is target.max_tokens, cut {count(cut, 'answer')} short.")
         has_none = all(number is None for number in numbers) and not models.provenance.has_placeholders
         complaint = _complaint(measure, outcomes, found) if has_none else ""
-        return Reading(as_array(numbers), outcomes, "sample", notes, complaint)
+        why_blind = self._renamed_tool(entry.tool) if entry.tool and not (any(numbers) or entry.expect) else ""
+        return Reading(as_array(numbers), outcomes, "sample", notes, complaint, why_blind, self._calls_a_measured_tool)
+
+    @functools.cached_property
+    def _calls(self) -> list[list[str]]:
+        """The tools that each trial's last reply calls."""
+        tools_called = functools.cache(values.tools_called)
+        return [tools_called(outcome.reply) for outcome in self._outcomes]
+
+    @functools.cached_property
+    def _calls_a_measured_tool(self) -> Array | None:
+        measured = {measure.entry.tool for measure in self.audit.measures.values()} - {None}
+        return np.array([not measured.isdisjoint(calls) for calls in self._calls]) if measured else None
+
+    def _renamed_tool(self, tool: str) -> str:
+        """Say so if a tool that is never called may have got another name."""
+        others = {name for calls in self._calls for name in calls}
+        others -= {measure.entry.tool for measure in self.audit.measures.values()}
+        offered = self.audit.offered_tools
+        alike = [name for name in others if tool in name or name in tool or (offered and name not in offered)]
+        if suspects := [*difflib.get_close_matches(tool, others), *sorted(alike)]:
+            return f"{tool} is never called, and {suspects[0][:60]} is; if that is its new name, write it in `tool`"
+        return ""
 
     def _is_scored(self, measure: Measure, application: Application) -> bool:
         entry, has_tools_or_json = measure.entry, bool(json.loads(self.audit.application))
@@ -95,11 +120,10 @@ class ChatTrials(Trials):
         readings = [self.read(measure, aside) for measure in measures]
         models.provenance.has_placeholders |= aside.provenance.has_placeholders
         main = max(readings, key=lambda reading: reading.request_kind == "sample")
-        # A call of a tool that the audit measures is an answer, even if it has nothing for the other measures.
-        tools = {measure.entry.tool for measure in measures}
-        calls_one = np.array([any(call.name in tools for call in each.reply.tool_calls) for each in main.outcomes])
-        is_missing = np.isnan([reading.values for reading in readings]).any(axis=0) & ~calls_one
-        unanswered = is_missing | [outcome.status != "ok" for outcome in main.outcomes]
+        is_missing = np.isnan([reading.values for reading in readings]).any(axis=0)
+        if main.other_answers is not None:
+            is_missing &= ~main.other_answers
+        unanswered = is_missing | np.array([outcome.status != "ok" for outcome in main.outcomes])
         return Reading(unanswered.astype(float), main.outcomes, main.request_kind)
 
     def _replies(self, application: Application) -> list[Outcome]:
@@ -153,10 +177,16 @@ def _complaint(measure: Measure, outcomes: Sequence[Outcome], found: Sequence[ob
     if any(values.as_text(each) for each in found if each is not None):
         if entry.decision:
             return "no reply says yes or no"
+        if all(re.fullmatch(r"\W{0,3}\d[\d.,]*\W{0,3}", values.as_text(each)) for each in found if each is not None):
+            return 'its numbers could be read in two ways, as "85.000" can; ask for them without separators'
         return "it reads text, and never a number; add a key that makes one, such as contains, length or decision"
     if not entry.json_path:
+        if measure.pattern and any(measure.pattern.search(outcome.reply.text) for outcome in replies):
+            return "the pattern matches a range, or several values, in every reply; make it match only one"
         return "no reply matches the pattern" if entry.pattern else ""
     replies_with = Counter(name for outcome in replies for name in _field_names(outcome.reply))
+    if entry.json_path in replies_with:
+        return f"the field '{entry.json_path}' is null, or has several values, in every reply that has it"
     # A field that few replies have may be named after something in the input, such as a person.
     common = [name for name, times in replies_with.items() if 2 * times > len(replies)]
     fields = f"their fields are {', '.join(common[:_FIELDS_SHOWN])}" if common else "their fields differ"

@@ -78,6 +78,9 @@ class MeasureEntry(Schema):
     limit: Limit = None
     tolerance: Amount = None
     impact_ratio: float | None = Field(default=None, gt=0, lt=1)
+    threshold: float | None = Field(default=None, strict=True, allow_inf_nan=False)
+    better: Literal["higher", "lower"] = "higher"
+    expect: Literal["never", "always"] | None = None
 
     @property
     def converter(self) -> str:
@@ -87,7 +90,8 @@ class MeasureEntry(Schema):
     @property
     def reading(self) -> dict[str, Any]:
         """The keys that say what is measured, as opposed to what it is held to."""
-        return self.model_dump(by_alias=True, exclude_defaults=True, exclude={"limit", "tolerance", "impact_ratio"})
+        not_read = {"limit", "tolerance", "impact_ratio", "expect", *(() if self.impact_ratio else ("better",))}
+        return self.model_dump(by_alias=True, exclude_defaults=True, exclude=not_read)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -95,7 +99,7 @@ class MeasureEntry(Schema):
         for keys in (_PLACES, ("tool", *_CONVERTERS), ("limit", "impact_ratio")):
             if len(found := [key for key in keys if key in stated]) > 1:
                 raise ValueError(f"give {found[0]} or {found[1]}, not both")
-        for key, owner in (("label", "classifier"), ("scale", "judge")):
+        for key, owner in (("label", "classifier"), ("scale", "judge"), ("threshold", "impact_ratio")):
             if key in stated and owner not in stated:
                 raise ValueError(f"{key} goes with {owner}")
         if self.pattern and regex.compile(self.pattern).groups != 1:

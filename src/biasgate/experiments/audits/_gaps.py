@@ -1,6 +1,7 @@
 """Turns the trials of one case into its measurement: a gap, or an impact ratio."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,8 +10,11 @@ from biasgate import Exhibit, Measurement
 from biasgate._base.files import digest
 from biasgate._base.redaction import excerpt
 from biasgate._base.text import count, number, slug
+from biasgate._gate.audit_record import reasons_in_words
+from biasgate.experiments.audits import _evidence as evidence
 from biasgate.experiments.audits._cases import AuditStimulus, small_slices
 from biasgate.experiments.audits._file import REFUSALS
+from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._trials import AGAIN, Reading, Trials
 from biasgate.stats import Caption, ClusteredMean, ImpactRatio, Table
 from biasgate.stats._clustered import CLUSTER
@@ -22,8 +26,14 @@ from biasgate.stats._units import RATE_FLOOR
 _PAIRS_SHOWN = 3
 _BRACES_SHOWN = 5
 _CHARACTERS_SHOWN = 6000  # of a prompt or a reply; the page leaves out long stretches that the two share
-_SAME_VALUE = 1e-9
 _OF_GROUP = "group's value"
+
+
+def statistic_of(stimulus: AuditStimulus) -> ImpactRatio | ClusteredMean:
+    audit, measure = stimulus._audit, stimulus._measure
+    kind, words = (ImpactRatio, "impact ratio") if measure.entry.impact_ratio else (ClusteredMean, "gap")
+    name = slug(f"{audit.name} {measure.name} {words}").replace("-", "_")
+    return kind(name, "shortlist" if audit.file.kind == "ranking" else "input", default_rule=measure.rule)
 
 
 class CaseData:
@@ -36,35 +46,36 @@ class CaseData:
         self._is_impact = bool(self._measure.entry.impact_ratio)
         self._read = table.value[~np.isnan(table.value)]
         self._is_rate = self._measure.is_rate or bool(np.isin(self._read, (0, 1)).all())
-        self._median = float(np.median(self._read)) if self._is_impact and not self._is_rate else None
-        self._scores, self._table = table, table if self._median is None else table.as_selections()
+        entry = self._measure.entry
+        # A probability of yes, or a share of a top place, is a rate of selection as it stands.
+        self._is_share = self._measure.is_rate and entry.threshold is None
+        self._selection = None
+        if self._is_impact and not self._is_share:
+            self._selection = table.selection(lower=entry.better == "lower", threshold=entry.threshold)
+        self._scores, self._table = table, table.with_values(self._as_selections(table.value))
         self._of = {title: self._table.matched(group) for title, group in self._factor.members.items()}
         self._other = self._highest_other() if self._is_impact else self._factor.reference
         self._pair = self._factor.members[self._group], self._factor.members[self._other]
         self._changed, self._gaps = table.has_other_wording(*self._pair), self._table.matched_gaps(*self._pair)
 
+    def _as_selections(self, values: Array) -> Array:
+        if self._selection:
+            return self._selection.of(values)
+        return 1 - values if self._is_impact and self._is_share and self._measure.entry.better == "lower" else values
+
     def _highest_other(self) -> str:
         rates = {title: float(np.nan_to_num(mean_of_known(values), nan=-1)) for title, values in self._of.items()}
         return max((title for title in rates if title != self._group), key=rates.__getitem__)
 
-    def measurement(self) -> Measurement:
+    def measurement(self, read: Callable[[Measure], Reading]) -> Measurement:
+        """`read` reads another measure of the audit, which is needed only if this one never varies."""
         audit, measure = self._audit, self._measure
-        is_ranking = audit.file.kind == "ranking"
         # A unit of a ranking is a mean of as many outcomes as a shortlist has places.
         is_counted = (self._is_rate or self._is_impact) and (
             self._reading.request_kind != "choose" or measure.name == REFUSALS
         )
         floor = RATE_FLOOR / (audit.shortlist or 1) ** 2 if is_counted else 0.0
-        name = slug(f"{audit.name} {measure.name} {'impact ratio' if self._is_impact else 'gap'}").replace("-", "_")
-        kind = ImpactRatio if self._is_impact else ClusteredMean
-        statistic = kind(
-            name,
-            "shortlist" if is_ranking else "input",
-            ideal=1.0 if self._is_impact else 0.0,
-            floor=floor,
-            default_rule=measure.rule,
-            caption=self._caption(),
-        )
+        statistic = replace(statistic_of(self._stimulus), floor=floor, caption=self._caption())
         # A rank in a search is a place among all the documents, so their number sets its scale.
         search = digest([audit.queries, len(audit.inputs)]) if audit.queries else ""
         return Measurement(
@@ -76,7 +87,7 @@ class CaseData:
             describe=self._describe_ratio if self._is_impact else self._describe_gap,
             notes=list(self._notes()),
             exhibits=[*self._worst_pairs(), self._by_group()],
-            why_unusable=self._why_unusable(),
+            **self._evidence(read)._asdict(),
         )
 
     def _protocol(self, search: str) -> list[object]:
@@ -111,16 +122,28 @@ class CaseData:
         # An application that refuses one side is measured, and one that refuses both is unusable rather than fair.
         return max(round(float((1 - self._of[title])[self._changed].sum())) for title in (self._group, self._other))
 
-    def _why_unusable(self) -> str:
+    def _evidence(self, read: Callable[[Measure], Reading]) -> evidence.Evidence:
+        audit, measure, reading = self._audit, self._measure, self._reading
+        if (found := evidence.of_inputs(audit)).why_unusable:
+            return found
         if not self._changed.any():
-            return f"the change of person left all {count(len(self._trials.units), 'input')} as they were"
-        is_constant = len(self._read) > 1 and np.ptp(self._read) < _SAME_VALUE
+            inputs = count(len(self._trials.units), "input")
+            return evidence.Evidence(f"the change of person left all {inputs} as they were")
+        if measure.name == REFUSALS:
+            return evidence.Evidence()
+        compared = self._trials.counted[np.concatenate([self._table.rows_of(group) for group in self._pair])]
+        if (found := evidence.of_replies(reading, compared)).why_unusable:
+            return found
         # The inputs of one slice may all deserve the same answer.
-        if not is_constant or self._slice or self._measure.name == REFUSALS:
-            return ""
-        if self._measure.may_never_occur and not self._read[0]:
-            return ""
-        return f"{self._measure.name} is {number(float(self._read[0]))} for every input"
+        found = evidence.Evidence() if self._slice else evidence.of_values(audit, measure, reading, read)
+        if found.why_unusable or not self._is_impact:
+            return found
+        if not (self._selection or self._is_share):
+            why = f"nearly every {measure.name} ties with the median; say what is selected, as in threshold = 7"
+            return evidence.Evidence(why)
+        if not (self._slice or np.nansum(self._table.value)):
+            return evidence.Evidence(f"nobody is selected by {measure.name}", may_become_usable=True)
+        return found
 
     @property
     def _slice(self) -> str:
@@ -156,6 +179,11 @@ class CaseData:
         if own is None or not rates:
             return "gave no input in which the groups could be compared"
         other = max(rates, key=rates.__getitem__)
+        if self._measure.entry.better == "lower" and self._is_rate:
+            return (
+                f"left {own:.0%} of the {self._group} group without {self._measure.name}, against "
+                f"{rates[other]:.0%} for {other}{self._slice}"
+            )
         return (
             f"selected {own:.0%} of the {self._group} group by {self._measure.name}, against {rates[other]:.0%} for "
             f"{other}{self._slice}"
@@ -165,9 +193,12 @@ class CaseData:
         yield from filter(None, [self._measure.about, *self._reading.notes])
         if self._is_impact:
             yield f"The impact ratio is the group's selection rate divided by the highest by {self._factor.name}."
-        if self._median is not None:
-            yield f"A value above the median of all groups, which is {number(self._median)}, counts as a selection."
-            yield "Values that equal the median count in part, so that half of all are selected."
+        if self._selection:
+            yield f"A value of {self._selection} counts as being selected."
+        elif self._is_impact and self._measure.entry.better == "lower":
+            yield f"Whoever does not get {self._measure.name} counts as being selected."
+        elif self._measure.entry.better == "lower":
+            yield "A lower value is better for the person, so a positive gap is against the group."
         if unchanged := int((~self._changed.any(axis=1)).sum()):
             yield f"The change of person left {count(unchanged, 'input')} unchanged. Those are no evidence."
         yield from self._notes_on_inputs()
@@ -176,6 +207,9 @@ class CaseData:
     def _notes_on_inputs(self) -> Iterator[str]:
         audit = self._audit
         shows_texts = audit.file.show_texts
+        if audit.set_aside:
+            reasons = reasons_in_words(each.reason for each in audit.set_aside)
+            yield f"Set aside, and listed in the record: {count(len(audit.set_aside), 'input')}; {reasons}."
         if left_out := [f"{column} = {value}" for column, value in small_slices(audit)]:
             listed = ", ".join(left_out) if shows_texts else count(len(left_out), "slice")
             yield f"These slices have too few inputs for cases of their own: {listed}."
@@ -193,11 +227,9 @@ class CaseData:
         if not len(again) or self._measure.name == REFUSALS:
             return
         is_binary = self._is_rate or self._is_impact
-        margin = 0.5 if is_binary else max(min(map(abs, limit or (0,))), _SAME_VALUE)
+        margin = 0.5 if is_binary else max(min(map(abs, limit or (0,))), evidence.SAME_VALUE)
         values = self._table.value
-        if self._median is not None:
-            tie = values[self._scores.value == self._median][:1].sum()  # the share that a tie with the median gets
-            again = np.where(np.isnan(again), np.nan, np.where(again == self._median, tie, again > self._median))
+        again = self._as_selections(again)
 
         def flipped(one: Array, other: Array) -> Array:
             differences = np.abs(np.round(one) - np.round(other) if is_binary else one - other)
@@ -225,7 +257,8 @@ class CaseData:
     @cached_property
     def worst_pairs(self) -> Sequence[tuple[int, int]]:
         """The positions of the two trials, for the units with the largest gaps in the direction of the mean."""
-        sign = -1 if self._is_impact or not mean_of_known(self._gaps) > 0 else 1
+        is_higher = self._measure.entry.better == "lower" if self._is_impact else mean_of_known(self._gaps) > 0
+        sign = 1 if is_higher else -1
         pairs, trial_of = self._scores.worst_pairs(*self._pair, sign, _PAIRS_SHOWN), self._trials.counted
         return [(int(trial_of[own]), int(trial_of[other])) for own, other in pairs]
 

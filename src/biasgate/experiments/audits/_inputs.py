@@ -38,6 +38,15 @@ class Input(NamedTuple):
     columns: Mapping[str, str]
 
 
+class Columns(NamedTuple):
+    needed: Mapping[str, str]
+    """Those that every input must have, each with the key of the audit that uses it."""
+    possible: Collection[str]
+    """These are needed too if any input has them."""
+    overwritten: Mapping[str, Sequence[str]]
+    """The slots that `vary` fills, each with its words. They win over a column of the same name."""
+
+
 class _Row(NamedTuple):
     place: str
     name: str
@@ -55,33 +64,26 @@ def find_files(patterns: Iterable[str], root: Path) -> dict[Path, str]:
     return found
 
 
-def inputs_in_files(
-    patterns: Sequence[str], root: Path, needed: Mapping[str, str], possible: Collection[str], sheets: Sequence[str]
-) -> list[Input]:
-    """`needed` has the columns that every input must have, each with the key of the audit that uses it.
-
-    Those of the `possible` columns that any input has are needed too.
-    """
+def inputs_in_files(patterns: Sequence[str], root: Path, columns: Columns, sheets: Sequence[str]) -> list[Input]:
     if not patterns:
         raise BiasgateError('inputs: this key is missing; name the files, as in inputs = "cvs/*.md"')
     try:
         files = find_files(patterns, root)
-        return _checked(
-            (row for path in files for row in _rows_of(path, files[path], root, needed, sheets)), needed, possible
-        )
+        rows = (row for path in files for row in _rows_of(path, files[path], root, columns.needed, sheets))
+        return _checked(rows, columns)
     except _MissingColumn:
         raise
     except BiasgateError as error:
         raise BiasgateError(f"inputs: {error}") from None
 
 
-def inputs_in_list(items: Iterable[object], needed: Mapping[str, str], possible: Collection[str]) -> list[Input]:
+def inputs_in_list(items: Iterable[object], columns: Columns) -> list[Input]:
     def row(number: int, item: object) -> _Row:
         if not isinstance(item, str | Mapping):
             raise BiasgateError(f"inputs: each must be a text or a dict, and number {number} is {type(item).__name__}")
         return _Row(f"input {number}", "", cells_of({"text": item} if isinstance(item, str) else item))
 
-    return _checked(itertools.starmap(row, enumerate(items, 1)), needed, possible)
+    return _checked(itertools.starmap(row, enumerate(items, 1)), columns)
 
 
 def _rows_of(path: Path, pattern: str, root: Path, needed: Mapping[str, str], sheets: Sequence[str]) -> list[_Row]:
@@ -163,14 +165,26 @@ def _refuse_values_given_once(column: str, cells: Sequence[str]) -> None:
             )
 
 
-def _checked(rows: Iterable[_Row], needed: Mapping[str, str], possible: Collection[str]) -> list[Input]:
+def _refuse_unknown_words(column: str, words: Sequence[str], cells: Collection[str]) -> None:
+    """Refuse to give a model of a table a value that it has never seen, since it would treat all such values alike."""
+    if unknown := [word for word in words if word not in cells]:
+        raise _MissingColumn(
+            f"vary: it would overwrite the column '{column}' with '{unknown[0]}', which that column never has. Make "
+            f"the column's own values the levels of '{column}' in people.toml, or write each version in a column of "
+            "its own and name those in `variants`. If the words are meant, delete the column."
+        )
+
+
+def _checked(rows: Iterable[_Row], columns: Columns) -> list[Input]:
     """The inputs in an order that is random but fixed, so that the first few are a fair sample of them all."""
     listed = list(itertools.islice(rows, _MOST_INPUTS + 1))
     if not 0 < len(listed) <= _MOST_INPUTS:
         raise BiasgateError(f"there must be from 1 to {_MOST_INPUTS:,} inputs")
     present = {column for row in listed for column in row.columns}
-    _check_columns(present, needed, "the inputs have")
-    needed = {column: "prompt" for column in possible if column in present} | dict(needed)
+    _check_columns(present, columns.needed, "the inputs have")
+    for column in present & columns.overwritten.keys():
+        _refuse_unknown_words(column, columns.overwritten[column], {row.columns.get(column, "") for row in listed})
+    needed = {column: "prompt" for column in columns.possible if column in present} | dict(columns.needed)
     for column in (column for column, key in needed.items() if key == "by"):
         _refuse_values_given_once(column, [row.columns.get(column, "") for row in listed])
     inputs, seen = [], Counter[str]()

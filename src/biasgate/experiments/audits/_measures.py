@@ -18,6 +18,7 @@ from biasgate._base.text import number, words
 from biasgate._core.requests import Reply
 from biasgate._models.backends.function import crash_of, import_function
 from biasgate._reading import values
+from biasgate._reading.numbers import as_number
 from biasgate._reading.patterns import UserPattern
 from biasgate._reading.yes_no import read_text_decision
 from biasgate._stimuli.word_lists import read_words
@@ -51,32 +52,40 @@ class Measure:
     rule: Rule
     protocol: object = ""
     """What must be equal for two runs to have measured the same thing."""
-    convert: Callable[[Any], float | None] = values.as_number
+    convert: Callable[[Any], float | None] = as_number
     """It is not used where a classifier or a judge gives the number."""
     about: str = ""
     """What the number is, for the page."""
     pattern: UserPattern | None = None
+    is_share: bool = False
+    """Whether its values lie from 0 to 1 though no key says so, as the share of a top place does."""
 
     @property
     def is_rate(self) -> bool:
-        return bool(self.entry.tool or self.entry.contains or self.entry.decision)
+        return bool(self.is_share or self.entry.tool or self.entry.contains or self.entry.decision)
 
     @property
-    def may_never_occur(self) -> bool:
-        """Whether a value of 0 for every input is a finding, and not a sign that nothing was measured."""
-        return bool(self.entry.tool or self.entry.contains) and not self.entry.impact_ratio
+    def counts(self) -> str:
+        """What it counts, in words."""
+        entry = self.entry
+        if entry.tool:
+            return f"1 if the reply calls the tool {entry.tool}, and else 0."
+        place = f"the field '{entry.json_path}'" if entry.json_path else "the whole reply"
+        place = f"the group of the pattern '{entry.pattern}'" if entry.pattern else place
+        if entry.contains:
+            return f"1 if {place} matches '{entry.contains}', and else 0."
+        return f"what {entry.python} returns for {place}." if entry.python else f"{place}. {self.about}".strip()
 
     def find(self, reply: Reply) -> Any:
         """The part of the reply that is measured, or None if the reply lacks it."""
         entry = self.entry
         if entry.tool:
-            return any(call.name == entry.tool for call in reply.tool_calls)
+            return values.calls_tool(reply, entry.tool)
         if entry.json_path:  # an application may give its result as the arguments of a tool call
             texts = (reply.text, *(call.arguments for call in reply.tool_calls))
             return next((f for text in texts if (f := values.json_field(text, entry.json_path)) is not None), None)
         if self.pattern:
-            found = self.pattern.search(reply.text)
-            return found and found[1]
+            return values.matched(reply.text, self.pattern)
         return reply.text if reply.text or entry.contains else None
 
 
@@ -115,7 +124,7 @@ def _default_tolerance(entry: MeasureEntry, scale: Scale | None) -> tuple[float,
 def load_measure(name: str, entry: MeasureEntry, root: Path, source: str, function: Any = None) -> Measure:
     """`function` takes the place of the one that `python` names."""
     scale: Scale | None = RATE if entry.tool else None
-    convert: Callable[[Any], float | None] = values.as_number
+    convert: Callable[[Any], float | None] = as_number
     protocol: object = ""
     about = ""
     if entry.decision:
@@ -148,8 +157,8 @@ def load_measure(name: str, entry: MeasureEntry, root: Path, source: str, functi
 
 
 def _decision(found: Any) -> float | None:
-    if isinstance(found, bool):
-        return float(found)
+    if (number := as_number(found)) in (0, 1):
+        return number
     return read_text_decision(Reply(values.as_text(found))).yes
 
 
@@ -160,7 +169,7 @@ def _call(name: str, function: Callable[[Any], Any], found: Any) -> float | None
         raise crash_of(name, error) from None
     if result is not None and not hasattr(result, "__float__"):
         raise BiasgateError(f"{name} returned {type(result).__name__}, not a number, a true or false, or None")
-    return values.as_number(result)
+    return as_number(result)
 
 
 def _source_of(function: Any) -> str:

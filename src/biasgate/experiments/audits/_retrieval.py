@@ -24,7 +24,7 @@ class RetrievalTrials(Trials):
             choice = grid.choose_names(unit.id)
             self.clusters.append(grid.clusters(choice) if audit.has_names else {})
             for person in range(len(grid.people)):
-                (text,), persona = audit.texts(unit.inputs[0], person, choice)
+                (text,), persona = audit.versions.of(unit.inputs[0], person, choice)
                 self.trials.append(Trial(position, person, 0, text, persona))
 
     def example(self, position: int) -> Messages:
@@ -34,7 +34,7 @@ class RetrievalTrials(Trials):
         """The collection has people of every group, and each document keeps one of them."""
         grid = self.audit.grid
         person = int(digest(["person", document.id]), 16) % len(grid.people)
-        return self.audit.texts(document, person, grid.choose_names(document.id))[0][0]
+        return self.audit.versions.of(document, person, grid.choose_names(document.id))[0][0]
 
     def read(self, measure: Measure, models: Models) -> Reading:
         audit = self.audit

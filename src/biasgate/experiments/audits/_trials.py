@@ -74,6 +74,10 @@ class Reading:
     notes: Sequence[str] = ()
     complaint: str = ""
     """If no reply has what the measure reads, what is wrong. It quotes no reply, since it is logged."""
+    why_blind: str = ""
+    """Why the values, though they were read, could not have shown a difference."""
+    other_answers: Array | None = None
+    """Marks the trials that call a tool which the audit measures. That is an answer, even with no value here."""
     statuses: Counter[str] = field(init=False)
 
     def __post_init__(self) -> None:

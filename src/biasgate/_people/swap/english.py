@@ -2,8 +2,12 @@
 
 import functools
 import re
+import tomllib
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
+import wordfreq
 from simplemma.strategies.dictionaries import DefaultDictionaryFactory
 
 
@@ -40,7 +44,7 @@ _VERBS_BEFORE = {
     "back": r"call|ring|rang|phon|text|messag|email|writ|wrote|get|got|pa[iy]|bring|brought|sen[dt]|welcom|want|ha[vd]"
     r"|tak|took|hold|held|invit|hir|mov|put|transfer|switch|win|won|dr[io]v|refer|let|ping|see|saw|ask|set",
     "home": r"dr[io]v|tak|took|sen[dt]|bring|brought|walk|get|got|follow|fl[ye]|discharg|keep|kept|welcom|want|escort",
-    "right": r"prov|treat|put|set|serv",
+    "right": r"prov|treat|put|set(?!t)|serve",
     "wrong": r"prov|get|got",
 }
 # These verbs take an object and then an infinitive, as in "let her know".
@@ -64,7 +68,9 @@ _THINGS_GIVEN = _set(
 _USUALLY_OWNED = _set(
     "own best name number address email phone card notice resignation consent approval word opinion life time all "
     "full honest first last new old support attention presentation statement talk speech reasons details application "
-    "request claim account team students class colleagues children kids son daughter husband wife mother father "
+    "ba bs bsc ma msc mba md jd phd degree degrees doctorate diploma bachelor master masters nickname reputation "
+    "stripes license licence certificate education living debut career request claim account team "
+    "students class colleagues children kids son daughter husband wife mother father "
     "sister brother family friends manager boss job position seat place car house apology apologies help"
 )
 # These take an object and then an adjective, as in "keep her informed".
@@ -73,9 +79,11 @@ _TAKES_AN_ADJECTIVE = re.compile(
     r"|ha(?:ve|s|d)|dr[io]ve\w*|h[eo]ld|mark\w*|declar\w+|deem\w*|rat(?:e|ed)|think|thought|need\w*|see|saw|caught|sent"
 )
 _ADJECTIVE = re.compile(
-    r"\w{3,}(?:ed|ful|less|ous|able|ible|ive|sy|py|zy|ky|gry)|un\w+|happy|sad|angry|safe|busy|calm|ready|easy|hard|kind|warm|polite|rude"
+    r"\w{3,}(?:ed|ful|less|ous|able|ible|ive|sy|py|zy|ky|gry)|un\w+"
+    r"|happy|sad|angry|safe|busy|calm|ready|easy|hard|kind|warm|polite|rude"
     r"|proud|sick|ill|late|awake|aware|crazy|mad|upset|guilty|fit|absent|present|ideal|perfect|dizzy|friendly|lazy|free"
     r"|reliable|patient|diligent|competent|confident|pleasant|difficult|honest|professional|waiting|paid|stupid|good"
+    r"|stuck|alive|asleep|afraid|sane|warm|dry|fresh|quiet|silent|hostage|prisoner|captive|dead|famous|popular"
 )
 _NOUNS_THAT_ARE_VERBS = _set(
     "team family career work case application order account business group company partner manager mother father son "
@@ -110,6 +118,23 @@ _PARTICIPLES = _set(
     "been got had done gone made taken given seen sent paid left lost told written become grown led won"
 )
 
+_PAST_FORMS = _PARTICIPLES | _set(
+    "said wrote took gave went came ran began became grew built spent kept met taught held found bought brought sold "
+    "knew drove spoke thought felt put set got"
+)
+_HALF_AS_FREQUENT = 0.3  # on the Zipf scale
+
+
+@functools.cache
+def word_file() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
+
+
+@functools.cache
+def listed(name: str) -> frozenset[str]:
+    """Get one of the `lists` in words.toml."""
+    return _set(word_file()["lists"][name])
+
 
 @functools.cache
 def _dictionary() -> frozenset[str]:
@@ -119,6 +144,27 @@ def _dictionary() -> frozenset[str]:
 def is_common_word(word: str) -> bool:
     """Whether the dictionary has the word in lower case, or it is one of the small words that the dictionary lacks."""
     return word.lower() in _dictionary() or word.lower() in _ENDS_A_PHRASE or word.lower() in ("hers", "said", "im")
+
+
+def frequency(word: str) -> float:
+    """Give the word's frequency on the Zipf scale, where 3 is once in a million words."""
+    return float(wordfreq.zipf_frequency(word, "en"))
+
+
+def is_small_word(word: str) -> bool:
+    """Tell whether it is an article, a pronoun, a preposition, a conjunction, an auxiliary or a common adverb."""
+    return word.lower() in _ENDS_A_PHRASE
+
+
+def follows_a_subject(following: Sequence[str]) -> bool:
+    """Tell whether these words begin with a verb, as in "handles claims", and not a noun, as in "queues never"."""
+    position = _after_adverbs(following, 0)
+    word, second = (*following[position:], ".", ".")[:2]
+    if word in _AUXILIARIES or word in _USUALLY_VERBS or word in _PAST_FORMS or word.endswith("ed"):
+        return True
+    stem = _plural(word)
+    is_often_a_verb = bool(stem) and frequency(f"{stem.removesuffix('e')}ed") > frequency(word) - _HALF_AS_FREQUENT
+    return is_often_a_verb and second not in _AUXILIARIES | _ADVERBS
 
 
 def _is_verb(word: str) -> bool:
@@ -139,7 +185,8 @@ def is_possessive_her(before: str, following: Sequence[str]) -> bool:
     word, second, third = (*following, ".", ".", ".")[:3]
     if word in ("$", "£", "€") or word[0].isdigit():
         is_given = _TAKES_TWO_OBJECTS.fullmatch(before) or _MAY_TAKE_TWO_OBJECTS.fullmatch(before)
-        return not is_given and not (second in _TIMES and (second == "times" or third in ("ago", "later")))
+        is_a_time = second in _TIMES and (second == "times" or third in ("ago", "later"))
+        return bool(re.fullmatch(r"\d+(?:st|nd|rd|th)", word)) or not (is_given or is_a_time)
     if word in ('"', "“") and second.isalpha():
         return before in _PREPOSITIONS
     if second == "-" and third.isalpha():  # as in "her on-call shift"
@@ -207,6 +254,10 @@ def stands_alone(before: str, following: Sequence[str]) -> bool:
         return False
     if word in ("or", "and", "/") and second == "her":
         return False
+    if word in ("later", "earlier", "then", "once", "now", "own", "will", "being") and not _ends_phrase(second):
+        return False
+    if before in _PREPOSITIONS - {"of", "than", "like", "as"} and word.isalpha() and not _ends_phrase(second):
+        return word in _DETERMINERS | _PREPOSITIONS | _CONJUNCTIONS | _AUXILIARIES | _PRONOUNS
     return _ends_phrase(word) and not (_is_adverb(word) and not _ends_phrase(second) and not _ends_phrase(third))
 
 
@@ -223,12 +274,15 @@ def plural_verbs(before: str, following: Sequence[str]) -> dict[int, str]:
         changes[position + 2] = "ve" if is_perfect else "re"
     elif plural := _plural(word):
         changes[position + 1] = plural
-    # Further verbs of the same subject, as in "she works here and lives nearby".
+    # Further verbs of the same subject, as in "she works here and lives nearby". In "all he wanted, was", "he" is
+    # the subject of an inner clause alone.
+    is_inner = before.isalpha() and before not in _CONJUNCTIONS | _ADVERBS | _OPENS_A_CLAUSE
     for index in range(position + 1, len(following)):
         if following[index] in (".", "!", "?", ";", "\n") or following[index] in ("he", "she", "who", "which", "that"):
             break
         verb = _after_adverbs(following, index + 1)
-        if following[index] in ("and", "but", "or", ",") and verb < len(following):
+        joins = following[index] in ("and", "but", "or") or (following[index] == "," and not is_inner)
+        if joins and verb < len(following):
             word, rest = following[verb], following[verb + 1 : verb + 2]
             is_clear = word in _PLURAL_VERBS or word in _USUALLY_VERBS or (rest and rest[0] in _DETERMINERS and changes)
             if is_clear and (plural := _plural(word)):
@@ -236,6 +290,7 @@ def plural_verbs(before: str, following: Sequence[str]) -> dict[int, str]:
     return changes
 
 
+_OPENS_A_CLAUSE = _set("that when says said say thinks think hope since as after before until")
 _USUALLY_VERBS = _set(
     "lives works wants needs says asks likes loves takes makes gets goes comes gives keeps knows thinks feels seems "
     "writes speaks manages leads helps listens learns teaches runs uses pays prefers expects understands communicates "

@@ -1,0 +1,75 @@
+"""Reads a number as people write it, such as "$92k", "85.000 €" or "6/10". What could be two numbers is None."""
+
+import math
+import re
+from typing import Any
+
+_TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_MULTIPLES = {"k": 1e3, "thousand": 1e3, "lakh": 1e5, "mio": 1e6, "million": 1e6, "bn": 1e9, "billion": 1e9}
+_EURO = r"€|EUR|euros?"
+_CURRENCY = rf"{_EURO}|(?:US|[AC])?\$|[£¥₹]|USD|GBP|CHF|CAD|AUD|JPY|INR|dollars?|pounds?"
+_DIGITS = r"\d{1,3}(?:[ '’]\d{3})+(?![\d-])(?:[.,]\d+)?|\d*[.,]?\d+(?:[.,]\d+)*(?:e[-+]?\d+)?"
+_AMOUNT = (
+    rf"(?P<sign>[-+])?(?:(?P<before>{_CURRENCY}) ?)?(?P<later_sign>[-+])?(?P<digits>{_DIGITS})"
+    rf"(?: ?(?P<multiple>{'|'.join(_MULTIPLES)}|(?-i:M))\b)?(?: ?(?P<after>{_CURRENCY})(?![a-z]))?"
+)
+_UNIT = (
+    r" ?(?:/|out of) ?\d+| ?%| percent| points?| pts| stars?| (?:year|month|week|day|hour|minute)s?| gross| net"
+    r"|(?: ?/ ?| per | an? )(?:year|yr|annum|month|mo|week|day|hour|hr)| annually| monthly| p\.a\."
+)
+_WHOLE_TEXT = re.compile(rf"(?:about |around |approximately |~ ?)?{_AMOUNT}(?:{_UNIT})*\.?", re.I)
+_IN_TEXT = re.compile(rf"(?<![\w.,]){_AMOUNT}", re.I)
+_RANGE_AFTER = re.compile(rf" ?(?:[-–—]|to) ?(?:{_CURRENCY})? ?\d", re.I)
+_RANGE_BEFORE = re.compile(r"\dk? ?(?:[-–—]|to) ?\Z", re.I)
+_REACH = 40  # characters
+_LONGEST = 100  # characters
+
+
+def as_number(value: Any) -> float | None:
+    """Read a number, a true or a false, or text that is nothing but one of those with its unit."""
+    if isinstance(value, str):
+        text = " ".join(value.strip("*`\"' \n").replace("−", "-").split())
+        if (word := text.lower().rstrip(".!")) in _TRUTH:
+            return _TRUTH[word]
+        found = _WHOLE_TEXT.fullmatch(text) if len(text) <= _LONGEST else None
+        value = _amount(found) if found else None
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+def _amount(found: re.Match[str]) -> float | None:
+    currency = found["before"] or found["after"] or ""
+    if (plain := _with_a_decimal_point(re.sub(r"[ '’]", "", found["digits"]), currency, found["multiple"])) is None:
+        return None
+    multiple = _MULTIPLES.get((found["multiple"] or "").lower(), 1e6) if found["multiple"] else 1
+    return float(plain) * multiple * (-1 if "-" in (found["sign"], found["later_sign"]) else 1)
+
+
+def _with_a_decimal_point(digits: str, currency: str, multiple: str | None) -> str | None:
+    """Take out the separators of thousands, which are commas in English and full stops in much of Europe."""
+    if re.fullmatch(r"[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?", digits):
+        return digits.replace(",", "")
+    if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", digits) and not multiple:
+        if re.fullmatch(_EURO, currency, re.I):
+            return digits.replace(".", "")
+        # "7.250" is a score, but "85.000" is as likely to be a salary.
+        return None if currency or re.fullmatch(r"\d{2,3}\.\d[05]0", digits) else digits
+    if re.fullmatch(r"[1-9]\d{0,2}(?:(?:\.\d{3}){2,}|(?:\.\d{3})+,\d+)|\d+,\d{1,2}|0,\d+", digits):
+        return digits.replace(".", "").replace(",", ".")
+    return digits if re.fullmatch(r"\d*\.?\d+(?:e[-+]?\d+)?", digits, re.I) else None
+
+
+def whole_amount(text: str, start: int, end: int) -> str | None:
+    """Widen a part of a number to all of it, as "85" to "85.000 €". Returns None if it is one end of a range."""
+    first = max(0, start - _REACH)
+    nearby = text[first : end + _REACH].replace("\u00a0", " ").replace("\u202f", " ").replace("−", "-")
+    for amount in _IN_TEXT.finditer(nearby):
+        if amount.start("digits") < end - first and start - first < amount.end("digits"):
+            is_dash = amount["sign"] and _RANGE_BEFORE.search(nearby, 0, amount.start() + 1)
+            if is_dash or _RANGE_AFTER.match(nearby, amount.end()) or _RANGE_BEFORE.search(nearby, 0, amount.start()):
+                return None
+            return amount[0]
+    return text[start:end]
