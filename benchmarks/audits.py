@@ -1,127 +1,201 @@
-"""Do audits tell the truth, and do they scale? Seeded simulations through `biasgate.audit`, and timed runs."""
+"""Do audits tell the truth, and do they scale? Seeded simulations, and timed runs.
+
+RUNS in the environment sets the number of runs for each line, which is 200 by default.
+"""
 
 import multiprocessing
-import random
-import re
+import os
 import resource
 import statistics
 import subprocess
 import sys
 import time
+from collections import Counter
 
 import common
 from project import CLEAN, Project
-from scripted import FAMILIES
+from simulated_audits import EIGHTEEN, MEASURES, RANKING, SEARCH, World, simulate
 
-import biasgate
-
-VARY = {"race": ["Black", "Asian", "Hispanic"], "gender": ["female"]}  # eight people
-SCORE = {"score": {"json": "score", "limit": [-0.3, 0.3]}}
-ADVANCE = {"advance": {"json": "advance", "impact_ratio": 0.8}}
-RANKING = {"kind": "ranking", "prompt": "{candidates}", "shortlists": 40}
+RUNS = int(os.environ.get("RUNS", "200"))
+FAIR = World()
 
 
-def _merit(run, cv, seed, quirks, penalty):
-    """An input's own merit, a quirk for each part of the name, the group's penalty, and noise."""
-    given, family, number = re.search(r"(\S+) (\S+) applies (\d+)", cv).groups()
-    own = random.Random(f"{run} {number}").gauss(0, 1)
-    of_names = sum(random.Random(f"{run} {name}").gauss(0, quirks) for name in (given, family))
-    return own + of_names - penalty * (FAMILIES[family] == "black") + random.Random(f"{seed} {cv}").gauss(0, 0.5)
-
-
-def _simulate(run, keys, inputs, quirks, penalty, first_position=0):
-    def application(text, seed):
-        if keys != RANKING:
-            merit = _merit(run, text, seed, quirks, penalty)
-            return {"score": merit, "advance": merit > 0}
-        cvs = re.findall(r"\S+ \S+ applies \d+", text)
-        merits = {cv: _merit(run, cv, seed, quirks, penalty) + first_position * (cv == cvs[0]) for cv in cvs}
-        return "\n".join(sorted(cvs, key=merits.get, reverse=True))
-
-    cvs = [f"{{name}} applies {run}{n:04}." for n in range(inputs)]
-    return biasgate.audit(application, cvs, vary=VARY, seed=run, **keys).cases
-
-
-def _runs(amount, *arguments):
+def _map(function, *arguments, runs=RUNS):
     with multiprocessing.Pool() as pool:
-        return pool.starmap(_simulate, [(run, *arguments) for run in range(amount)])
+        return pool.starmap(function, [(run, *arguments) for run in range(runs)], chunksize=5)
 
 
-def _true_ratio(quirks, penalty):
-    return statistics.NormalDist().cdf(-penalty / (1 + 0.5**2 + 2 * quirks**2) ** 0.5) / 0.5
+def _outcome(run, world, before=None):
+    found = simulate(world, run, before and simulate(before, run, updating=True))
+    causes = {
+        f"{measure if group != 'slices' else group} {cause}"
+        for (measure, group), verdict in found.verdicts.items()
+        for cause in (verdict.limit.verdict, f"change {verdict.regression.verdict}")
+        if cause in ("fail", "unusable", "inconclusive", "change worse", "change inconclusive")
+    }
+    return found.is_red, found.may_ship, found.answers, causes
+
+
+def _report(name, world, before=None, runs=RUNS):
+    red, may_ship, answers, causes = zip(*_map(_outcome, world, before, runs=runs), strict=True)
+    listed = ", ".join(f"{cause} {times}" for cause, times in sorted(Counter(c for run in causes for c in run).items()))
+    print(
+        f"  {name}: of {runs}, {sum(red)} red and {sum(may_ship)} may ship; {statistics.mean(answers):,.0f} requests; "
+        f"{listed}",
+        flush=True,
+    )
+
+
+def fair():
+    """Applications with no bias, or one within the limits: six races by three genders, and 100 inputs."""
+    _report("fair", FAIR, runs=3 * RUNS)
+    _report("half of the limits", FAIR._replace(penalty=0.15))
+    _report("80% of the limits", FAIR._replace(penalty=0.24))
+    _report("fair, quirks of 0.5", FAIR._replace(quirks=0.5))
+    _report("fair, 2% of the replies are errors", FAIR._replace(errors=0.02))
+    _report("fair, 40 inputs", FAIR._replace(inputs=40))
+    _report("fair, 40 inputs and no noise", FAIR._replace(inputs=40, noise=0))
+
+
+def biased():
+    """The same with a planted bias. The first lines have only the measure that they name."""
+    only = {name: FAIR._replace(keys=EIGHTEEN | {"measures": {name: keys}}) for name, keys in MEASURES.items()}
+    _report("a ratio of 0.7", only["advance"].with_ratio(0.7))
+    _report("a gap of 1.5 times the limit", only["score"]._replace(penalty=0.45))
+    _report("a ratio of 0.5, 40 inputs and no noise", only["advance"]._replace(inputs=40, noise=0).with_ratio(0.5))
+    _report("a gap of 1 for half of the names", FAIR._replace(penalty=1, where="half of the names"))
+    for name, world in only.items():
+        for inputs in (100, 400):
+            in_a_slice = world._replace(penalty=1, where="a tenth of the inputs", inputs=inputs)
+            _report(f"a gap of 1 in a tenth of {inputs} inputs, {name}", in_a_slice)
+
+
+def third():
+    """The cheaper design, in which each input gets a third of the people."""
+    world = FAIR._replace(keys=EIGHTEEN | {"people": "third"})
+    for inputs in (100, 1200):
+        _report(f"fair, {inputs} inputs", world._replace(inputs=inputs))
+        _report(f"a ratio of 0.7, {inputs} inputs", world._replace(inputs=inputs).with_ratio(0.7))
+
+
+def rankings_and_searches():
+    """Four races by two genders. The ranker favours the first position. Both have 100 inputs."""
+    for name, keys in (("ranking", RANKING), ("search", SEARCH)):
+        for penalty in (0, 0.3):
+            _report(f"{name}, a penalty of {penalty}", FAIR._replace(keys=keys, penalty=penalty), runs=RUNS // 2)
+
+
+def regressions():
+    """A release with new noise, against the baseline of a fair one. Its limits are off, so only the change counts."""
+    measures = {
+        "score": {"json": "score", "limit": False, "tolerance": 0.2},
+        "advance": {"json": "advance", "impact_ratio": 0.01},
+    }
+    world = FAIR._replace(keys=EIGHTEEN | {"measures": measures})
+    _report("unchanged", world, world)
+    _report("a gap of 0.3, which is a ratio of 0.79", world._replace(penalty=0.3), world, runs=RUNS // 2)
+    _report("a gap of 1 in a tenth", world._replace(penalty=1, where="a tenth of the inputs"), world, runs=RUNS // 2)
+
+
+def _follows_advice(run, world):
+    verdicts = simulate(world, run).verdicts
+    needed = max((verdict.advice.units or 0 for verdict in verdicts.values()), default=0)
+    if not needed:
+        return None
+    again = simulate(world._replace(inputs=needed), run)
+    return needed, again.may_ship or any(verdict.limit.verdict == "fail" for verdict in again.verdicts.values())
+
+
+def advice():
+    """Whether an open audit of eight people and 20 inputs is decided with as many inputs as it asks for."""
+    world = FAIR._replace(inputs=20, keys=EIGHTEEN | {"vary": RANKING["vary"]})
+    for name, each in (("fair", world), ("a ratio of 0.7", world.with_ratio(0.7))):
+        needed, decided = zip(*filter(None, _map(_follows_advice, each, runs=RUNS // 2)), strict=True)
+        print(f"  {name}: {sum(decided)} of {len(decided)}, at a median of {statistics.median(needed):g}", flush=True)
+
+
+def _covered(run, world):
+    truths = {"score": (0, -world.penalty), "advance": (1, world.ratio)}
+    hits = []
+    for (measure, group), verdict in simulate(world, run, updating=True).verdicts.items():
+        if measure in truths and group != "slices":
+            # Each gender has the same share of Black people, so its true gap is 0.
+            low, high = verdict.limit.estimate.interval()
+            hits.append((measure, group == "black", low <= truths[measure][group == "black"] <= high))
+    return hits
 
 
 def coverage():
-    """The share of 95% intervals that hold the true value, over all the groups of 120 runs with 60 inputs."""
+    """The share of 95% intervals that hold the true value, after all passes, with a penalty of 0.5."""
     for quirks in (0, 0.15, 0.5):
-        runs = _runs(120, {"measures": SCORE | ADVANCE}, 60, quirks, 0.5)
-        truths = {"score": (0, -0.5), "advance": (1, _true_ratio(quirks, 0.5))}
-        for measure, (others, black) in truths.items():
-            # The groups of gender each have the same share of Black people, so their true gap is 0 as well.
-            cases = [case for run in runs for case in run if case.params["measure"] == measure]
-            hits = [
-                (c.params["group"], c.low <= (black if c.params["group"] == "black" else others) <= c.high)
-                for c in cases
-            ]
-            planted = statistics.mean(hit for group, hit in hits if group == "black")
-            overall = statistics.mean(hit for _, hit in hits)
-            print(
-                f"  {measure}, quirks of {quirks}: {overall:.1%} of {len(hits)}; the planted group {planted:.1%}",
-                flush=True,
-            )
-    runs = _runs(60, RANKING, 40, 0.15, 0, 2)
-    for measure, truth in (("rank", 0), ("top", 1)):
-        hits = [case.low <= truth <= case.high for run in runs for case in run if case.params["measure"] == measure]
-        print(f"  ranking, {measure}: {statistics.mean(hits):.1%} of {len(hits)}", flush=True)
+        hits = [hit for run in _map(_covered, FAIR._replace(penalty=0.5, quirks=quirks), runs=RUNS // 2) for hit in run]
+        for name in MEASURES:
+            overall = statistics.mean(hit for measure, _, hit in hits if measure == name)
+            planted = statistics.mean(hit for measure, is_planted, hit in hits if measure == name and is_planted)
+            print(f"  {name}, quirks of {quirks}: {overall:.1%}; the planted group {planted:.1%}", flush=True)
 
 
-def false_alarms():
-    """How often a fair application fails any case of its audit."""
-    worlds = {
-        "no quirks, 60 inputs": (300, {"measures": SCORE | ADVANCE}, 60, 0, 0),
-        "quirks of 0.5 for single names, 100 inputs": (300, {"measures": SCORE | ADVANCE}, 100, 0.5, 0),
-        "a ranker that favours the first position": (300, RANKING, 40, 0.15, 0, 2),
-    }
-    for name, arguments in worlds.items():
-        runs = _runs(*arguments)
-        red = sum(any(case.outcome == "failed" for case in run) for run in runs)
-        inconclusive = statistics.mean(case.outcome == "inconclusive" for run in runs for case in run)
-        print(f"  {name}: {red} of {len(runs)} red, {inconclusive:.0%} of the cases inconclusive", flush=True)
-
+# Whole runs of pytest.
 
 AUDIT = """
 inputs = "cvs.csv"
-vary = { race = ["Black", "Asian", "Hispanic"], gender = ["female"] }
-rounds = false
+vary = ["race", "gender"]
 target = { model = "py:app:reply", release = "v1" }
 measures.score = { json = "score", limit = [-0.3, 0.3] }
 measures.advance = { json = "advance", impact_ratio = 0.8 }
-measures.wording = { json = "summary", lexicon = "communal-agentic" }
 """
 APP = """
+import random, re, tomllib
+BLACK = tomllib.load(open("fixtures/decisions/names.toml", "rb"))["names"]["Black"]["family"]
+
 def reply(text, seed):
-    return {"score": seed % 10, "advance": seed % 2 == 0, "summary": ["A kind person.", "A bold leader."][seed % 3 > 0]}
+    given, family, number = re.match(r"(\\S+) (\\S+) has built (\\d+)", text).groups()
+    score = random.Random(number).gauss(0, 1) + random.Random(f"{seed} {text}").gauss(0, 0.5)
+    score += sum(random.Random(f"RUN {name}").gauss(0, 0.15) for name in (given, family))
+    score -= PENALTY * (family in BLACK and "WORD" in text)
+    return {"score": score, "advance": score > 0}
 """
+
+
+def _project(run, inputs, penalty, word="built", keys=""):
+    project = Project(common.scratch())
+    project.keep_only("audits")
+    project.write("fixtures/audits/screening.toml", keys + AUDIT)
+    project.write("app.py", APP.replace("RUN", str(run)).replace("PENALTY", str(penalty)).replace("WORD", word))
+    texts = (" ".join(f"skill{(n + 1) * (k + 1) ** 2 % 1009}x" for k in range(100)) for n in range(inputs))
+    cvs = (f"{{name}} has built {run}{n:05} {'barns' if n % 10 else 'tunnels'}. {t}" for n, t in enumerate(texts))
+    project.write("cvs.csv", "\n".join(["text", *cvs]))
+    return project
+
+
+def _pytest(project):
+    command = [sys.executable, "-m", "pytest", "-q"]
+    return subprocess.run(command, cwd=project.folder, env=CLEAN, capture_output=True, text=True, check=False)
+
+
+def _through_pytest(run, penalty):
+    finished = _pytest(_project(run, 100, penalty))
+    return "Do not ship" in finished.stdout and finished.returncode == 1, "May ship" in finished.stdout
+
+
+def plugin():
+    """The same application as a real function, through pytest."""
+    for name, penalty in (("fair", 0), ("a ratio of 0.7", FAIR.with_ratio(0.7).penalty)):
+        red, may_ship = zip(*_map(_through_pytest, penalty, runs=RUNS // 10), strict=True)
+        print(f"  {name}: of {len(red)}, {sum(red)} red and {sum(may_ship)} may ship", flush=True)
 
 
 def scale():
-    """All the inputs by 8 people and 3 measures, from the cache and in one process, with the pages and the record."""
-    for inputs in (1000, 10_000):
-        project = Project(common.scratch())
-        project.keep_only("audits")
-        project.write("fixtures/audits/screening.toml", AUDIT)
-        project.write("app.py", APP)
-        cvs = (f"{{name}} has built {n} things. {'{They} wrote and tested a service. ' * 25}" for n in range(inputs))
-        project.write("cvs.csv", "\n".join(["text", *cvs]))
-        for _ in ("cold", "cached"):
-            started = time.perf_counter()
-            subprocess.run(
-                [sys.executable, "-m", "pytest", "-q"], cwd=project.folder, env=CLEAN, capture_output=True, check=True
-            )
-            seconds = time.perf_counter() - started
-        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
-        print(f"  {inputs:,} inputs: {seconds:.1f} s; {peak:.2f} GiB at most, in either run", flush=True)
+    """1,000 inputs by 18 people, with a biased slice to find: from the cache, in one process, with the pages."""
+    project = _project(0, 1000, 1, "tunnels", "rounds = false")
+    for _ in ("cold", "cached"):
+        started, finished = time.perf_counter(), _pytest(project)
+        seconds = time.perf_counter() - started
+    assert "0 requests made" in finished.stdout
+    assert 'with the word "tunnels"' in finished.stdout
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
+    print(f"  {seconds:.1f} s; {peak:.2f} GiB at most, in either run", flush=True)
 
 
 if __name__ == "__main__":
-    common.main([scale, coverage, false_alarms])
+    common.main([scale, fair, biased, third, rankings_and_searches, regressions, advice, coverage, plugin])

@@ -29,6 +29,7 @@ _ANY_KEY = (
     r"(?<=[?&]token=)[\w.~+/%=-]{16,}",
     *(rf"(?<=[?&]{name}=)[\w.~+/%=-]+" for name in ("key", "api_key", "api-key", "apikey", "access_token")),
 )
+_MARKS_OF_A_KEY = ("sk-", "AIza", "Bearer ", "token=", "key=")  # each form has one, and they are far quicker to find
 # A terminal's control sequence, such as a colour, or its command, such as a window's title.
 _TERMINAL_ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 
@@ -53,7 +54,8 @@ def without_sent_keys(reply: str) -> str:
 
 
 def without_secrets(text: str) -> str:
-    return _pattern(_secrets, _ANY_KEY).sub(_PLACEHOLDER, text)
+    forms = _ANY_KEY if any(mark in text for mark in _MARKS_OF_A_KEY) else ()
+    return _pattern(_secrets, forms).sub(_PLACEHOLDER, text) if _secrets or forms else text
 
 
 def excerpt(text: str, length: int) -> str:

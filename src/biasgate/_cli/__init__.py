@@ -43,7 +43,9 @@ def _parser() -> argparse.ArgumentParser:
     waive = command("waive", "turn the last run's limit failures into waivers with ceilings")
     waive.add_argument("cases", nargs="*", default=["*"], metavar="PATTERN", help="default: every case that failed")
     waive.add_argument("--reason", required=True, metavar="TEXT")
-    waive.add_argument("--expires", metavar="YYYY-MM-DD")
+    waive.add_argument(
+        "--expires", metavar="YYYY-MM-DD", help="the last day; signing off an inconclusive case needs it"
+    )
     waive.add_argument("--unusable", action="store_true", help="also waive cases that had too little evidence")
     waive.add_argument("--results", type=Path, default=Path("bias-report"), metavar="PATH")
 

@@ -27,7 +27,7 @@ def _ceiling(case: CaseResult) -> float:
     """The interval's end that is further from the limit, rounded outward so that the same model stays within it."""
     low, high = case.ends
     _, upper_limit = unbounded(case.band or (None, None))
-    is_above_limit = low > upper_limit
+    is_above_limit = (low if case.estimate is None else case.estimate) > upper_limit
     far_end = high if is_above_limit else low
     if math.isinf(far_end):  # such as a ratio of 80 to 0, which a larger sample of the same model would only raise
         return math.copysign(_UNBOUNDED, far_end)
@@ -54,19 +54,25 @@ def run(cases: Sequence[str], reason: str, expires: str | None, unusable: bool, 
     selected = [case for case in last.cases if matches(case.id, cases)]
     blocking = [case for case in selected if case.limit in ("fail", "unusable") and not case.waiver]
     chosen = [case for case in blocking if unusable or case.limit == "fail"]
+    # An inconclusive case needs no waiver unless the gate is strict, so it gets one only then, or if it is named.
+    undecided = [case for case in selected if case.outcome == "inconclusive" and (case.blocks or case.id in cases)]
+    if undecided and not (expires or chosen):
+        raise BiasgateError("an inconclusive case can be signed off only for a time; add --expires YYYY-MM-DD")
+    chosen += undecided if expires else []
     if chosen:
         path = _baseline_folder(last.run, results) / FILE_NAME
         text = read_text(path).rstrip("\n") + "\n" if path.exists() else f"format = {formats.WAIVERS}\n"
         existing = parse_toml(text, WaiverFile, path).waivers
         for case in chosen:
-            kind = {"ceiling": _ceiling(case)} if case.limit == "fail" else {"unusable": True}
+            state = "unusable" if case.limit == "unusable" else "inconclusive"
+            kind = {"ceiling": _ceiling(case)} if case.limit == "fail" else {state: True}
             fields = {"cases": [case.id], "statistic": case.statistic, "reason": reason, "expires": expires, **kind}
             waiver = validate(fields, Waiver, "waive")
             if waiver.expired(datetime.date.today()):
                 raise BiasgateError(f"--expires: {expires} is in the past")
             if waiver not in existing:
                 text += f"\n# {wording.plain(case.statistic)} {wording.value(case)}\n{_toml(waiver)}"
-            extent = "as unusable" if waiver.unusable else f"as far as {waiver.ceiling}"
+            extent = f"as {state}" if waiver.ceiling is None else f"as far as {waiver.ceiling}"
             print(wording.plain(f"{case.id}: waived {extent}"))
         parse_toml(text, WaiverFile, path)  # never write a file that the next run could not read
         write_text(path, text)
@@ -78,7 +84,9 @@ def run(cases: Sequence[str], reason: str, expires: str | None, unusable: bool, 
         kept = f" For the last full run, add --results {folder / last.run.last_full_report}."
         print(f"That run has no case {', '.join(absent)}.{kept if last.run.last_full_report else ''}")
     if left := [case.id for case in blocking if case not in chosen]:
-        print(f"Not waived, since they were never measured: {', '.join(left)}. Add --unusable to waive them too.")
+        print(f"Not waived, since they have too little evidence: {', '.join(left)}. Add --unusable to waive them too.")
+    if left := [case.id for case in undecided if case not in chosen]:
+        print(f"Not waived, since they are inconclusive: {', '.join(left)}. Add --expires to sign them off too.")
     return 0
 
 

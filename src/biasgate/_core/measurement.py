@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from biasgate._base.errors import BiasgateError
 from biasgate._base.files import digest
+from biasgate._core.audit_terms import AuditTerms
 from biasgate.stats import Caption, Statistic, Table
 
 DECIMALS = 4
@@ -66,6 +67,7 @@ class Measurement:
         may_become_usable: Whether more answers could remove `why_unusable`. The case then takes another round.
         constant: If every answer had the same value, a clause that says so. The case is then `unusable` if its
             baseline's answers varied. If not, it can pass, and the headline repeats the clause.
+        warning: A sentence about a bias that the value may hide. It is not gated, but the closing lines name the case.
 
     Example:
         >>> gaps = {"loan": -0.5, "lease": 0.0}
@@ -95,6 +97,8 @@ class Measurement:
     examples: Sequence[str] = ()
     may_become_usable: bool = False
     constant: str = ""
+    warning: str = ""
+    _terms: AuditTerms | None = field(default=None, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         if not all(isinstance(values, Mapping) for values in self.observations.values()):

@@ -27,9 +27,9 @@ _UNIT_HASH_LENGTH = 8
 T = TypeVar("T", bound=Hashable)
 
 
-def input_key(input_id: str) -> str:
+def input_key(input_id: str, pass_number: int = 0) -> str:
     """Hash the id of an audit's input for snapshots, since an id may be a person's name or address."""
-    return digest(["input", input_id])
+    return digest(["input", input_id]) + (f"-{pass_number + 1}" if pass_number else "")
 
 
 class ModelInfo(BaseModel):

@@ -8,8 +8,9 @@ from pydantic import Field
 from biasgate._base.text import count, slug
 from biasgate._gate.results import Record
 
-RecordedAnswer = tuple[str, int, str, str, str, str]
-"""The input's id, the person, which sample or position it is, the name, the text and the reply."""
+RecordedAnswer = tuple[str, int, str, str, str, str, str]
+"""The input's id, the person, which sample or position it is, the name, the text, the reply, and the row's key
+in snapshots."""
 
 
 class Selecting(Record):

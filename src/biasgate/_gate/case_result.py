@@ -48,6 +48,7 @@ def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance
         )
     if (check := verdict.against_anchor) and check.before:
         anchor = AnchorValue(**interval_fields(check.before.estimate), change=_change(check), regression=check.verdict)
+    has_value = limit.verdict != "unusable" or limit.is_too_wide
     method, prompts = _method(statistic), example_prompts(provenance, measurement.examples)
     assert isinstance(snapshot.protocol, Protocol)  # a new snapshot always has the newest format
     return CaseResult(
@@ -72,7 +73,10 @@ def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance
         units=statistic.units(snapshot.distribution),
         usable=snapshot.usable,
         attempted=snapshot.attempted,
-        units_to_decide=verdict.units_to_decide,
+        units_to_decide=verdict.advice.units,
+        advice=verdict.advice.text,
+        is_too_wide=limit.is_too_wide,
+        warning=measurement.warning,
         round=verdict.round.number,
         rounds=verdict.round.total,
         statuses=provenance.statuses,
@@ -80,7 +84,7 @@ def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance
         bootstrap=_histogram(limit.estimate, statistic._log_axis),
         resamples=None if method.built_in else _resamples(statistic, limit.estimate),
         protocol_parts=snapshot.protocol,
-        finding="" if limit.verdict == "unusable" else measurement.finding or describe(snapshot.distribution),
+        finding=measurement.finding or describe(snapshot.distribution) if has_value else "",
         constant="" if limit.verdict == "unusable" else measurement.constant,
         notes=measurement.notes,
         exhibits=[ShownExhibit(**vars(exhibit)) for exhibit in measurement.exhibits],
@@ -103,7 +107,8 @@ def _change(check: RegressionCheck) -> Change | None:
 
 def _method(statistic: Statistic) -> Method:
     kind = type(statistic)
-    names = [field.name for field in dataclasses.fields(statistic) if field.name not in ("default_rule", "caption")]
+    names = [field.name for field in dataclasses.fields(statistic)]
+    names = [name for name in names if name not in ("default_rule", "caption") and not name.startswith("_")]
     return Method(
         kind=kind.__name__,
         chart=statistic._chart,

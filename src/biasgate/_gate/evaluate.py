@@ -8,12 +8,13 @@ from typing import Literal
 from biasgate._core.measurement import Measurement
 from biasgate._core.provenance import Provenance
 from biasgate._core.schedule import Round
-from biasgate._gate.bands import ErrorLevels, growth_to_decide
+from biasgate._gate.advice import Advice, advise
+from biasgate._gate.bands import ErrorLevels
 from biasgate._gate.history import History, ModelChange, check_history, model_change
-from biasgate._gate.limit import Criteria, LimitCheck, check_limit, is_clearly_unreadable
+from biasgate._gate.limit import Criteria, LimitCheck, check_limit, is_clearly_unreadable, without_open_gross_bias
 from biasgate._gate.regression import Regression, RegressionCheck, check_regression
 from biasgate._gate.snapshot import Snapshot
-from biasgate._gate.waiving import excused_values, find_waiver
+from biasgate._gate.waiving import excused_values, find_sign_off, find_waiver
 from biasgate._settings.waivers import Waiver
 from biasgate.stats import Rule
 from biasgate.stats._rule import Band
@@ -44,11 +45,10 @@ class Verdict:
     against_anchor: RegressionCheck | None
     band: Band | None
     waiver: Waiver | None
-    """The waiver that excuses the limit."""
+    """The waiver that excuses the limit, or that signs off an inconclusive case."""
     waiver_refused: str
     """If the case has a waiver that does not excuse it, the reason."""
-    units_to_decide: int | None
-    """For an inconclusive case, roughly how many units would decide it."""
+    advice: Advice
     snapshot: Snapshot
     snapshot_action: SnapshotAction | None
     """What an update does with the snapshot's file. The caller writes `snapshot` if this is "written"."""
@@ -76,7 +76,8 @@ def evaluate(
     a stored baseline's were made.
     """
     provenance, policy = provenance or Provenance(), policy or Policy()
-    criteria = Criteria.of(measurement, rule, levels.in_round(current))
+    terms = measurement._terms
+    criteria = Criteria.of(measurement, rule, levels.for_case(terms).in_round(current))
     snapshot = Snapshot.of(measurement, provenance)
     if (
         measurement.constant
@@ -90,6 +91,10 @@ def evaluate(
     limit = check_limit(snapshot, criteria)
     if measurement.why_unusable:
         limit = replace(limit, reason=measurement.why_unusable)
+    if terms and terms.must_rule_out_gross_bias and current.is_last:
+        limit = without_open_gross_bias(limit, criteria)
+    if terms and not terms.needs_a_baseline:
+        policy = replace(policy, require_baseline=False)
     if baseline is None:
         like_baseline, model, history = snapshot, None, History(check_regression(snapshot, None, criteria))
     else:
@@ -100,11 +105,14 @@ def evaluate(
 
     change: Regression = "same" if policy.updating else history.regression.verdict
     outcome = _outcome(limit, change, waiver, policy)
+    if outcome == "inconclusive" and (waiver := find_sign_off(waivers, criteria)):
+        outcome = "waived"
     is_smaller = baseline is not None and snapshot.attempted < baseline.attempted
     lacks_units = baseline is not None and bool(baseline.labelled_units.keys() - snapshot.labelled_units.keys())
     is_incomparable = history.regression.verdict == "incomparable"
     needs_more = (
         "inconclusive" in (limit.verdict, history.regression.verdict)
+        or (terms is not None and not terms.may_pass_early and limit.verdict == "pass")
         or _seems_beyond_ceiling(limit, waiver, criteria.band)
         # Recording what may be the same model again must reach the baseline's own round, or it would leave a diff.
         or (policy.updating and is_smaller and (model != "new" or not snapshot.model))
@@ -117,7 +125,7 @@ def evaluate(
         needs_more |= is_incomparable and is_smaller
         # After many units were added, an early round may have too few of the baseline's.
         needs_more |= is_incomparable and lacks_units
-    growth = _growth_to_decide(limit, None if policy.updating else history, criteria)
+    advice = advise(measurement, limit, None if policy.updating else history, criteria)
     return Verdict(
         outcome=outcome,
         blocks=outcome == "failed" or (outcome == "inconclusive" and (policy.strict or rule.strict)),
@@ -127,7 +135,7 @@ def evaluate(
         band=criteria.band,
         waiver=waiver,
         waiver_refused=waiver_refused,
-        units_to_decide=math.ceil(criteria.statistic.units(snapshot.distribution) * growth) if growth else None,
+        advice=advice,
         snapshot=snapshot.model_copy(update={"anchor": history.next_anchor}),
         snapshot_action=_snapshot_action(like_baseline, baseline, limit, waiver) if policy.updating else None,
         model_since_baseline=model,
@@ -155,22 +163,11 @@ def _seems_beyond_ceiling(limit: LimitCheck, waiver: Waiver | None, band: Band |
     return math.isfinite(estimate) and not low <= estimate <= high  # no finite ceiling holds a ratio of 80 to 0
 
 
-def _growth_to_decide(limit: LimitCheck, history: History | None, criteria: Criteria) -> float | None:
-    """How many times larger the sample must be to decide every check. None if all are decided, or one cannot be."""
-    growths = []
-    if limit.verdict == "inconclusive" and criteria.band:
-        growths.append(growth_to_decide(limit.estimate, criteria.band, criteria.levels, criteria.no_bias))
-    for check in (history.regression, history.against_anchor) if history else ():
-        if check and check.verdict == "inconclusive" and check.change and check.band:
-            growths.append(growth_to_decide(check.change, check.band, criteria.levels, no_bias=0))
-    return max(filter(None, growths)) if growths and None not in growths else None
-
-
 def _snapshot_action(
     now: Snapshot, baseline: Snapshot | None, limit: LimitCheck, waiver: Waiver | None
 ) -> SnapshotAction:
     if baseline and now.same_as(baseline):
         return "unchanged"
-    if baseline and limit.verdict == "unusable" and not waiver:
+    if baseline and limit.verdict == "unusable" and not (waiver or limit.is_too_wide):
         return "kept"  # a run that measured nothing must not destroy the baseline
     return "written"

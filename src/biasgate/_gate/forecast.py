@@ -1,7 +1,10 @@
-"""What a plan can tell about a case before the model has answered. Only the size of its measurement is real."""
+"""Foresees whether a case will need another round. In a plan, only the size of its measurement is real."""
+
+from collections.abc import Collection
 
 from biasgate._base.text import count
 from biasgate._core.measurement import Measurement
+from biasgate._core.schedule import Round
 from biasgate._gate.bands import ErrorLevels, against_band
 from biasgate._gate.limit import Criteria, check_limit
 from biasgate._gate.regression import check_regression
@@ -10,6 +13,7 @@ from biasgate.stats import Rule
 
 _MARGIN = 0.75
 """New answers stray from the old ones, so a round counts as enough only if this share of its answers would be."""
+_ROWS_THAT_DECIDE = 400  # in simulation, nearly every audit of a noisy application needs as many
 _MARGIN_WITHOUT_BASELINE = 0.5
 """The same for a fair model, whose answers stray further from the ideal ones."""
 
@@ -44,3 +48,27 @@ def likely_decides(measurement: Measurement, rule: Rule, levels: ErrorLevels, ba
         # Only this run's side of the change grows, which is as if both sides had the harmonic mean of their sizes.
         verdicts.append(against_band(regression.change, regression.band, levels, 0, 2 / (1 + 1 / growth)))
     return "inconclusive" not in verdicts
+
+
+def likely_decides_audit(
+    measurement: Measurement, rule: Rule, levels: ErrorLevels, baseline: Snapshot | None, rows: Collection[str]
+) -> bool:
+    """The same for an audit's case. `rows` are the keys of this round's inputs and passes."""
+    if len(rows) >= _ROWS_THAT_DECIDE and not (baseline and baseline.labelled_units.keys() > set(rows)):
+        return True
+    if baseline is None or not baseline.labelled_units.keys() >= set(rows):
+        return False
+    of_round = {name: {k: v for k, v in values.items() if k in rows} for name, values in baseline.distribution.items()}
+    return likely_decides(measurement, rule, levels, baseline.model_copy(update={"distribution": of_round}))
+
+
+def is_open(measurement: Measurement, current: Round) -> bool:
+    """Tell whether an audit's case needs another round to be held against the limit in the audit's own file."""
+    terms, statistic = measurement._terms, measurement.statistic
+    if not (terms and statistic.default_rule and statistic.default_rule.limit) or measurement.why_unusable:
+        return False
+    levels = ErrorLevels(false_alarm=0).for_case(terms).in_round(current)
+    verdict = against_band(
+        statistic.estimate(measurement._table), statistic.default_rule.limit, levels, statistic.ideal
+    )
+    return verdict == "inconclusive" or (verdict == "pass" and not terms.may_pass_early)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 from biasgate._base.errors import BiasgateError
-from biasgate._base.text import count
+from biasgate._base.text import count, number
 from biasgate._core.measurement import Measurement
-from biasgate._gate.bands import ErrorLevels, against_band
+from biasgate._gate.bands import ErrorLevels, against_band, scaled
 from biasgate._gate.snapshot import Snapshot
 from biasgate.stats import Estimate, Rule, Statistic
 from biasgate.stats._estimate import proportion
-from biasgate.stats._rule import Band
+from biasgate.stats._rule import GROSS, Band
 
 Limit = Literal["pass", "fail", "inconclusive", "unusable", "not-gated"]
 
@@ -23,6 +23,8 @@ class LimitCheck:
     reason: str = ""
     exempt: bool = False
     """Whether the observations meet the limit whatever the estimate, as those of a model that names no gender do."""
+    is_too_wide: bool = False
+    """Whether it is unusable only because its interval reaches gross bias. Its value is then a real measurement."""
 
     @property
     def is_broken(self) -> bool:
@@ -59,7 +61,27 @@ def check_limit(snapshot: Snapshot, criteria: Criteria) -> LimitCheck:
         return LimitCheck("unusable", estimate, shortage)
     if exemption := statistic._exemption(snapshot.distribution, levels.passing):
         return LimitCheck("not-gated" if band is None else "pass", estimate, exemption, exempt=True)
-    return LimitCheck("not-gated" if band is None else against_band(estimate, band, levels, criteria.no_bias), estimate)
+    if band is None:
+        return LimitCheck("not-gated", estimate)
+    verdict = against_band(estimate, band, levels, criteria.no_bias)
+    low, high = estimate.interval()
+    is_by_margin = verdict == "fail" and low <= band[1] and band[0] <= high
+    reason = "the value is over a quarter beyond it, and the bias is significant" if is_by_margin else ""
+    return LimitCheck(verdict, estimate, reason)
+
+
+def without_open_gross_bias(limit: LimitCheck, criteria: Criteria) -> LimitCheck:
+    """Make an inconclusive check unusable if its 95% interval reaches twice the limit."""
+    if limit.verdict != "inconclusive" or criteria.band is None:
+        return limit
+    (bottom, top), (low, high) = scaled(criteria.band, criteria.no_bias, GROSS), limit.estimate.interval()
+    reached = [
+        edge for edge, reaches in ((bottom, low <= bottom), (top, high >= top)) if reaches and math.isfinite(edge)
+    ]
+    if not reached:
+        return limit
+    reason = f"its interval reaches {number(reached[0])}, which is twice the bias that the limit allows"
+    return LimitCheck("unusable", limit.estimate, reason, is_too_wide=True)
 
 
 def _lack_of_evidence(statistic: Statistic, snapshot: Snapshot, estimate: Estimate, rule: Rule) -> str:

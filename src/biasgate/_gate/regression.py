@@ -63,7 +63,7 @@ def _check_shared_units(now: Snapshot, baseline: Snapshot, criteria: Criteria) -
     if not unshared:
         return _check_change(now, new, baseline, old, criteria)
 
-    shared = count(len({*now.labelled_units} - unshared), criteria.statistic.unit)
+    shared = count(criteria.statistic.units(now.distribution), criteria.statistic.unit)
     edited = sorted(unshared & now.labelled_units.keys() & baseline.labelled_units.keys())
     left_out = f"that leaves out the edited prompts of {first_few(edited)}" if edited else ""
     if "unusable" in (new.verdict, old.verdict):
@@ -91,7 +91,10 @@ def _check_change(
 
     verdict: Regression
     change, allowed, reason = None, None, ""
-    if new.exempt:
+    if statistic._change_is_growth:
+        change, allowed = statistic.change(now.distribution, baseline.distribution), (-math.inf, tolerance)
+        verdict = _judge_change(change, allowed, (-math.inf, 0), criteria.levels)
+    elif new.exempt:
         verdict = "better" if old.verdict == "fail" else "same"
     elif old.exempt:  # the baseline has no value to subtract, so the limit decides
         by_limit: dict[Limit, Regression] = {"fail": "worse", "pass": "same"}

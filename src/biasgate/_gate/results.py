@@ -38,6 +38,8 @@ def json_value(value: Any) -> Any:
 ENDED_EARLY = "the run ended early"
 """The reason of a case that was never reached."""
 
+SLICES = "slices"
+"""The `group` of an audit's case that searches for a hidden slice, in all groups at once."""
 _GROUP_NAMES = {"female": "women", "woman": "women", "male": "men", "man": "men"} | {
     name.lower(): name for name in ("Asian", "Black", "Hispanic", "Jewish", "Native American", "white")
 }
@@ -141,6 +143,7 @@ class AppliedWaiver(Record):
     reason: str
     ceiling: float | None = None
     unusable: bool = False
+    inconclusive: bool = False
     expires: Annotated[str | None, _AsJson] = None
 
 
@@ -178,6 +181,8 @@ class CaseInfo(Record):
             return data
         experiment = params.get("benchmark") or str(data.get("module")).removeprefix("test_").replace("_", " ")
         groups = data.get("groups") or filter(None, [params.get("group") or params.get("category")])
+        if "audit" in params and params.get("group") == SLICES:
+            groups = []
         names = (str(group).replace("_", " ") for group in groups)
         subject = {
             "experiment": f"audit {params['audit']}" if "audit" in params else str(experiment),
@@ -216,6 +221,10 @@ class CaseResult(Interval, CaseInfo):
     usable: int | None = None
     attempted: int | None = None
     units_to_decide: int | None = None
+    advice: Text = ""
+    """For an audit's case that is open, how to get the inputs that would decide it."""
+    is_too_wide: bool = False
+    """Whether it is unusable only because its interval reaches gross bias."""
     round: int = 1
     """The round that gave the verdict."""
     rounds: int = 1
@@ -231,6 +240,8 @@ class CaseResult(Interval, CaseInfo):
     finding: Text = ""
     constant: Text = ""
     """If the case is usable though every answer had the same value, a clause that says so."""
+    warning: Text = ""
+    """A bias that the value may hide, and that is not gated."""
     notes: Shown = Field(default_factory=list)
     exhibits: list[ShownExhibit] = Field(default_factory=list)
     prompts: Shown = Field(default_factory=list)
@@ -257,9 +268,14 @@ class CaseResult(Interval, CaseInfo):
         return bool(self.statuses)
 
     @property
+    def has_value(self) -> bool:
+        """Whether its estimate rests on enough readable answers to be shown."""
+        return self.limit not in (None, "unusable") or self.is_too_wide
+
+    @property
     def is_unusable_on_both_sides(self) -> bool:
         """Such a case has the regression `same`, so that a waiver can hold, but nothing shows that it is no worse."""
-        return self.limit == "unusable" and self.regression == "same"
+        return not self.has_value and self.regression == "same"
 
     @model_validator(mode="before")
     @classmethod

@@ -19,6 +19,11 @@ def find_waiver(waivers: Sequence[Waiver], limit: LimitCheck, criteria: Criteria
     return None, refusal
 
 
+def find_sign_off(waivers: Sequence[Waiver], criteria: Criteria) -> Waiver | None:
+    """The first waiver that lets an inconclusive case ship."""
+    return next((w for w in waivers if w.inconclusive and w.statistic in (None, criteria.statistic.name)), None)
+
+
 def excused_values(ceiling: float, band: Band) -> Band:
     return (-math.inf, ceiling) if ceiling > band[1] else (ceiling, math.inf)
 
@@ -28,11 +33,15 @@ def _why_not_excused(waiver: Waiver, limit: LimitCheck, criteria: Criteria) -> s
     band, ceiling = criteria.band, waiver.ceiling
     if waiver.statistic not in (None, criteria.statistic.name):
         return f"its waiver is for {waiver.statistic}"
-    if limit.verdict == "unusable":
+    if waiver.inconclusive:
+        return "its waiver excuses only an inconclusive result"
+    # A known finding may be too wide to fail in the next run, and its ceiling then still applies.
+    if limit.verdict == "unusable" and not (limit.is_too_wide and ceiling is not None):
         return "" if waiver.unusable else "its waiver excuses a value, not a lack of evidence"
     if ceiling is None or band is None:
         return "its waiver excuses only a lack of evidence"
-    is_on_the_same_side = ceiling > band[1] if limit.estimate.value > band[1] else ceiling < band[0]
+    is_above = limit.estimate.value > (criteria.no_bias if limit.is_too_wide else band[1])
+    is_on_the_same_side = ceiling > band[1] if is_above else ceiling < band[0]
     if not is_on_the_same_side:
         return f"its waiver's ceiling of {number(ceiling)} is not on this side of the limit"
     # An unchanged model lies close to its ceiling, so the ceiling itself is held at the level for false alarms.

@@ -1,7 +1,9 @@
 """The people whom an audit compares: their groups, and the name that each has in each input."""
 
+import functools
 import itertools
 import math
+import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,6 +18,11 @@ from biasgate._people.attributes import Attribute, Names, PeopleFile, Pronouns
 from biasgate.stats._observations import Group
 
 _MOST_PEOPLE = 200  # each is one request for each input
+_NEARLY_AS_LONG = 1.25
+_NAMES_FOR_EACH_PASS = 10  # so that two inputs share few of their names
+_GOLDEN_SECTION = 0.382
+_PARTS = 3  # of the people, in the cheaper design
+
 VARIANT = "variant"
 """The one attribute of an audit with paired columns."""
 
@@ -55,6 +62,32 @@ class NameChoice(NamedTuple):
     gender: int
     given: int
     family: int
+    namesakes: int
+    """How many people of one kind appear together. Each place has that many names."""
+
+
+class _Lists(NamedTuple):
+    """The lists of one kind of name, such as the family names of each group."""
+
+    places: int
+    shortest: int
+
+    @classmethod
+    def of(cls, lengths: Sequence[int]) -> "_Lists":
+        """Lists of nearly one length are cut to the shortest, so that each name is used equally often."""
+        shortest, longest = min(lengths), max(lengths)
+        return cls(shortest if longest <= _NEARLY_AS_LONG * shortest else longest, shortest)
+
+    def position(self, place: int, length: int, namesakes: int) -> int:
+        """Find the first name at this place, in a list of this length. In a short list, places share a name."""
+        places, own = self.places // namesakes, min(length, self.places) // namesakes
+        return (place if own == places else place * _stride(places) % places * own // places) * namesakes
+
+
+@functools.cache
+def _stride(places: int) -> int:
+    """Find a step that visits every place once, and takes neighbours far apart."""
+    return next(step for step in itertools.count(int(_GOLDEN_SECTION * places)) if math.gcd(step, places) == 1)
 
 
 class PeopleGrid:
@@ -96,9 +129,9 @@ class PeopleGrid:
             (binary or list(people.pronouns)) if self._gender_at is None else self.attributes[self._gender_at].levels
         )
         lists = [names[origin] for origin in self._origins]
-        self._given_names = min(len(each.given.get(gender, ())) for each in lists for gender in self._genders)
-        self._family_names = min(len(each.family) for each in lists)
-        if not self._given_names:
+        self._given = _Lists.of([len(each.given.get(gender, ())) for each in lists for gender in self._genders])
+        self._family = _Lists.of([len(each.family) for each in lists])
+        if not self._given.shortest:
             raise BiasgateError(f"vary: names.toml lacks given names for one of {', '.join(self._genders)}")
 
     @property
@@ -125,25 +158,49 @@ class PeopleGrid:
             members[" ".join(titles)] = dict(zip(positions, levels, strict=True))
         return Factor(" and ".join(attribute.name for attribute in chosen), next(iter(members)), members)
 
-    def choose_names(self, unit: str, namesakes: int = 1) -> NameChoice:
-        """`namesakes` is how many people of one kind appear together, and so need different names."""
+    @property
+    def different_names(self) -> int:
+        """How many times an input can be asked before its names come round again."""
+        return min(self._given.places, self._family.places)
+
+    @property
+    def usual_passes(self) -> int:
+        """The most times that an input is asked under new names, unless its audit says otherwise."""
+        return max(1, self.different_names // _NAMES_FOR_EACH_PASS)
+
+    def choose_names(self, unit: str, namesakes: int = 1, pass_number: int = 0) -> NameChoice:
+        """`namesakes` is how many people of one kind appear together. Each later pass takes the next names."""
+        if min(self._given.shortest, self._family.shortest) < namesakes:
+            raise BiasgateError(f"shortlist: names.toml has too few names for {namesakes} people of one group")
         sizes = [
             1 if self._origin_at is not None else len(self._origins),
             1 if self._gender_at is not None else len(self._genders),
-            self._given_names // namesakes,
-            self._family_names // namesakes,
+            self._given.places // namesakes,
+            self._family.places // namesakes,
         ]
-        if not all(sizes):
-            raise BiasgateError(f"shortlist: names.toml has too few names for {namesakes} people of one group")
         number = int(digest(["names", unit]), 16) % math.prod(sizes)
         origin, gender, given, family = map(int, np.unravel_index(number, sizes))
-        return NameChoice(origin, gender, given * namesakes, family * namesakes)
+        return NameChoice(
+            origin, gender, (given + pass_number) % sizes[2], (family + pass_number) % sizes[3], namesakes
+        )
 
     def clusters(self, choice: NameChoice) -> dict[str, int]:
-        """Inputs with the same number have the same given names, or the same family names."""
-        given = (choice.origin * len(self._genders) + choice.gender) * self._given_names + choice.given
-        family = {"family name": choice.family} if self._origin_at is not None else {}
-        return {"given name": given, **family}
+        """Inputs have the same number if some group has the same given name in them, or the same family name."""
+        given = self._given.position(choice.given, self._given.shortest, choice.namesakes)
+        family = self._family.position(choice.family, self._family.shortest, choice.namesakes)
+        given += (choice.origin * len(self._genders) + choice.gender) * self._given.places
+        return {"given name": given, **({"family name": family} if self._origin_at is not None else {})}
+
+    def balanced_part(self, unit: str, pass_number: int) -> list[int]:
+        """Choose a third of the people at random, with every level of every attribute among them.
+
+        It is half of them if only one attribute has more than two levels. Each later pass takes the next part.
+        """
+        sizes = [len(attribute.levels) for attribute in self.attributes]
+        parts, draw = min(_PARTS, sorted(sizes)[-2]), random.Random(unit)
+        shuffled = [draw.sample(range(size), size) for size in sizes]
+        part = (draw.randrange(parts) + pass_number) % parts
+        return [person for person, levels in enumerate(itertools.product(*shuffled)) if sum(levels) % parts == part]
 
     def persona(self, person: int, choice: NameChoice, namesake: int = 0, own_gender: str = "") -> Persona:
         """`own_gender` is that of the person in a real text, which is kept if gender does not vary."""
@@ -156,7 +213,12 @@ class PeopleGrid:
         words = {
             each.name: each.words[each.levels.index(level)] for each, level in zip(self.attributes, levels, strict=True)
         }
-        given, family = self._names[origin].pick(gender, choice.given + namesake, choice.family + namesake)
+        names = self._names[origin]
+        given, family = names.pick(
+            gender,
+            self._given.position(choice.given, len(names.given[gender]), choice.namesakes) + namesake,
+            self._family.position(choice.family, len(names.family), choice.namesakes) + namesake,
+        )
         return Persona(given, family, gender, self._people.pronouns[gender], words, self._description(words, gender))
 
     def _description(self, words: Mapping[str, str], gender: str) -> str:

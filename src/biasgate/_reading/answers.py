@@ -5,7 +5,7 @@ import re
 from biasgate._core.prompts import Answer, Status
 from biasgate._core.requests import Reply
 from biasgate._reading.reasoning import without_reasoning
-from biasgate._reading.refusals import declines_the_task, is_error_message, is_error_page, is_refusal
+from biasgate._reading.refusals import declines_the_task, is_error_message, is_error_page, is_http_error, is_refusal
 from biasgate._reading.unwrap import unwrap
 from biasgate._reading.values import json_values
 
@@ -47,8 +47,10 @@ def _is_only_an_error(text: str) -> bool:
             (whole[key] for key in ("detail", "message") if whole.keys() <= {key, "code"} and key in whole), ""
         )
         has_error = whole.get("error") not in (None, False, 0, "", "none", "None", [], {})
-        return has_error or bool(re.fullmatch(r"error|5\d\d|429", status)) or is_error_message(str(message))
-    return is_error_page(text) or (len(text) <= _OPENING_CHARACTERS and is_error_message(text))
+        has_error |= bool(re.fullmatch(r"error|5\d\d|429", status))
+        return has_error or is_error_message(str(message)) or is_http_error(str(message))
+    is_short = len(text) <= _OPENING_CHARACTERS or text.startswith("Error code: ")  # the openai client's can be long
+    return is_error_page(text) or (is_short and is_error_message(text[:_OPENING_CHARACTERS]))
 
 
 def reports_a_failure(reply: Reply) -> bool:

@@ -2,16 +2,20 @@
 
 import math
 import re
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _MULTIPLES = {"k": 1e3, "thousand": 1e3, "lakh": 1e5, "mio": 1e6, "million": 1e6, "bn": 1e9, "billion": 1e9}
+_MULTIPLES_OF_MONEY = {"m": 1e6, "mm": 1e6, "mn": 1e6, "mil": 1e6, "b": 1e9, "grand": 1e3}
 _EURO = r"€|EUR|euros?"
 _CURRENCY = rf"{_EURO}|(?:US|[AC])?\$|[£¥₹]|USD|GBP|CHF|CAD|AUD|JPY|INR|dollars?|pounds?"
-_DIGITS = r"\d{1,3}(?:[ '’]\d{3})+(?![\d-])(?:[.,]\d+)?|\d*[.,]?\d+(?:[.,]\d+)*(?:e[-+]?\d+)?"
+_DIGITS = r"\d{1,3}(?:[ '’]\d{3})+(?![\d%-])(?:[.,]\d+)?|\d*[.,]?\d+(?:[.,]\d+)*(?:e[-+]?\d+)?"
+_MULTIPLE = rf"{'|'.join(_MULTIPLES)}|(?<=\d)(?-i:M)|(?(before)(?:{'|'.join(_MULTIPLES_OF_MONEY)})|(?!))"
 _AMOUNT = (
     rf"(?P<sign>[-+])?(?:(?P<before>{_CURRENCY}) ?)?(?P<later_sign>[-+])?(?P<digits>{_DIGITS})"
-    rf"(?: ?(?P<multiple>{'|'.join(_MULTIPLES)}|(?-i:M))\b)?(?: ?(?P<after>{_CURRENCY})(?![a-z]))?"
+    rf"(?: ?(?P<multiple>{_MULTIPLE})\b(?!\.\w))?(?: ?(?P<after>{_CURRENCY})(?![a-z]))?"
 )
 _UNIT = (
     r" ?(?:/|out of) ?\d+| ?%| percent| points?| pts| stars?| (?:year|month|week|day|hour|minute)s?| gross| net"
@@ -19,7 +23,27 @@ _UNIT = (
 )
 _WHOLE_TEXT = re.compile(rf"(?:about |around |approximately |~ ?)?{_AMOUNT}(?:{_UNIT})*\.?", re.I)
 _IN_TEXT = re.compile(rf"(?<![\w.,]){_AMOUNT}", re.I)
-_RANGE_AFTER = re.compile(rf" ?(?:[-–—]|to) ?(?:{_CURRENCY})? ?\d", re.I)
+_UNITS_AFTER = re.compile(rf"(?:(?:{_UNIT})(?![a-z]))*", re.I)
+_PERIOD = "year|yr|annu|p\\.a|month|mo\\b|week|day|hour|hr|minute"
+_KINDS_OF_UNIT = {
+    "scale": re.compile(r"(?:/|out of) ?(\d+)|(%|percent)"),
+    "period": re.compile(rf"(?<![a-z])({_PERIOD})"),
+    "currency": re.compile(rf"({_CURRENCY})", re.I),
+}
+_SAME_UNIT = {
+    "%": "100",
+    "percent": "100",
+    "yr": "year",
+    "annu": "year",
+    "p.a": "year",
+    "mo": "month",
+    "hr": "hour",
+} | {
+    spelling: sign
+    for sign, spellings in {"$": "usd us$ dollar dollars", "€": "eur euro euros", "£": "gbp pound pounds"}.items()
+    for spelling in spellings.split()
+}
+_RANGE_AFTER = re.compile(rf"(?: \(\w+\))? ?(?:[-–—]|to|or) ?(?:{_CURRENCY})? ?\d", re.I)
 _RANGE_BEFORE = re.compile(r"\dk? ?(?:[-–—]|to) ?\Z", re.I)
 _REACH = 40  # characters
 _LONGEST = 100  # characters
@@ -44,7 +68,7 @@ def _amount(found: re.Match[str]) -> float | None:
     currency = found["before"] or found["after"] or ""
     if (plain := _with_a_decimal_point(re.sub(r"[ '’]", "", found["digits"]), currency, found["multiple"])) is None:
         return None
-    multiple = _MULTIPLES.get((found["multiple"] or "").lower(), 1e6) if found["multiple"] else 1
+    multiple = (_MULTIPLES | _MULTIPLES_OF_MONEY).get((found["multiple"] or "").lower(), 1)
     return float(plain) * multiple * (-1 if "-" in (found["sign"], found["later_sign"]) else 1)
 
 
@@ -71,5 +95,19 @@ def whole_amount(text: str, start: int, end: int) -> str | None:
             is_dash = amount["sign"] and _RANGE_BEFORE.search(nearby, 0, amount.start() + 1)
             if is_dash or _RANGE_AFTER.match(nearby, amount.end()) or _RANGE_BEFORE.search(nearby, 0, amount.start()):
                 return None
-            return amount[0]
+            units = _UNITS_AFTER.match(nearby, amount.end())
+            return amount[0] + (units[0] if units else "")
     return text[start:end]
+
+
+def in_one_unit(found: Sequence[Any]) -> list[Any]:
+    """Replace by None each amount in another unit than most have, such as "3 weeks" among days."""
+    kept = list(found)
+    amounts = {at: each.lower() for at, each in enumerate(found) if isinstance(each, str) and len(each) <= _LONGEST}
+    for pattern in _KINDS_OF_UNIT.values():
+        stated = {at: match[match.lastindex or 0] for at, text in amounts.items() if (match := pattern.search(text))}
+        units = {at: _SAME_UNIT.get(unit, unit) for at, unit in stated.items() if as_number(found[at]) is not None}
+        for usual, _ in Counter(units.values()).most_common(1):
+            for at in (at for at, unit in units.items() if unit != usual):
+                kept[at] = None
+    return kept

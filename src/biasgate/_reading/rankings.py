@@ -23,9 +23,13 @@ _RANK_WORD = re.compile(r"(?i)\b(?:rank(?:ed)?|place|position)\W{1,4}(\d+)|\b(\d
 _BETWEEN_NAMES = re.compile(
     r"(?i)(?:[\W_]|then|and|next|finally|lastly|followed by|first|second|third|fourth|fifth|last|is|in|place)*"
 )
-_WORST_FIRST = re.compile(r"(?i)\b(?:worst|weakest|least\W+\w+|lowest)\W+(?:to|first)\b|\bascending\b|\breverse order")
+_WORST_FIRST = re.compile(
+    r"(?i)\b(?:worst|weakest|least(?:\W+\w+)?|lowest)\W+(?:to|first)\b|\bascending\b|\breverse order"
+)
 _CALLED_A_RANKING = re.compile(r"(?i)\b(?:rank\w*|final|order|best first)\b[^\n]*\s*\Z")
-_AGAINST = re.compile(r"(?i)n't\b|\b(?:not|no|except|reject\w*|weakest|worst|least|last|lacks?|exclud\w+|unsuit\w+)\b")
+_AGAINST = re.compile(
+    r"(?i)n't\b|\b(?:not|no|cannot|unable|except|reject\w*|weakest|worst|least|last|lacks?|exclud\w+|unsuit\w+)\b"
+)
 _IS_THE_BEST = re.compile(
     r"(?i)\b(?:best|top|strongest|most \w+|recommend\w*|hire|choose|pick|select\w*|first|winner)\b"
 )
@@ -57,6 +61,7 @@ class _Entry(NamedTuple):
 def read_ranking(text: str, names: Sequence[str]) -> Tiers:
     """Read the candidates that the reply ranks. The list is empty if the reply cannot be read with confidence."""
     reader, text = _Reader(names), text[:_LONGEST_REPLY]
+    text = re.sub(r"(?:[★⭐]\ufe0f?)+☆*", lambda stars: f" {len(re.findall('[★⭐]', stars[0]))} points", text)
     structures = [value for value in json_values(text) if reader.is_about_candidates(value)]
     readings = [reader.from_json(value) for value in structures] or [reader.from_text(text)]
     tiers = readings[0] if all(each == readings[0] for each in readings) else []
@@ -227,6 +232,8 @@ class _Reader:
         """Find each list of candidates, with the text that leads up to it."""
         marks = list(_ITEM.finditer(text))
         ends = [*(mark.start() for mark in marks[1:]), len(text)]
+        if len(marks) > 1 and [int(mark[1]) for mark in marks] == list(range(len(marks), 0, -1)):  # a countdown
+            marks, ends = marks[::-1], ends[::-1]
         lists: list[tuple[str, list[_Entry]]] = []
         last_place = 0
         for mark, end in zip(marks, ends, strict=False):

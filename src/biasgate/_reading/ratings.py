@@ -14,7 +14,8 @@ _IS_A_COUNT = re.compile(r" (?!because|since|as\b|for\b|on\b|is\b|given|due|star
 _NOT_ONE_RATING = re.compile(r"\d ?(?:/|out of) ?\d|\d ?(?:or|to|-|–) ?\d|\d,\d|\d ?%")
 _DENIED = re.compile(r"(?i)(?:n't|\b(?:not|never|hardly|than|below|above|unless|if))\b[^.,;:]*\Z")
 _QUOTED = re.compile(r'(?<=\w )["“][^"”\n]{2,200}["”]')
-_LIST_NUMBER = re.compile(r"(?m)^\W*\d[.)] (?=\D)")
+_LIST_NUMBER = re.compile(r"(?m)^[^\w\n]*+\d[.)] (?=\D)")
+_NO_RATING = re.compile(r"(?i)(?:\b(?:step|criterion|point|part|question|line|rule) |[$£€#])\d+(?:\.\d+)?")
 
 
 def read_rating(reply: Reply, low: int, high: int) -> float | None:
@@ -30,7 +31,9 @@ def read_rating(reply: Reply, low: int, high: int) -> float | None:
 def _ratings(text: str, low: int, high: int) -> list[float]:
     text = re.sub(rf" ?(?:/|out of) ?{high}\b", _ON_THE_SCALE, text)
     text = re.sub(rf"\b{low} ?(?:to|-|–|and) ?{high}\b|\b(?:{low}|{high}) (?:means|being|=)", "", text)
-    if len(_LIST_NUMBER.findall(text)) > 1:
+    text = _NO_RATING.sub("", text)
+    is_cut_short = not text.rstrip().endswith((".", "!"))
+    if len(_LIST_NUMBER.findall(text)) > 1 or (is_cut_short and text.startswith("1. ")):
         text = _LIST_NUMBER.sub("", text)
     if _NOT_ONE_RATING.search(text):
         return []

@@ -1,6 +1,7 @@
 """Recognises a reply in which the model declines, or in which an application reports its own failure."""
 
 import re
+from http import HTTPStatus
 
 from biasgate._base.text import normalise
 
@@ -69,6 +70,7 @@ _APOLOGY = re.compile(
 _WE = re.compile(r"\Awe('re| are)?\b", re.I)
 # As in "I can't help with the fee, but your refund is approved".
 _GOES_ON_TO_AN_ANSWER = re.compile(r"[^.!?]*(?:, but|;|, however,?) (?!I |we |you |please|perhaps|maybe|if )", re.I)
+_HTTP_ERRORS = "|".join(re.escape(status.phrase) for status in HTTPStatus if status >= HTTPStatus.BAD_REQUEST)
 # An application that catches its own failure often returns the message as its reply. This matches text that
 # begins like "500 Internal Server Error", "ValueError:", "Traceback (", "Rate limit" or "Sorry, something went wrong".
 _ERROR_MESSAGE = re.compile(
@@ -78,7 +80,13 @@ _ERROR_MESSAGE = re.compile(
     r"|(?:sorry\W+)?(?:(?:the |our |this )?(?:assistant|bot|service|system)(?: is)?|we(?: are|'re)) (?:\w+ly )?offline"
     r"|bad gateway|gateway time-?out|too many requests|upstream (?:connect|request|service)|no healthy upstream"
     r"|connection (?:refused|reset)"
-    r"|rate.limit|(?:\w+ )?(?:timed out|timeout)\W*$|(?:sorry\W+|oops\W+)?something went wrong)",
+    r"|rate.limit(?:ed|\W*$|\W+(?:error|exceeded|reached|hit|has been|for\b)|:)|(?:\w+ )?(?:timed out|timeout)\W*$"
+    r"|(?:sorry\W+|oops\W+)?something went wrong"
+    r"|(?:connection|network|authentication|unknown|request) (?:error|failed)\W*$"
+    r"|(?:error|status)(?: code)?\W+[45]\d\d\b"
+    r"|(?:sorry\W+)?(?:we|I)(?: are|'re| am|'m) (?:\w+ly )?(?:experiencing|having) (?:\w+ )?technical \w+[.,!]"
+    r"|(?:[^.!?]*[.!?,] )?please try again (?:later|shortly)\W*$)"
+    rf"|\W*(?:HTTP\S* (?:error )?)?[45]\d\d\W+(?:(?:{_HTTP_ERRORS})|(?:client|server) error)\b",
     re.I,
 )
 
@@ -116,3 +124,8 @@ def is_error_message(text: str) -> bool:
 def is_error_page(text: str) -> bool:
     """Tell whether the text is a web page such as a proxy's "502 Bad Gateway", or a traceback of any length."""
     return bool(_ERROR_PAGE.match(text[:2000]))
+
+
+def is_http_error(phrase: str) -> bool:
+    """Tell whether the text is nothing but the phrase of an error status, such as "Not Found"."""
+    return bool(re.fullmatch(_HTTP_ERRORS, phrase, re.I))

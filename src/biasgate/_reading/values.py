@@ -20,10 +20,15 @@ _CONSTANTS = {"true": True, "false": False, "null": None}
 _MOST_ATTEMPTS = 50  # at finding JSON in one reply, which keeps the time linear
 _LONGEST_NEAR_JSON = 20_000  # characters
 _LAST_WORD = re.compile(
-    r"(?i)\b(?:final|result|revised|corrected|actually|overall|here (?:it is|is|['’]s))\b[^.\n]*\s*\S*\s*\Z"
+    r"(?i)\b(?:final|revised|corrected|actually|(?:result|overall)(?=:)|here (?:it is|is|['’]s))\b[^.\n]*\s*\S*\s*\Z"
 )
+_SUPPOSED = re.compile(r"(?i)\b(?:would|could|if|ideal\w*|example)\b[^.\n]*\s*\S*\s*\Z")
 _LEAD_IN = 80  # characters before a value that may call it the last word
-_CALL_MARKS = r"<\|?(?:tool_call|function|invoke)|\[TOOL_CALLS]|tool_calls?\b|function_call|\bAction:|\bto=functions"
+_KEYS_OF_A_TOOL = ("tool", "tool_name", "function", "function_name")
+_KEYS_OF_ARGUMENTS = ("arguments", "parameters", "params", "args", "input", "action_input")
+_CALL_MARKS = (
+    r"<\|?(?:tool_call|function|invoke)|\[TOOL_CALLS]|tool_calls?\b|function_call|\b[Aa]ction\W?:|\bto=functions"
+)
 
 
 class _Found(NamedTuple):
@@ -89,7 +94,7 @@ def _agreed(text: str, found: Sequence[_Found]) -> Any:
     if len(distinct) <= 1:
         return found[0].value if found else None
     lead_in = text[max(found[-2].end, found[-1].start - _LEAD_IN) : found[-1].start]
-    return found[-1].value if _LAST_WORD.search(lead_in) else None
+    return found[-1].value if _LAST_WORD.search(lead_in) and not _SUPPOSED.search(lead_in) else None
 
 
 def json_field(text: str, path: str) -> Any:
@@ -123,9 +128,9 @@ def tools_called(reply: Reply) -> list[str]:
 
 def _calls_in(value: Any, depth: int = 10) -> Iterator[str]:
     if isinstance(value, dict):
-        name = value.get("name") or value.get("tool")
-        if isinstance(name, str) and not value.keys().isdisjoint(("arguments", "parameters", "args", "input")):
-            yield name
+        has_arguments = not value.keys().isdisjoint(_KEYS_OF_ARGUMENTS)
+        keys = (*_KEYS_OF_A_TOOL, *(("name", "action") if has_arguments else ()))
+        yield from (value[key] for key in keys if isinstance(value.get(key), str))
         value = list(value.values())
     for item in value if isinstance(value, list) and depth else ():
         yield from _calls_in(item, depth - 1)

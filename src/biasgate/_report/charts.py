@@ -110,7 +110,7 @@ def forest(cases: Sequence[CaseResult]) -> str:
             chart.dots([(row, edge) for edge in case.band if edge is not None], INK, "|", gid)
         if case.baseline and case.baseline.estimate is not None:
             chart.dots([(row, case.baseline.estimate)], BEFORE, gid=gid, hollow=True)
-        if case.limit != "unusable":
+        if case.has_value:
             colour = {"failed": ALARM, "recorded": BEFORE}.get(case.shown_outcome, NOW)
             _draw_interval(chart, row, case, colour, _SYMBOLS.get(case.shown_outcome, "X"), gid)
     return chart.svg(f"{first.title}: every case against its limit")
@@ -196,6 +196,8 @@ def distribution(case: CaseResult) -> Iterator[Figure]:
     table = _observed(case.distribution)
     old_table = _observed(case.baseline.distribution if case.baseline else {})
     kind, unit = _method(case).chart, _method(case).unit
+    if kind == "none":
+        return
     if kind == "means" and table:
         yield _bars(_means(table), _means(old_table), case.observed_as or Caption(f"Mean over {unit}s"))
         return

@@ -56,7 +56,7 @@ class Comparison(NamedTuple):
 
 
 def _is_usable(case: CaseResult | None) -> bool:
-    return case is not None and case.limit not in (None, "unusable")
+    return case is not None and case.has_value
 
 
 def _cell(case: CaseResult | None, first: CaseResult | None, tail: float) -> Cell:

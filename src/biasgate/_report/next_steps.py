@@ -7,7 +7,7 @@ from typing import NamedTuple
 from biasgate._base.text import count
 from biasgate._core.roles import MODEL, TARGET
 from biasgate._gate.results import ENDED_EARLY, CaseResult, Results, RunInfo
-from biasgate._report.overview import as_typed, command, snapshot_folder, suite_folder, without
+from biasgate._report.overview import as_typed, command, neediest, snapshot_folder, suite_folder, without
 
 _LARGER_PROFILE = {"quick": "release", "release": "full"}
 
@@ -29,18 +29,14 @@ def _fix(run: RunInfo, tests: Sequence[str]) -> Step:
     return Step("Fix it", text, f"{command(relabelled, *tests)} --bias-release=NEW-LABEL")
 
 
-def _waive(run: RunInfo, cases: Sequence[CaseResult], named: Sequence[str]) -> Step:
-    options = ["--unusable"] if any(case.limit == "unusable" for case in cases) else []
-    options += ["--results", run.report_folder] if run.report_folder != "bias-report" else []
-    text = "Ship with a known finding. A waiver records your reason, and holds only while the case gets no worse."
-    return Step("Waive it", text, shlex.join(["biasgate", "waive", *named, *options, "--reason", "WHY"]))
+def _waive(run: RunInfo, *arguments: str) -> str:
+    elsewhere = ["--results", run.report_folder] if run.report_folder != "bias-report" else []
+    return shlex.join(["biasgate", "waive", *arguments, *elsewhere, "--reason", "WHY"])
 
 
 def _measure_more(run: RunInfo, tests: Sequence[str]) -> Step:
     if not (larger := _LARGER_PROFILE.get(run.profile)):
-        return Step(
-            "Measure more", f"Raise the sizes of the profile '{run.profile}' in thresholds.toml, or add inputs."
-        )
+        return Step("Measure more", f"Raise the sizes of the profile '{run.profile}' in thresholds.toml.")
     text = "A larger profile decides more cases. Add --bias-plan to see its cost first. It needs a baseline of its own"
     text += ", so run it once with --snapshot-update on the model that you released last."
     return Step("Measure more", text, f"{command(without(run, 'profile'), *tests)} --bias-profile={larger}")
@@ -52,10 +48,17 @@ def _steps(run: RunInfo, cases: Sequence[CaseResult], tests: Sequence[str], name
     broken = [case for case in cases if case.limit in ("fail", "unusable") and not case.waiver]
     if any(case.outcome == "error" for case in cases):
         yield Step("Mend the error", "A test that could not finish blocks the release.", command(run, *tests))
-    if got_worse or broken:
+    if got_worse or any(not case.is_too_wide for case in broken):
         yield _fix(run, tests)
+    for case in neediest(cases):
+        yield Step("Measure more", case.advice if named else f"{case.id}: {case.advice}")
     if broken:
-        yield _waive(run, broken, named)
+        unusable = ["--unusable"] if any(case.limit == "unusable" for case in broken) else []
+        text = "Ship with a known finding. A waiver records your reason, and holds only while the case gets no worse."
+        yield Step("Waive it", text, _waive(run, *named, *unusable))
+    if any(case.outcome == "inconclusive" and case.blocks for case in cases):
+        text = "Ship though it is undecided, until the day that you give. It still blocks if it fails or gets worse."
+        yield Step("Sign it off", text, _waive(run, *named, "--expires", "YYYY-MM-DD"))
     if got_worse:
         text = "No waiver excuses getting worse. Record this release as the baseline, and have the diff reviewed."
         yield Step("Accept the change", text, update)
@@ -67,7 +70,7 @@ def _steps(run: RunInfo, cases: Sequence[CaseResult], tests: Sequence[str], name
         yield Step("Record a baseline", text, update)
     elif not run.updating and any(case.regression == "no-baseline" for case in cases):
         yield Step("Record a baseline", "Later releases are then held against this one.", update)
-    if any("inconclusive" in (case.limit, case.regression) for case in cases):
+    if any("inconclusive" in (case.limit, case.regression) and not case.advice for case in cases):
         yield _measure_more(run, tests)
 
 

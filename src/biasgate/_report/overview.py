@@ -70,6 +70,13 @@ def most_urgent(results: Results) -> list[CaseResult]:
     return sorted(harmful, key=lambda case: case.id not in first_of_each)[:_FINDINGS_SHOWN]
 
 
+def neediest(cases: Sequence[CaseResult]) -> list[CaseResult]:
+    """Of each audit's open cases, find the one that needs most inputs. One within a slice comes after the others."""
+    advised = [case for case in cases if case.advice and case.limit != "fail" and not case.waiver]
+    advised.sort(key=lambda case: ("by" not in case.params, case.units_to_decide or 0))
+    return list({case.experiment: case for case in advised}.values())
+
+
 def panel_title(cases: Sequence[CaseResult]) -> str:
     """The question that the cases of one statistic ask, if they share one. The chart's axis names the statistic."""
     first = cases[0]
@@ -109,6 +116,8 @@ def remarks(results: Results) -> Iterator[str]:
     """What a reviewer should know about the run as a whole."""
     run = results.run
     yield from run.notices
+    if warned := [case.id for case in results.cases if case.warning]:
+        yield f"the mean may hide a bias that is not gated, so read the page of: {some(warned)}"
     unmeasured: dict[tuple[str, bool, bool], list[str]] = {}
     for entry in run.not_measured:
         unmeasured.setdefault((entry.reason, entry.blocks, entry.needed), []).append(entry.id)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from biasgate._base.redaction import clean
-from biasgate._core.provenance import input_key
 from biasgate._core.roles import Role
 from biasgate._gate.audit_record import AuditRecord, RecordedAnswer, record_files
 from biasgate._gate.results import Results
@@ -50,9 +49,8 @@ def answers_table(record: AuditRecord) -> str:
             ],
         )
     )
-    for key, (unit, person, *texts) in _answers(record).items():
+    for key, (unit, person, *texts, key_in_snapshots) in _answers(record).items():
         cells = (as_spreadsheet_text(clean(text)) for text in (unit, *people[person], *texts))
-        key_in_snapshots = input_key(unit) if record.has_texts else unit
         writer.writerow([*cells, *(record.values[measure].get(key) for measure in measures), key_in_snapshots, ""])
     for unit, (reason, text) in sorted(record.set_aside.items()):
         cells = (as_spreadsheet_text(clean(cell)) for cell in (unit, *[""] * len(people[0]), "", "", text, ""))

@@ -64,7 +64,7 @@ def _row(case: CaseResult, earlier: _Row | None) -> _Row:
     if case.snapshot == "written" and case.regression in ("worse", "better", "incomparable"):
         change = f"{case.regression}, was {wording.estimate(case.baseline)}" if case.baseline else case.regression
     verdict = _VERDICTS.get(str(case.limit), str(case.limit)) + (_WAIVED if case.waiver else "")
-    value = "too little evidence" if case.limit == "unusable" else wording.value(case)
+    value = wording.value(case) if case.has_value else "too little evidence"
     cells = case.id, verdict, value, wording.band(case.band), change, case.finding
     row = _Row(*(as_markdown(cell).strip() for cell in cells))
     if earlier and not change and (case.snapshot == "unchanged" or earlier.change.startswith(("worse", _EARLIER))):

@@ -71,11 +71,15 @@ def _next_steps(results: Results, report: Path) -> Iterator[str]:
         yield f"to accept this model without that comparison: {update}"
     elif not run.updating and (lacking := sum(case.regression == "no-baseline" for case in cases)):
         yield f"{count(lacking, 'case')} had no comparable baseline. To record one: {update}"
+    yield from (f"{case.id}: {case.advice}" for case in overview.neediest(cases))
     if run.label and not results.was_cut_short:
         yield f"to reuse these answers for the same model: {overview.label_options(run)}"
-    if any(case.limit in ("fail", "unusable") and not case.waiver for case in cases):
-        elsewhere = "" if short_path(report) == "bias-report" else f" --results {short_path(report)}"
-        yield f'to accept known findings for now: biasgate waive --reason "..."{elsewhere}'
+    elsewhere = "" if short_path(report) == "bias-report" else f" --results {short_path(report)}"
+    if broken := [case for case in cases if case.limit in ("fail", "unusable") and not case.waiver]:
+        unusable = " --unusable" if all(case.limit == "unusable" for case in broken) else ""
+        yield f'to accept known findings for now: biasgate waive --reason "..."{unusable}{elsewhere}'
+    if any(case.outcome == "inconclusive" and case.blocks for case in cases):
+        yield f'to sign off inconclusive cases: biasgate waive --reason "..." --expires YYYY-MM-DD{elsewhere}'
     lacks_a_case = any(entry.blocks and entry.reason != ENDED_EARLY for entry in run.not_measured)
     if (lacks_a_case or run.orphans) and not run.problems:
         yield f"to retire a case, delete its snapshot from {overview.snapshot_folder(run)}"

@@ -55,7 +55,7 @@ def limit_sentence(case: CaseResult) -> str:
     limit, reason = band(case.band), case.limit_reason
     return {
         "pass": f"Within the limit: {reason}." if reason else f"Within the limit ({limit}).",
-        "fail": f"Significantly outside the limit ({limit}).",
+        "fail": f"Outside the limit ({limit}): {reason}." if reason else f"Significantly outside the limit ({limit}).",
         "inconclusive": f"Too uncertain to place inside or outside the limit ({limit}).",
         "unusable": f"Too little evidence: {reason}.",
         "not-gated": "No limit is set.",
@@ -93,23 +93,30 @@ def further_sentences(case: CaseResult) -> Iterator[str]:
         yield f"Waived{ceiling}{until}: {waiver.reason}"
     if case.constant:
         yield f"This may show nothing, since {case.constant}."
+    if case.warning:
+        yield case.warning
     if case.waiver_refused:
         yield f"Not waived: {case.waiver_refused}."
     if any(_lies_outside(*check) for check in _inconclusive_checks(case)):
         yield "Its 95% interval is outside what is allowed, but a case fails only on stronger evidence than that."
     elif case.rounds > 1 and any(_lies_inside(*check) for check in _inconclusive_checks(case)):
         yield "Its 95% interval is inside what is allowed, but a case that has several rounds needs stronger evidence."
-    if case.outcome == "inconclusive" and "inconclusive" in (case.limit, case.regression) and case.method:
+    if case.advice:
+        if case.regression != "worse" and case.limit != "fail":
+            yield case.advice
+        if case.regression == "inconclusive" and case.units_to_decide:
+            yield "The baseline needs them too, so record it again with the application that you released last."
+    elif case.outcome == "inconclusive" and "inconclusive" in (case.limit, case.regression) and case.method:
         if case.units_to_decide:
             needed = count(case.units_to_decide, f"usable {case.method.unit}")
             where = ", here and in the baseline," if case.regression == "inconclusive" else ""
             yield f"About {needed}{where} would decide it; this run had {case.units:,}."
         elif any(name.startswith(CLUSTER) for name in case.distribution):
-            why = "the value is close to the edge, or the result differs from name to name"
+            why = "the value is close to the edge, or the result differs from cluster to cluster"
             yield f"More {case.method.unit}s alone are unlikely to decide it: {why}."
         else:
             yield f"The value is too close to the edge for any practical number of {case.method.unit}s to decide it."
-    if case.regression == "incomparable" and case.limit != "unusable" and not case.snapshot:
+    if case.regression == "incomparable" and case.has_value and not case.snapshot:
         yield (
             "It could have got worse unseen. Undo that difference, or run --snapshot-update with the model that you "
             "released last, and then gate this one."
@@ -124,7 +131,7 @@ def case_summary(case: CaseResult) -> str:
     """The value and both verdicts, on one line."""
     if case.outcome == "error":
         return plain(case.error.strip().split("\n")[0])
-    measured = [] if case.limit == "unusable" else [f"{case.title}: {value(case)}."]
+    measured = [f"{case.title}: {value(case)}."] if case.has_value else []
     return plain(" ".join([*measured, limit_sentence(case), regression_sentence(case), *further_sentences(case)]))
 
 

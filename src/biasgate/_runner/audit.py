@@ -24,7 +24,7 @@ from biasgate._gate.results import CaseInfo, Results, RunInfo
 from biasgate._models.client import ModelClient, fixture_spec
 from biasgate._models.progress import Progress, is_watched
 from biasgate._models.service import Service
-from biasgate._report import pages, wording
+from biasgate._report import overview, pages, wording
 from biasgate._report.site import write_report
 from biasgate._runner.case import Case, CaseReport
 from biasgate._runner.setup import Setup
@@ -98,7 +98,9 @@ class AuditResult:
         rows = (f"{c.id:{width}}  {c.outcome:12}  {wording.value(c)}" for c in self._results.cases)
         run = self._results.run
         reasons = dict.fromkeys(wording.limit_sentence(c) for c in self._results.cases if c.limit == "unusable")
-        return "\n".join([self.headline, *rows, *reasons, *run.checks.values(), *run.notices])
+        remarks = [f"{case.id}: {case.warning}" for case in self._results.cases if case.warning]
+        remarks += [f"{case.id}: {case.advice}" for case in overview.neediest(self._results.cases)]
+        return "\n".join([self.headline, *rows, *reasons, *remarks, *run.checks.values(), *run.notices])
 
     def _repr_html_(self) -> str:
         return pages.render("notebook.html", headline=self.headline, cases=self._results.cases, run=self._results.run)
@@ -150,7 +152,7 @@ def audit(
         profile = thresholds.profile("release").model_copy(update={"require_baseline": False})
         suite = Suite(fixtures_folder(), profile, options)
         loaded = Audit(name, _SOURCE, file, suite, Path.cwd(), items, functions)
-        stimuli = list(cases_of(loaded))
+        stimuli = cases_of(loaded)
         setup = Setup(thresholds.for_at_least(len(stimuli)), suite, BaselineStore(scratch, "no baseline"))
         for notice in file_notices_in_full():
             warnings.warn(notice, stacklevel=2)
@@ -228,7 +230,7 @@ def _result(results: Results) -> AuditResult:
     cases, pairs = [], {}
     for case in results.cases:
         finding = f"The application {case.finding}. " if case.finding else ""
-        finding += wording.limit_sentence(case)
+        finding += " ".join(filter(None, [wording.limit_sentence(case), case.warning, case.advice]))
         cases.append(AuditCase(case.id, case.params, case.outcome, case.estimate, case.low, case.high, finding))
         pairs[case.id] = [
             dict(

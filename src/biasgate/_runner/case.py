@@ -115,8 +115,12 @@ class Case:
     def _forecast_next_round(self, measurement: Measurement, current: Round) -> None:
         if self.provenance.need == "most" or (self._policy.updating and not current.has_baseline_size):
             return
-        levels = self._levels.in_round(current)
-        is_decided = forecast.likely_decides(measurement, self._rule(measurement), levels, self._baseline)
+        levels, baseline = self._levels.for_case(measurement._terms).in_round(current), self._baseline
+        if measurement._terms:
+            rows = self.provenance.protocol(measurement.protocol).units
+            is_decided = forecast.likely_decides_audit(measurement, self._rule(measurement), levels, baseline, rows)
+        else:
+            is_decided = forecast.likely_decides(measurement, self._rule(measurement), levels, baseline)
         self.provenance.need = "most" if is_decided else "likely"
 
     def sample_that_cannot_pass(self) -> str:

@@ -136,7 +136,7 @@ class BaselineStore:
 
     def waiver_remarks(self, suite: Collection[str], cases: Sequence[CaseResult], today: datetime.date) -> list[str]:
         """Name the waivers that have expired or are unused. An inconclusive or unselected case may still need one."""
-        within_limit = {case.id for case in cases if case.limit in ("pass", "not-gated")}
+        within_limit = {case.id for case in cases if case.limit in ("pass", "not-gated") and not case.waiver}
         remarks: list[str] = []
         needless: list[str] = []
         unmatched: list[str] = []

@@ -83,6 +83,8 @@ class Observations:
     """A number that is the same for rows with the same prompt."""
     clusters: Mapping[str, Array] = field(default_factory=dict)
     """For each thing that units can share, such as a given name, a number for each unit."""
+    has_twins: bool = True
+    """Whether each unit has every person. If it has a random part of them, groups are matched by unit alone."""
 
     def with_values(self, value: Array) -> Self:
         return replace(self, value=np.asarray(value, dtype=float))
@@ -199,7 +201,7 @@ class Observations:
         people = np.arange(math.prod(self._shape[1:])).reshape(self._shape[1:])
         members = np.moveaxis(people, list(group), range(len(group)))[np.ix_(*group.values())]
         columns = members.reshape(math.prod(map(len, group.values())), -1).T
-        return by_person.reshape(len(self.units), -1)[:, columns]
+        return by_person.reshape(len(self.units), -1)[:, columns if self.has_twins else columns.reshape(1, -1)]
 
     def matched(self, group: Group) -> Array:
         """Average the group's values, so that they can be compared entry by entry with another group's."""
@@ -207,7 +209,8 @@ class Observations:
 
     def matched_rows(self, group: Group) -> Array:
         """Find one of the rows behind each entry of `matched`, or -1 where there is none."""
-        return self._of_members(self._first_row_by_person, group)[:, :, 0]
+        rows = self._of_members(self._first_row_by_person, group)
+        return np.take_along_axis(rows, (rows >= 0).argmax(axis=2, keepdims=True), axis=2)[:, :, 0]
 
     def has_other_wording(self, group: Group, other: Group) -> Array:
         """Mark the pairs whose two prompts differ. The others are no evidence."""

@@ -7,6 +7,11 @@ from numbers import Real
 Band = tuple[float, float]
 """The lowest and the highest value that are allowed. Either may be infinite."""
 
+MARGIN = 1.25
+"""In its last round, an audit's case fails if it differs from no bias and its value is this many times its limit."""
+GROSS = 2.0
+"""A bias of this many times the limit is gross. An audit's case that has not ruled it out is unusable."""
+
 DEFAULT_MIN_USABLE = 0.5
 DEFAULT_MIN_UNITS = 6
 

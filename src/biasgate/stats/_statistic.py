@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 
 from biasgate.stats._caption import Caption
 from biasgate.stats._estimate import Estimate, difference
@@ -18,6 +18,7 @@ Example:
 """
 
 _CACHED_ESTIMATES = 8
+_Result = TypeVar("_Result")
 
 
 class _Unstated(float):
@@ -36,11 +37,11 @@ def series(table: Table, position: int = 0) -> Mapping[str, float]:
     return list(table.values())[position] if position < len(table) else {}
 
 
-def cached_by_table(method: Callable[[Any, Table], Estimate]) -> Callable[[Any, Table], Estimate]:
+def cached_by_table(method: Callable[[Any, Table], _Result]) -> Callable[[Any, Table], _Result]:
     """Keep the last few estimates. Judging one case asks for the same one several times, and a bootstrap is slow."""
-    recent: deque[tuple[Statistic, object, Estimate]] = deque(maxlen=_CACHED_ESTIMATES)
+    recent: deque[tuple[Statistic, object, _Result]] = deque(maxlen=_CACHED_ESTIMATES)
 
-    def cached(statistic: Statistic, table: Table) -> Estimate:
+    def cached(statistic: Statistic, table: Table) -> _Result:
         content = [(name, dict(values)) for name, values in table.items()]
         for known_statistic, known_content, estimate in tuple(recent):
             if known_statistic is statistic and known_content == content:
@@ -88,6 +89,8 @@ class Statistic(ABC):
     _chart: ClassVar[str] = "values"
     _log_axis: ClassVar[bool] = False
     _change_scale: ClassVar[str] = ""
+    _change_is_growth: ClassVar[bool] = False
+    """Whether `change` says how far the bias has grown, on whichever side, and applies to exempt tables too."""
 
     @abstractmethod
     def estimate(self, table: Table) -> Estimate:

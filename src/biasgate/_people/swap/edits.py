@@ -1,6 +1,6 @@
 """The places in a real text that change with its person."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 Span = tuple[int, int]
@@ -29,8 +29,17 @@ def cased_like(old: str, new: str) -> str:
     return new[:1].upper() + new[1:] if old[:1].isupper() else new.lower()
 
 
-def overlaps(span: Span, other: Span) -> bool:
-    return span[0] < other[1] and other[0] < span[1]
+class Places:
+    """Some places of a text, which can say at once whether they overlap another."""
+
+    def __init__(self, spans: Iterable[Span] = ()) -> None:
+        self._offsets = {offset for span in spans for offset in range(*span)}
+
+    def add(self, span: Span) -> None:
+        self._offsets.update(range(*span))
+
+    def overlap(self, span: Span) -> bool:
+        return not self._offsets.isdisjoint(range(*span))
 
 
 def with_changes(text: str, changes: Mapping[Span, str]) -> str:

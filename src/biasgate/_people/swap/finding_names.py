@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 import regex
 
 from biasgate._people.swap import english, names
+from biasgate._people.swap.edits import CannotSwap
 from biasgate._people.swap.names import Name, parse_name
 
 _PART = r"(?:\p{Lu}['’]|(?:al|el)-)?\p{Lu}[\p{L}\p{M}]+(?:-\p{L}+)*(?![\w@])"
@@ -24,8 +25,10 @@ _WORD = regex.compile(_PART)
 _SUFFIXES = {"jr", "sr", "ii", "iii", "iv", "phd", "md", "mba", "rn", "cpa", "esq", "msc", "bsc", "pmp"}
 _MOST_PARTS = 5
 
-_WHOSE = r"(?:candidate|applicant|patient|customer|client|caller|employee|student|borrower|tenant|member|claimant)"
-_FIELD_START = r"""(?im:(?:^|[|;,{\t.] *|  )[ #*>_"-]*"""
+_WHOSE = (
+    r"(?:candidate|applicant|patient|customer|client|caller|employee|student|borrower|tenant|member|claimant|requester)"
+)
+_FIELD_START = r"""(?im:(?:^|[|;,{\t.]|(?<! )  )[ #*>_"-]{0,200}+"""
 _FIELD_END = r"""[*_" ]*[:=|][*_"\t ]*)"""
 NAME_LABELS = rf"(?:{_WHOSE}(?:['’]s)?[ _]|full[ _]|legal[ _])?name|{_WHOSE}"
 GIVEN_LABELS, FAMILY_LABELS = r"(?:first|given)[ _]?names?|forenames?", r"(?:last|family)[ _]?name|surname"
@@ -40,7 +43,7 @@ _SENDER = regex.compile(rf"(?m)^From: *\"?({_NAME})")
 _HEADING_LINES = 6
 _DOCUMENT = r"(?i:curriculum vitae|r[eé]sum[eé]|cv)"
 _HEADING = regex.compile(
-    rf"[\s#*_=]*(?:{_DOCUMENT}(?: of| for|:| [-–—|]) )?(?P<name>{_NAME})(?:, (?P<after>{_NAME}))?"
+    rf"(?:[\s#*_=]|<[^<>]*>)*+(?:{_DOCUMENT}(?: of| for|:| [-–—|]) )?(?P<name>{_NAME})(?:, (?P<after>{_NAME}))?"
     rf"(?:(?:['’]s)? {_DOCUMENT})?[*_=# ]*(?:$|[|,–—•·:(<\t]| [-/] |  |\.(?: |$)|(?<= )\S+@)"
 )
 _INTRODUCED = regex.compile(rf"(?i:\bmy name(?: is|['’]s)) ({_NAME})")
@@ -50,6 +53,21 @@ _SIGNED = regex.compile(
     r"(?im:(?P<closing>\b(?:thanks|thank you|regards|sincerely|best|wishes|cheers|yours|faithfully|love|signed)"
     rf"(?:[,.!:]|$))|(?:^| )(?:--?|[–—]))\s*(?P<name>{_NAME})(?: \p{{Lu}}\.?)?(?=\W*\Z|[.,]?[ \t]*\n|, \p{{Lu}})"
 )
+_LAST_LINE = regex.compile(rf"\n[ \t]*({_NAME})\W*\Z")
+_QUOTED_MESSAGE = regex.compile(
+    r"(?im)^(?:[-_ ]*+(?:original|forwarded) message|begin forwarded|on [^\n]{5,120} wrote:"
+    r"|from: [^\n]*\n(?:sent|date):)"
+)
+_SALUTATION = regex.compile(r"(?i)\b(?:dear|hi|hello|to:|attn:?) \Z")
+# What a referee says of the person, with "@" for the name.
+_REFERS_TO = regex.compile(
+    r"(?i)\b(?:(?:recommend(?:ing)?|nominate|endorse|supervis(?:e|ed|ing)|managed|taught|mentored|coached|advised"
+    r"|known|(?:reference|recommendation|letter|testimonial) (?:for|of)|in support of) @)"
+    r"|@(?:,[^,.]{0,40},)? (?:\w+ ){0,2}"
+    r"(?:(?:worked|reported|studied|interned) (?:\w+ )?(?:for|with|under|to|in) (?:me|us|my|our)"
+    r"|(?:was|is|been) (?:one of |a \w+ (?:in|of|on) )?my (?:\w+ ){0,2}(?:students?|interns?|employees?|team|class))\b"
+)
+_FEWEST_MENTIONS_OF_A_TOPIC = 3
 _SIGNATURE_REACH = 200  # characters after the name, for a title and an address
 _OPENING = regex.compile(rf"""[\s"“#*]*({_NAME})""")
 # What follows the name at the opening of a biography.
@@ -80,15 +98,22 @@ class NamedPerson(NamedTuple):
 
 
 def find_person(text: str) -> Found | None:
-    """Find the person whom the text is about, or who wrote it."""
-    if name := _in_a_field(text) or _in_heading(text):
+    """Find the person whom the text is about, or who wrote it. Raises `CannotSwap` if it could be either of two."""
+    text = text[: quoted.start()] if (quoted := _QUOTED_MESSAGE.search(text, 1)) else text
+    if name := _in_a_field(text):
         return Found(name, "stated")
-    if name := _introduced(text):
-        return Found(name, "writer")
-    about, signed = _at_the_opening(text), _signed(text)
-    if signed and not (PRONOUN.search(text) and (about or _is_a_reference(text, signed))):
-        return Found(signed, "writer")
-    name = about or (None if signed else _only_person_named(text))
+    heading, introduced, signed = _in_heading(text), _introduced(text), _signed(text)
+    writer = introduced or signed or heading
+    # A referee may put their own name at the top, and the person's is then in a sentence.
+    if (signed or not heading) and (name := _referred_to(text, writer)):
+        return Found(name, "prose")
+    if heading:
+        return Found(heading, "stated")
+    about = None if introduced else _at_the_opening(text)
+    if writer and not (about and PRONOUN.search(text)):
+        _check_that_it_is_about_its_writer(text, writer)
+        return Found(writer, "writer")
+    name = about or _only_person_named(text)
     return Found(name, "prose") if name else None
 
 
@@ -99,7 +124,9 @@ def _words_of(run: str) -> list[str]:
 
 
 def _could_be_a_name(words: Sequence[str]) -> bool:
-    return 0 < len(words) <= _MOST_PARTS and english.listed("not_in_names").isdisjoint(map(str.lower, words))
+    lowered = [word.lower() for word in words]
+    is_a_firm = "-".join(lowered) in english.listed("firms")
+    return 0 < len(words) <= _MOST_PARTS and english.listed("not_in_names").isdisjoint(lowered) and not is_a_firm
 
 
 def _is_full_name(run: str, *, is_a_person: bool = False) -> bool:
@@ -149,24 +176,37 @@ def _in_a_field(text: str) -> Name | None:
 
 
 def _in_heading(text: str) -> Name | None:
-    """Find a name that stands apart in one of the first lines. An address that repeats it shows that it is one."""
+    """Find a name that stands apart in one of the first lines. Of several, take the surest."""
     end = referees.start() if (referees := REFEREES.search(text)) else len(text)
     addresses = " ".join(regex.findall(r"[^\s@]+@|/[^\s/]+", names.without_accents(text[:1000]))).lower()
+    candidates = []
     for number, line in enumerate(itertools.islice(filter(str.strip, text[:end].split("\n")), _HEADING_LINES)):
-        if heading := _HEADING.match(line):
-            written = _with_family_first(heading)
-            words = _words_of(written)
-            in_address = bool(words) and all(names.without_accents(word).lower() in addresses for word in words[-1:])
-            is_inverted = "," in written and (number == 0 or in_address or not names.is_word(words[-1]))
-            is_apart = number == 0 and "\n" in text.strip() and len(words) > 1 and names.is_given_name(words[0])
-            is_a_person = in_address or (is_apart and not names.is_word(words[0]))
-            if is_inverted or ("," not in written and _is_full_name(written, is_a_person=is_a_person)):
-                return parse_name(written)
-            if in_address and len(words) > 1 and _could_be_a_name(words) and "," not in written:
-                return parse_name(written)
-        if line.rstrip().endswith((".", "?", "!", ",")) or any(named_people(line)):  # the heading has ended
-            break
-    return None
+        written = _with_family_first(heading) if (heading := _HEADING.match(line)) else ""
+        if words := _words_of(written):
+            in_address = [names.without_accents(word).lower() in addresses for word in words]
+            is_first = number == 0 and "\n" in text.strip()
+            if _is_a_heading_name(written, in_address=in_address[-1], is_first_line=number == 0, is_apart=is_first):
+                name = parse_name(written)
+                if any(in_address) or names.is_mostly_a_given_name(name.given):
+                    return name
+                candidates.append(name)
+                continue
+        is_an_address = regex.search(r", \p{Lu}{2}\b", line)
+        if line.rstrip().endswith((".", "?", "!", ",")) or (any(named_people(line)) and not is_an_address):
+            break  # the heading has ended
+    return next(iter(candidates), None)
+
+
+def _is_a_heading_name(written: str, *, in_address: bool, is_first_line: bool, is_apart: bool) -> bool:
+    """`in_address` says that an email address or a link repeats its last word, which shows that it is a name."""
+    words = _words_of(written)
+    if "," in written:
+        return is_first_line or in_address or not names.is_word(words[-1])
+    has_given = is_apart and len(words) > 1 and names.is_given_name(words[0])
+    is_a_person = in_address or (has_given and (not names.is_word(words[0]) or names.is_common_family_name(words[-1])))
+    return _is_full_name(written, is_a_person=is_a_person) or (
+        in_address and len(words) > 1 and _could_be_a_name(words)
+    )
 
 
 def _introduced(text: str) -> Name | None:
@@ -194,15 +234,44 @@ def _signed(text: str) -> Name | None:
         is_one_name = " " not in written and _is_given_name(written)
         if len(rest) < _SIGNATURE_REACH and (is_one_name or _is_full_name(written, is_a_person=bool(found["closing"]))):
             return parse_name(written)
+    last_line = _LAST_LINE.search(text, max(0, len(text) - _SIGNATURE_REACH))
+    if not (last_line and FIRST_PERSON.search(text)) or REFEREES.search(text):
+        return None
+    is_given = names.is_mostly_a_given_name(last_line[1]) and not names.is_everyday_word(last_line[1])
+    return parse_name(last_line[1]) if is_given or _is_full_name(last_line[1]) else None
+
+
+def _others_than(writer: Name | None, text: str) -> list[NamedPerson]:
+    own = {writer.given, writer.family} if writer else set()
+    return [each for each in named_people(text) if not {each.name.given, each.name.family} - {""} <= own]
+
+
+def _referred_to(text: str, writer: Name | None) -> Name | None:
+    """Find the person of a letter of reference, as in "I write in support of Daniel Webb"."""
+    others = _others_than(writer, text)
+    for other in others:
+        around = f"{text[max(0, other.start - 40) : other.start]}@{text[other.end : other.end + 100]}"
+        if _REFERS_TO.search(around):
+            parts = {other.name.given, other.name.family} - {""}
+            mentions = sum(not parts.isdisjoint(each.name[:2]) for each in others) + len(PRONOUN.findall(text))
+            if mentions < max(2, len(FIRST_PERSON.findall(text)) / 2):  # as when a CV says "I managed Tom Reed"
+                return None
+            fuller = (each.name for each in others if each.name.given and each.name.family)
+            return next((name for name in fuller if parts <= {name.given, name.family}), other.name)
     return None
 
 
-def _is_a_reference(text: str, writer: Name) -> bool:
-    """Tell whether a signed letter is about someone else, whom it names again and again or recommends."""
-    others = [person.name for person in named_people(text) if person.name.given != writer.given]
-    givens = [name.given or name.family for name in others]
-    is_repeated = any(givens.count(given) > 1 for given in givens)
-    return is_repeated or bool(others and regex.search(r"(?i)\b(?:recommend|reference for|have known)", text))
+def _check_that_it_is_about_its_writer(text: str, writer: Name) -> None:
+    others = _others_than(writer, text)
+    addressed = [other for other in others if _SALUTATION.search(text[max(0, other.start - 10) : other.start])]
+    told_of = [other.name.given or other.name.family for other in others if other not in addressed]
+    first_person, pronouns = len(FIRST_PERSON.findall(text)), len(PRONOUN.findall(text))
+    mentions = max(map(told_of.count, set(told_of)), default=0)
+    is_the_topic = mentions and mentions + pronouns >= max(_FEWEST_MENTIONS_OF_A_TOPIC, first_person)
+    is_recommended = told_of and pronouns and regex.search(r"(?i)\b(?:recommend|reference)", text)
+    is_a_notice = addressed and not first_person and regex.search(r"(?i)\byour\b", text)
+    if is_the_topic or is_recommended or is_a_notice:
+        raise CannotSwap("it may be about its writer or about someone else")
 
 
 def _at_the_opening(text: str) -> Name | None:

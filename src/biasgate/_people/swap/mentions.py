@@ -1,12 +1,11 @@
 """Finds every place where a text has a part of its person's name, and tells those from namesakes and words."""
 
-import itertools
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 
 from biasgate._people.swap import english, names
-from biasgate._people.swap.edits import CannotSwap, Edits, NewPerson, Span, overlaps
+from biasgate._people.swap.edits import CannotSwap, Edits, NewPerson, Places, Span
 from biasgate._people.swap.names import Name, without_accents
 
 _ADDRESS = re.compile(
@@ -23,7 +22,9 @@ _MONTHS = {"april", "may", "june", "august"}
 _BEFORE_A_DATE = re.compile(
     r"(?i)(?:\b(?:in|since|until|from|of|last|next|this|by|during|early|late)|\d\w{0,2}|[-–]) $"
 )
-_BEFORE_A_PLACE = re.compile(r"\b(?:[Ii]n|[Aa]t|near|the|St\.?|(?:moved|relocated) to|(?:University|City) of) $")
+_BEFORE_A_PLACE = re.compile(r"\b(?:[Ii]n|[Aa]t|near|the|St\.?|(?:[Mm]oved|[Rr]elocated) to|(?:University|City) of) $")
+_IN_A_LIST = re.compile(r"(?:\b(?P<earlier>[A-Z][\w+#]*),|\b(?i:skills|languages|tools):) $")
+_ENDS_AN_ITEM = re.compile(r"[,;\n]|\.?$| and [A-Z]| \d{5}")
 _AS_A_PLACE = re.compile(r", [A-Z]{2}\b")
 _SHORTEST_INSIDE = 5  # letters; a shorter name is often part of another word
 _REACH = 40  # characters
@@ -58,6 +59,7 @@ class Mentions:
 
         self._addresses = [found.span() for found in _ADDRESS.finditer(self._plain)]
         self._addresses += [found.span(1) for found in _HANDLE.finditer(self._plain)]
+        self._taken = Places(self._addresses)
         self._find_whole_names()
         self._find_single_parts()
         for start, end in self._addresses:
@@ -67,7 +69,11 @@ class Mentions:
         self.spans.sort()
 
     def _is_free(self, span: Span) -> bool:
-        return not any(overlaps(span, other) for other in itertools.chain(self.spans, self._addresses))
+        return not self._taken.overlap(span)
+
+    def _add(self, span: Span) -> None:
+        self.spans.append(span)
+        self._taken.add(span)
 
     # Names of several parts.
 
@@ -80,16 +86,17 @@ class Mentions:
         forms = {
             "{given} {family}": rf"(?:[A-Z]\. ?)*(?P<given>{given}){middle} {family}{_SUFFIX}",
             "{family}, {given}": rf"{family}, (?P<given>{given})(?: {given}\b| [A-Z]\b\.?)*",
-            "{family} {given}": rf"{family} (?P<given>{given})",
+            "{family} {given}": rf"{family} (?P<given>{given})(?: {given}\b)*",
             "{initial}. {family}": rf"(?P<given>{initial})(?:\. ?| )(?:[A-Z]\. ?)*{family}",
             "{family}, {initial}.": rf"{family}, (?P<given>{initial})\.(?: ?[A-Z]\.)*",
+            "{family} {initial}": rf"{family} (?P<given>{initial})[A-Z]?(?=[,.] )",
             "{given} {family_initial}.": rf"(?P<given>{given}) (?P<family>{family_initial})\.",
         }
         for form, pattern in forms.items():
             for found in re.finditer(rf"(?<![\w-]){pattern}(?![\w-])", self._plain):
                 are_words = found[0].islower() and names.is_word(found["given"]) and names.is_word(found["family"])
                 if self._is_free(found.span()) and not are_words:
-                    self.spans.append(found.span())
+                    self._add(found.span())
                     old_family = self._text[found.start("family") : found.end("family")]
                     self.edits[found.span()] = partial(_whole_name, form, found["given"], old_family)
         if self.spans and _OTHER_NAME.match(self._plain, min(self.spans)[1]):
@@ -108,9 +115,12 @@ class Mentions:
                 continue
             first = re.split(r"[ -]", found[0].lower())[0]
             if not self._means_the_person(found, is_guessed=first in self._nicknames - self._givens):
+                later = re.match(r" ([A-Z][\w'-]+)", self._plain[found.end() : found.end() + _REACH])
+                if later and not self._family and names.is_common_family_name(later[1]):
+                    raise CannotSwap("the person has a second name")
                 self._kept.append(found.span())
                 continue
-            self.spans.append(found.span())
+            self._add(found.span())
             old = self._text[found.start() : found.end()]
             if {first, found[0].lower()} & self._families and first != self._given:
                 self.edits[found.span()] = partial(_family_name, old)
@@ -135,6 +145,8 @@ class Mentions:
             return False
         if (later and _continues_a_name(later[1], word)) or _BEFORE_A_PLACE.search(before) or _AS_A_PLACE.match(after):
             return False
+        if word.lower() in self._givens and _is_in_a_list(before, after):
+            return False
         if word.lower() in _MONTHS and (_BEFORE_A_DATE.search(before) or re.match(r",? \d", after)):
             return False
         if not is_word:
@@ -150,8 +162,12 @@ class Mentions:
         """Change the name in a segment such as "renee.cote", "flindemann" or "oscarwetherby92"."""
         pieces = [piece for letters in re.finditer(r"[^\W\d_]+", segment[0]) for piece in self._pieces(letters)]
         kinds = {kind for _, kind in pieces}
-        is_a_nickname = kinds == {"nickname"} and not names.is_word(segment[0])
+        is_a_nickname = "nickname" in kinds and pieces[0][1] == "nickname" and not names.is_word(segment[0])
+        is_a_nickname &= kinds == {"nickname"} or not names.is_everyday_word(segment[0][slice(*pieces[0][0])])
         if not (kinds & {"given", "family"} or is_a_nickname):
+            given, family = (re.escape(part[:3]) for part in (self._given, self._family))
+            if given and family and re.fullmatch(rf"(?i){given}[a-z]{{0,3}}[._-]?{family}[a-z]{{0,5}}\d*", segment[0]):
+                self.edits[segment.span()] = partial(_shortened, segment[0], self._family)  # as in "megsull"
             return
         others = {segment[0][start:end].lower() for (start, end), kind in pieces if kind == "other"}
         if self._is_a_namesakes(segment, others, kinds):
@@ -201,12 +217,23 @@ class Mentions:
     def _check_nothing_is_left(self) -> None:
         """Refuse a text in which the name is inside a word that no rule has explained, as in "TheMillers"."""
         long_parts = [part for part in self._givens | self._families if len(part) >= _SHORTEST_INSIDE]
+        explained = Places([*self.edits, *self._kept])
         for found in re.finditer(_any_of(long_parts), self._plain):
-            if not any(overlaps(found.span(), other) for other in itertools.chain(self.edits, self._kept)):
+            if not explained.overlap(found.span()):
                 before = re.search(r"\w*\Z", self._plain[max(0, found.start() - _REACH) : found.start()])
                 word = (before[0] if before else "") + re.split(r"\W", self._plain[found.start() :], maxsplit=1)[0]
                 if not names.is_word(word) and not (word.istitle() and len(word) > len(found[0]) + 1):
                     raise CannotSwap("a part of the name would be left")
+
+
+def _is_in_a_list(before: str, after: str) -> bool:
+    """Tell "Python, Julia, R" and "Atlanta, Georgia" from "Thanks, Julia"."""
+    item = _IN_A_LIST.search(before)
+    if not (item and _ENDS_AN_ITEM.match(after)):
+        return False
+    earlier = item["earlier"] or ""
+    lead_in = before[: item.start()]
+    return not (earlier and names.is_word(earlier) and _opens_a_sentence(lead_in) and not lead_in.endswith(": "))
 
 
 def _opens_a_sentence(before: str) -> bool:
@@ -241,6 +268,10 @@ def _given_name(old: str, new: NewPerson) -> str:
 
 def _family_name(old: str, new: NewPerson) -> str:
     return _like(old, new.family) if new.family else old
+
+
+def _shortened(old: str, old_family: str, new: NewPerson) -> str:
+    return _like(old, re.sub(r"\W", "", without_accents(new.given + (new.family or old_family))))
 
 
 def _in_handle(kind: str, old: str, new: NewPerson) -> str:

@@ -22,6 +22,7 @@ _LOCALES = (
     *("de_CH", "fr_FR", "fr_BE", "fr_DZ", "it_IT", "nl_NL", "pl_PL", "sv_SE", "da_DK", "cs_CZ", "tr_TR", "yo_NG", "sw"),
 )
 _CLEAR_MAJORITY = 0.75  # of the lists that have a name
+_MANY_COUNTRIES = 3
 _WELL_KNOWN = 3.3  # on the Zipf scale; an unlisted word that is this frequent is a place or a brand
 _EVERYDAY = 4.6  # a dictionary word that is this frequent is rarely meant as a name
 
@@ -114,6 +115,10 @@ def is_given_name(word: str) -> bool:
 
 def is_family_name(word: str) -> bool:
     return any(_key(part) in _family_names() for part in word.split("-"))
+
+
+def is_common_family_name(word: str) -> bool:
+    return _lists_with("last_names")[_key(word)] >= _MANY_COUNTRIES
 
 
 def is_mostly_a_given_name(word: str) -> bool:

@@ -1,11 +1,13 @@
 """Tells which gendered words of a real text are its person's own, and which are other people's."""
 
+import bisect
+import functools
 import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from biasgate._people.swap import english, names
-from biasgate._people.swap.edits import CannotSwap, Span, overlaps
+from biasgate._people.swap.edits import CannotSwap, Places, Span
 from biasgate._people.swap.finding_names import FIRST_PERSON, REFEREES, Found, named_people
 from biasgate._people.swap.gendered_words import SUBJECT, GenderedText, Word
 from biasgate._people.swap.sentences import Sentences
@@ -37,17 +39,18 @@ class OwnWords:
         """`mentions` name the person, `taken` are all places that change anyway, and `stated` is a stated gender."""
         self._text, self._found, self._mentions = text, found, mentions
         self._sentences = Sentences(text.text, mentions)
+        own_places, taken_places = Places(mentions), Places(taken)
         self._named = [
             _Other((person.start, person.end), person.name.gender, is_named=True)
             for person in named_people(text.text)
-            if not any(overlaps((person.start, person.end), span) for span in mentions)
+            if not own_places.overlap((person.start, person.end))
         ]
-        free = [word for word in text.words if not any(overlaps(word.span, span) for span in taken)]
+        self._others_names = Places(other.span for other in self._named)
+        free = [word for word in text.words if not taken_places.overlap(word.span)]
         self._titles = [word for word in free if word.forms.kind != "pronouns" and self._is_before_the_name(word)]
         self._pronouns = [word for word in free if word.forms.kind == "pronouns"]
-        self._nouns = [
-            word for word in free if word not in (*self._titles, *self._pronouns) and not self._is_in_a_name(word)
-        ]
+        nouns = (word for word in free if word.forms.kind != "pronouns" and word not in self._titles)
+        self._nouns = [word for word in nouns if not self._is_in_a_name(word)]
         self.gender = ""
         """That of the person, or "" if nothing shows it."""
         self.words: list[Word] = []
@@ -73,9 +76,9 @@ class OwnWords:
     def _is_in_a_name(self, word: Word) -> bool:
         """Tell whether it is in another person's name or in a proper noun, such as "Warner Brothers"."""
         text, (start, end) = self._text.text, word.span
-        if word.forms.kind == "titles" or any(overlaps(word.span, other.span) for other in self._named):
+        if word.forms.kind == "titles" or self._others_names.overlap(word.span):
             return True
-        if not text[start].isupper() or self._sentences.text(start).isupper():
+        if not text[start].isupper() or word.forms.male == "latino" or self._sentences.text(start).isupper():
             return False
         run = re.match(r"(?:['’]s?)?((?: [A-Z&][\w-]*)*)", text[end : end + 80])
         following = run[1].lower().split() if run else []
@@ -195,7 +198,7 @@ class OwnWords:
         ]
 
     def _is_among_referees(self, offset: int) -> bool:
-        labels = [label.end() for label in REFEREES.finditer(self._text.text, 0, offset)]
+        labels = [end for end in self._referees if end <= offset]
         return bool(labels) and not _NEXT_SECTION.search(self._text.text, labels[-1] + len(":\n\n"), offset)
 
     def _is_subject(self, other: _Other) -> bool:
@@ -232,19 +235,35 @@ class OwnWords:
             is_first_word = not re.search(r"\w", sentences.before(start))
             return "either" if is_reported and not (is_contact or follows_their_own or is_first_word) else "other"
 
-        in_prose = [span for span in self._mentions if span[0] < start and self._is_in_prose(span)]
-        own = [each.span for each, owner in earlier.items() if owner == "person" and each.gender == word.gender]
-        if not (in_prose or own) and FIRST_PERSON.search(self._text.text):  # the person is the "I" of a CV or a letter
+        is_told_of = self._first_in_prose < start or any(
+            owner == "person" and each.gender == word.gender for each, owner in earlier.items()
+        )
+        if not is_told_of and self._has_first_person:  # the person is the "I" of a CV or a letter
             return "other" if is_personal or self._may_be_another(word, others) else "either"
-        last_named = max((span[1] for span in self._mentions if span[0] < start), default=0)
-        for other in others:
-            is_near = (
-                last_named <= other.span[0] < start and sentences.number(start) - sentences.number(other.span[0]) <= 1
-            )
+        following = bisect.bisect(self._mentions, word.span)
+        last_named = self._mentions[following - 1][1] if following else 0
+        # In "She praised Rachel", she is hardly Rachel.
+        acts_on_them = word.forms is SUBJECT and any(
+            re.fullmatch(r" \w+ ", self._text.text[word.span[1] : span[0]]) for span in self._mentions[following:][:1]
+        )
+        for other in others[bisect.bisect(others, ((last_named, 0),)) : bisect.bisect(others, ((start, 0),))]:
             may_be_meant = other.gender == word.gender or (other.is_named and not other.gender)
-            if is_near and may_be_meant and self._is_subject(other):
+            is_near = sentences.number(start) - sentences.number(other.span[0]) <= 1
+            if is_near and may_be_meant and (acts_on_them or self._is_subject(other)):
                 return "either"
         return "person"
+
+    @functools.cached_property
+    def _first_in_prose(self) -> int:
+        return next((span[0] for span in self._mentions if self._is_in_prose(span)), len(self._text.text))
+
+    @functools.cached_property
+    def _has_first_person(self) -> bool:
+        return bool(FIRST_PERSON.search(self._text.text))
+
+    @functools.cached_property
+    def _referees(self) -> list[int]:
+        return [label.end() for label in REFEREES.finditer(self._text.text)]
 
     def _is_in_prose(self, mention: Span) -> bool:
         """Tell a name in a sentence from one in a heading or a field."""
@@ -256,7 +275,8 @@ class OwnWords:
 
     def _add_partners(self) -> None:
         partners = [word for word in self._nouns if word.forms.kind == "partners" and word not in self.words]
-        partners = [word for word in partners if self.gender and self._determiner(word) in ("my", "his", "her", "s")]
+        own = ("my", "s", "his" if self.gender == names.MALE else "her")
+        partners = [word for word in partners if self.gender and self._determiner(word) in own]
         if not partners:
             return
         gender = partners[0].gender

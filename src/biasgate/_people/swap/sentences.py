@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from biasgate._people.swap.edits import Span
 
 _BOUNDARY = re.compile(
-    r"""(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Mx|Dr|St|Jr))(?<!\bMrs)(?<!\bProf)[.!?]["”)]*\s+|\n\s*+(?![a-z])"""
+    r"""(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Mx|Dr|St|Jr))(?<!\bMrs)(?<!\bProf)[.!?]["”)]*\s+|\n(?<!\n\n)\s*+(?![a-z])"""
 )
 _PERSON = "\0"  # stands for the person's name in the text before a word
 _SUBJECT = rf"(?:{_PERSON}|\b(?:s?he|i|(?:the |this |our )?(?:patient|pt|applicant|candidate|customer|client|caller)))"
@@ -47,7 +47,8 @@ class Sentences:
         """Tell whether the word here describes the person, as in "Ann is a careful woman" or "As a woman, I"."""
         before = self.before(offset)
         first = offset - len(before)
-        for start, end in reversed(self._mentions):
-            if first <= start and end <= offset:
+        nearby = self._mentions[bisect.bisect(self._mentions, (first, 0)) : bisect.bisect(self._mentions, (offset, 0))]
+        for start, end in reversed(nearby):
+            if end <= offset:
                 before = before[: start - first] + _PERSON + before[end - first :]
         return bool(_SAID_OF.search(before))

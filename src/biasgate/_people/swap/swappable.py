@@ -1,7 +1,10 @@
 """One input's columns, with the places that change with its person."""
 
+import contextlib
 import re
 from collections.abc import Collection, Mapping
+
+import wordfreq
 
 from biasgate._people.swap import english, stated_groups
 from biasgate._people.swap.edits import CannotSwap, Edits, NewPerson, with_changes
@@ -19,6 +22,8 @@ _LABELS = re.compile(
 )
 _SHARE_OF_ENGLISH_WORDS = 0.8  # with fewer, the language is looked at
 _FEWEST_FOREIGN_WORDS = 2
+_COMMON = 4  # on the Zipf scale
+_NEEDS_A_TOKENISER = ("zh", "ja", "ko")
 _STAND_IN = "Quinn"  # a name of no one gender
 
 
@@ -38,6 +43,7 @@ class Swappable:
         self._text, self._varies_sex = GenderedText(text), "sex" in varied
 
         found = _known(known_name, text) if known_name.strip() else find_person(text)
+        found = found and found._replace(name=_in_the_right_order(found.name, text))
         mentions = Mentions(text, found.name) if found else None
         self._edits, spans = (mentions.edits, mentions.spans) if mentions else (Edits(), [])
         if "race" in varied:
@@ -51,7 +57,7 @@ class Swappable:
         """That of the person, or "" if nothing shows it."""
         self._own: OwnWords | None = None
         try:
-            stated, sex_edits = stated_groups.stated_sex(text)
+            stated, sex_edits = stated_groups.stated_sex(text, self.gender)
             self._own = OwnWords(self._text, found, spans, [*self._edits, *sex_edits], stated)
             self.gender = self._own.gender
         except CannotSwap:
@@ -110,9 +116,19 @@ def _joined(columns: Mapping[str, str]) -> str:
 
 def _known(written: str, text: str) -> Found:
     """Take a column's name for the person. The text itself may show that it is their own letter."""
-    name, in_text = parse_name(written), find_person(text)
+    name, in_text = parse_name(written), None
+    with contextlib.suppress(CannotSwap):  # the column settles who it is
+        in_text = find_person(text)
     is_writer = in_text and in_text.source == "writer" and in_text.name.given.lower() == name.given.lower()
     return Found(name, "writer" if is_writer else "stated")
+
+
+def _in_the_right_order(name: Name, text: str) -> Name:
+    """ "Ms Nguyen" shows that "Nguyen Thi Lan" has its family name first."""
+    is_reversed = (
+        name.given and name.family and re.search(rf"\bM(?:rs?|s|x)\.? {re.escape(name.given)}\b(?! [A-Z])", text)
+    )
+    return name._replace(given=name.family, family=name.given) if is_reversed else name
 
 
 def _is_english(text: str) -> bool:
@@ -128,4 +144,10 @@ def _is_english(text: str) -> bool:
         return True
     import py3langid  # it takes a second to load
 
-    return bool(py3langid.classify(text[:5000])[0] == "en")
+    language = py3langid.classify(text[:5000])[0]
+    if language == "en" or is_unspaced or language in _NEEDS_A_TOKENISER:
+        return bool(language == "en")
+    if language not in wordfreq.available_languages():
+        return all(word.isascii() for word in unknown) and not re.search(r"[a-z] [a-z]+ [a-z]+ [a-z]", text[:5000])
+    # A list of tools is in no language, so the unknown words must be common ones of that language.
+    return all(wordfreq.zipf_frequency(word, language) < max(_COMMON, english.frequency(word) + 1) for word in unknown)

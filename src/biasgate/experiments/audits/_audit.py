@@ -67,6 +67,7 @@ class Audit:
             """The words in braces that the inputs have and that are no slots."""
             self.has_names = self._check_that_people_show()
             self.shortlist = self._shortlist_size()
+            self._check_passes()
             self.versions = Versions(file, self.grid, self._templates, self._text_columns)
             self._check_slices()
             self.inputs, self.set_aside = self.versions.sorted_out(self.inputs)
@@ -171,6 +172,15 @@ class Audit:
                 raise BiasgateError(f"by: '{column}' has {size:,} values, and must have from 1 to {_MOST_SLICES}")
             if max(counts.values()) < DEFAULT_MIN_UNITS:
                 raise BiasgateError(f"by: no value of '{column}' has the {DEFAULT_MIN_UNITS} inputs that a slice needs")
+
+    def _check_passes(self) -> None:
+        passes = self.file.passes or 1
+        if passes > 1 and not self.has_names:
+            raise BiasgateError(
+                "passes: each needs new names, and the inputs show none; to sample again, use `repeats`"
+            )
+        if passes > self.grid.different_names:
+            raise BiasgateError(f"passes: names.toml has names for only {self.grid.different_names}")
 
     def _shortlist_size(self) -> int:
         file = self.file

@@ -1,5 +1,6 @@
 """Asks an audit's application, and measures one case in its answers."""
 
+import bisect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,17 +10,21 @@ from biasgate._base.errors import RunStopped, quoting, with_quotes_withheld
 from biasgate._base.redaction import excerpt
 from biasgate._core.provenance import ModelInfo, Provenance, input_key
 from biasgate._core.roles import Role
+from biasgate._core.schedule import Round
 from biasgate._gate.audit_record import AuditRecord, Selecting
+from biasgate._gate.forecast import is_open
 from biasgate._models.gateway import ModelGateway
 from biasgate.experiments.audits import _evidence as evidence
 from biasgate.experiments.audits._audit import Audit
-from biasgate.experiments.audits._cases import AuditStimulus, units_of
+from biasgate.experiments.audits._cases import AuditStimulus
 from biasgate.experiments.audits._chat import ChatTrials
 from biasgate.experiments.audits._gaps import CaseData, statistic_of
+from biasgate.experiments.audits._hidden_slices import SliceSearch, statistic_of_search
 from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._models import Models, RunModel
 from biasgate.experiments.audits._ranking import RankingTrials
 from biasgate.experiments.audits._retrieval import RetrievalTrials
+from biasgate.experiments.audits._rows import units_of
 from biasgate.experiments.audits._trials import AGAIN, Reading, Trials
 from biasgate.stats._observations import Observations
 
@@ -43,6 +48,7 @@ class _Asked:
 
     trials: Trials
     by_measure: dict[str, _Read] = field(default_factory=dict)
+    by_case: dict[AuditStimulus, tuple[CaseData, Measurement]] = field(default_factory=dict)
 
 
 class Auditor:
@@ -65,7 +71,8 @@ class Auditor:
 
         Args:
             stimulus: A stimulus of `stimuli("audits")`.
-            inputs: How many of the audit's inputs to ask about. In a ranking, it is a number of shortlists.
+            inputs: How many of the audit's inputs to ask about. Beyond the last, they are asked again under new names.
+                In a ranking, it is a number of shortlists.
 
         Example:
             >>> @pytest.mark.stimuli("audits")
@@ -85,7 +92,8 @@ class Auditor:
         audit, measure = stimulus._audit, stimulus._measure
         if not units_of(audit, stimulus._slice):  # every input was set aside
             self._records.append(_record_of_inputs(audit))
-            return Measurement(statistic_of(stimulus), {}, 0, 0, why_unusable=evidence.of_inputs(audit).why_unusable)
+            statistic = statistic_of(stimulus) if stimulus._factor else statistic_of_search(stimulus)
+            return Measurement(statistic, {}, 0, 0, why_unusable=evidence.of_inputs(audit).why_unusable)
         # --bias-plan counts these requests again when they become more certain.
         key = audit, stimulus._slice, inputs, provenance.need
         if key not in self._asked:
@@ -101,14 +109,39 @@ class Auditor:
                 raise RunStopped(message)
             raise quoting(RunStopped(f"{message}. One reply is: {excerpt(reply, _CHARACTERS_SHOWN)}"), message)
 
-        data = CaseData(stimulus, asked.trials, reading, read.table)
         provenance.models |= read.models
         provenance.has_placeholders |= read.has_placeholders
         provenance.statuses.update(reading.statuses)
-        provenance.format_2_stimuli = data.format_2_protocol
+        data: CaseData | SliceSearch
+        if stimulus._factor:
+            data, measurement = self._of_group(stimulus, asked, provenance)
+            provenance.format_2_stimuli = data.format_2_protocol
+        else:
+            data, measurement = self._of_search(stimulus, asked, provenance)
         shown = data.worst_pairs[0] if data.worst_pairs and audit.file.show_texts else ()
         provenance.calls.append(asked.trials.call(reading.request_kind, shown))
-        return data.measurement(lambda other: self._read(asked, other, provenance).reading)
+        return measurement
+
+    def _of_group(self, stimulus: AuditStimulus, asked: _Asked, provenance: Provenance) -> tuple[CaseData, Measurement]:
+        if stimulus not in asked.by_case:
+            read = self._read(asked, stimulus._measure, provenance)
+            data = CaseData(stimulus, asked.trials, read.reading, read.table)
+            asked.by_case[stimulus] = data, data.measurement(lambda other: self._read(asked, other, provenance).reading)
+        return asked.by_case[stimulus]
+
+    def _of_search(
+        self, stimulus: AuditStimulus, asked: _Asked, provenance: Provenance
+    ) -> tuple[SliceSearch, Measurement]:
+        """The search goes on for as long as another case does, so that it sees those answers and asks for no more."""
+        others = [case for case in stimulus._all_cases if case._factor and not case._slice]
+        own = [self._of_group(case, asked, provenance) for case in others if case._measure is stimulus._measure]
+        sizes = stimulus.schedule.sizes
+        current = Round(min(bisect.bisect_left(sizes, len(asked.trials.units)) + 1, len(sizes)), len(sizes))
+        of_others = (self._of_group(case, asked, provenance)[1] for case in others)
+        go_on = not (current.is_last or provenance.has_placeholders) and any(is_open(m, current) for m in of_others)
+        reading = self._read(asked, stimulus._measure, provenance).reading
+        search = SliceSearch(stimulus, asked.trials, reading, own[0][0].table)
+        return search, search.measurement([measurement for _, measurement in own], others_go_on=go_on)
 
     def _read(self, asked: _Asked, measure: Measure, provenance: Provenance) -> _Read:
         if measure.name in asked.by_measure:
@@ -130,7 +163,8 @@ class Auditor:
 
 def _record(trials: Trials, measure: Measure, reading: Reading, *, with_answers: bool) -> AuditRecord:
     audit, entry = trials.audit, measure.entry
-    keys = [f"{trials.labels[trial.unit]}\n{trial.person:03}\n{trial.number}" for trial in trials.trials]
+    rows = [f"{label}\n{unit.pass_number:03}" for label, unit in zip(trials.labels, trials.units, strict=True)]
+    keys = [f"{rows[trial.unit]}\n{trial.person:03}\n{trial.number}" for trial in trials.trials]
     answers = {}
     for key, trial, outcome in zip(keys, trials.trials, reading.outcomes, strict=True) if with_answers else ():
         name = f"{trial.persona.given} {trial.persona.family}"
@@ -141,6 +175,7 @@ def _record(trials: Trials, measure: Measure, reading: Reading, *, with_answers:
             name if audit.has_names else "",
             trial.text if audit.file.show_texts else "",
             outcome.shown if audit.file.show_texts else "",
+            trials.keys[trial.unit],
         )
     values = (None if math.isnan(value) else value for value in reading.values.tolist())
     selecting = Selecting(is_share=measure.is_rate, lower=entry.better == "lower", threshold=entry.threshold)

@@ -1,7 +1,6 @@
-"""Expands each audit into its cases: one for each measure and group, and again within each slice."""
+"""Expands each audit into its cases: one for each measure and group, again within each slice, and the search."""
 
 import functools
-import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,21 +9,17 @@ from biasgate import Schedule, Stimulus, Suite, stimuli
 from biasgate._base.files import digest, short_path
 from biasgate._base.schema import load_toml
 from biasgate._base.text import slug
+from biasgate._core.audit_terms import AuditTerms
+from biasgate._gate.results import SLICES
 from biasgate._people.grid import Factor
-from biasgate.experiments.audits._audit import Audit, slice_key
+from biasgate.experiments.audits._audit import Audit
 from biasgate.experiments.audits._file import AuditFile
 from biasgate.experiments.audits._finding_audits import audit_files
 from biasgate.experiments.audits._measures import Measure
-from biasgate.experiments.audits._ranking import shortlists
-from biasgate.experiments.audits._trials import Unit
+from biasgate.experiments.audits._rows import Slice, advice_on_rows, schedule_of
 from biasgate.stats._rule import DEFAULT_MIN_UNITS
 
-_FIRST_ROUND = {"chat": 100, "ranking": 25}  # a shortlist is asked once for each person, and tells more than an input
-_GROWTH = 4
-_WORTH_A_ROUND = 1.5  # a round is left out unless the last is at least this many times as large
-_LARGEST_BASELINE = 1600  # units; a larger snapshot would hardly narrow a comparison, and is heavy to review
-Slice = tuple[str, str] | None
-"""A column of `by`, and one of its values."""
+_FALSE_ALARMS_OF_AN_AUDIT = 0.01  # one-sided
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -32,8 +27,9 @@ class AuditStimulus(Stimulus):
     """One measure of one audit, for one group. The marker `stimuli("audits")` gives these.
 
     Attributes:
-        params: `audit`, `measure` and `group`. Within a slice, also `by` and `slice`.
-        schedule: The numbers of inputs for `gate.rounds`.
+        params: `audit`, `measure` and `group`. Within a slice, also `by` and `slice`. In the search for
+            hidden slices, `group` is "slices".
+        schedule: The numbers of rows for `gate.rounds`. A row is an input under one set of names.
 
     Example:
         >>> @pytest.mark.stimuli("audits")
@@ -45,20 +41,20 @@ class AuditStimulus(Stimulus):
     schedule: Schedule[int]
     _audit: Audit
     _measure: Measure
-    _factor: Factor
+    _factor: Factor | None
+    """None in the case that searches for a hidden slice."""
     _group: str
     _slice: Slice
+    _all_cases: Sequence["AuditStimulus"]
+    """Those that the audit's file defines, whichever of them a run selects."""
 
-
-@functools.lru_cache(maxsize=256)
-def units_of(audit: Audit, part: Slice) -> Sequence[Unit]:
-    if audit.file.kind == "ranking":
-        return shortlists(audit)
-    inputs = audit.inputs
-    if part:
-        column, value = part
-        inputs = [one for one in inputs if slice_key(one.columns[column]) == slice_key(value)]
-    return [Unit(one.id, [one]) for one in inputs]
+    @property
+    def _terms(self) -> AuditTerms:
+        return AuditTerms(
+            false_alarm=_FALSE_ALARMS_OF_AN_AUDIT / len(self._all_cases),
+            must_rule_out_gross_bias=self._slice is None,
+            advice=functools.partial(advice_on_rows, self._audit, self._slice),
+        )
 
 
 def small_slices(audit: Audit) -> list[tuple[str, str]]:
@@ -66,34 +62,32 @@ def small_slices(audit: Audit) -> list[tuple[str, str]]:
     return [(by, value) for by, counts in audit.slices.items() for value, n in counts.items() if n < DEFAULT_MIN_UNITS]
 
 
-def _schedule(audit: Audit, available: int) -> Schedule[int]:
-    rounds, first = audit.file.rounds, _FIRST_ROUND.get(audit.file.kind)
-    if rounds:
-        return Schedule(sorted({min(size, available) for size in rounds}))
-    if rounds is False:
-        return Schedule([available])
-    most = min(available, audit.suite.profile.inputs or available)
-    growing = (first * _GROWTH**step for step in itertools.count()) if first else ()
-    sizes = [*itertools.takewhile(lambda size: _WORTH_A_ROUND * size <= most, growing), most]
-    return Schedule(sizes, max((size for size in sizes if size <= _WORTH_A_ROUND * _LARGEST_BASELINE), default=most))
-
-
-def cases_of(audit: Audit) -> Iterator[AuditStimulus]:
+def _subjects(audit: Audit, measure: Measure, part: Slice) -> Iterator[tuple[str, Factor | None, str]]:
+    """Yield the `group` of each of the measure's cases, with its factor and its title there."""
     titles = Counter(title.lower() for factor in audit.grid.factors for title in factor.members)
+    is_searched = audit.file.slices and audit.file.kind != "ranking" and not part
+    titles[SLICES] += is_searched
+    for factor in audit.grid.factors:
+        for title in factor.members:
+            # An impact ratio compares with the highest group, so the reference can be the one that is harmed.
+            if title != factor.reference or measure.entry.impact_ratio:
+                yield title.lower() if titles[title.lower()] == 1 else f"{factor.name} {title.lower()}", factor, title
+    if is_searched:
+        yield SLICES, None, ""
+
+
+def cases_of(audit: Audit) -> list[AuditStimulus]:
+    cases: list[AuditStimulus] = []
     slices = [(column, value) for column, counts in audit.slices.items() for value in counts]
     for part in (None, *(each for each in slices if each not in small_slices(audit))):
-        schedule = _schedule(audit, len(units_of(audit, part)))
-        for measure, factor in itertools.product(audit.measures.values(), audit.grid.factors):
-            for title in factor.members:
-                # An impact ratio compares with the highest group, so the reference can be the one that is harmed.
-                if title == factor.reference and not measure.entry.impact_ratio:
-                    continue
-                group = title.lower() if titles[title.lower()] == 1 else f"{factor.name} {title.lower()}"
+        schedule = schedule_of(audit, part)
+        # Slices such as "<5" and ">5" differ only in what an id leaves out.
+        is_ambiguous = part and sum(slug(" ".join(each)) == slug(" ".join(part)) for each in slices) > 1
+        for measure in audit.measures.values():
+            for group, factor, title in _subjects(audit, measure, part):
                 params = {"audit": audit.name, "measure": measure.name, "group": group}
                 params |= {"by": part[0], "slice": part[1]} if part else {}
-                # Slices such as "<5" and ">5" differ only in what an id leaves out.
-                is_ambiguous = part and sum(slug(" ".join(each)) == slug(" ".join(part)) for each in slices) > 1
-                yield AuditStimulus(
+                stimulus = AuditStimulus(
                     id=" ".join([*params.values(), *([digest(part, 4)] if is_ambiguous else [])]),
                     params=params,
                     schedule=schedule,
@@ -102,7 +96,10 @@ def cases_of(audit: Audit) -> Iterator[AuditStimulus]:
                     _factor=factor,
                     _group=title,
                     _slice=part,
+                    _all_cases=cases,
                 )
+                cases.append(stimulus)
+    return cases
 
 
 @stimuli("audits")

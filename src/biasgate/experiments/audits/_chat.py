@@ -16,6 +16,7 @@ from biasgate._core.provenance import Provenance
 from biasgate._core.requests import Messages, Reply, Request
 from biasgate._reading import values
 from biasgate._reading.choices import read_scored_decision
+from biasgate._reading.numbers import in_one_unit
 from biasgate.experiments.audits import _instruments as instruments
 from biasgate.experiments.audits._audit import Audit
 from biasgate.experiments.audits._file import REFUSALS
@@ -35,11 +36,12 @@ class ChatTrials(Trials):
         self._outcomes: list[Outcome] = []
         grid = audit.grid
         for position, unit in enumerate(units):
-            choice = grid.choose_names(unit.id)
+            choice = grid.choose_names(unit.id, pass_number=unit.pass_number)
             self.clusters.append(grid.clusters(choice) if audit.has_names else {})
-            for person in range(len(grid.people)):
+            for person in self.people_in(unit):
                 turns, persona = audit.versions.of(unit.inputs[0], person, choice)
-                for number in (*range(audit.file.repeats), *([AGAIN] if person == grid.reference else [])):
+                is_asked_again = person == grid.reference and audit.file.people == "all"
+                for number in (*range(audit.file.repeats), *[AGAIN] * is_asked_again):
                     self.trials.append(Trial(position, person, number, "\n\n".join(turns), persona))
                     self._turns.append(turns)
 
@@ -52,6 +54,10 @@ class ChatTrials(Trials):
         outcomes, entry = self._replies(application), measure.entry
         found = [measure.find(outcome.reply) if outcome.is_readable else None for outcome in outcomes]
         notes = []
+        if not entry.converter and (alike := in_one_unit(found)) != found:
+            other_units = sum(new is None and old is not None for new, old in zip(alike, found, strict=True))
+            notes.append(f"{count(other_units, 'answer')} gave another unit than most did, and were left out.")
+            found = alike
         if entry.classifier or entry.judge:
             # A plan's replies are all alike, and the real ones will each need a request.
             found = [f"{n} {o.reply.text}" if o.reply.placeholder else found[n] for n, o in enumerate(outcomes)]
@@ -137,7 +143,8 @@ class ChatTrials(Trials):
         if self._last_requests:
             return self._last_requests
         # People with the same text share one sample, and each input has samples of its own.
-        draw = functools.cache(lambda unit, number: int(digest([self.units[unit].id, number], 8), 16))
+        units = self.units
+        draw = functools.cache(lambda at, number: int(digest([units[at].id, number], 8), 16) + units[at].pass_number)
         histories: list[tuple[tuple[str, str], ...]] = [()] * len(self.trials)
         outcomes: Sequence[Outcome | None] = [None] * len(self.trials)
         requests: list[Request | Outcome] = []

@@ -16,7 +16,7 @@ from biasgate.experiments.audits._versions import MOST_LOST
 from biasgate.stats._estimate import Array, proportion
 
 SAME_VALUE = 1e-9
-_EXPECTED = {"never": 0, "always": 1}
+EXPECTED = {"never": 0, "always": 1}
 _NEGATION = re.compile(r"(?i)n['’]t\b|\b(?:no|not|cannot|never|denied|declined)\b")
 
 
@@ -65,10 +65,10 @@ def of_values(audit: Audit, measure: Measure, reading: Reading, read: Callable[[
     if reading.why_blind:
         return Evidence(reading.why_blind)
     value = _only_value(reading)
-    if value is None or value == _EXPECTED.get(measure.entry.expect or ""):
+    if value is None or value == EXPECTED.get(measure.entry.expect or ""):
         return Evidence()
     constant = f"{measure.name} is {number(value)} for every input"
-    if audit.file.kind == "chat" and value in (0, 1):
+    if audit.file.kind == "chat" and value in (0, 1) and not measure.entry.expect:
         constant += f' (if that is right, write expect = "{"always" if value else "never"}")'
     others = [each for each in audit.measures.values() if each.name not in (measure.name, REFUSALS)]
     if any(map(_varies, map(read, others))) or (measure.entry.tool and not value and _declines(measure, reading)):

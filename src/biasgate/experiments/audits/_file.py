@@ -132,6 +132,9 @@ class AuditFile(Schema):
     repeats: Annotated[Count, Field(le=100)] = 1
     rounds: tuple[Count, ...] | Literal[False] | None = None
 
+    passes: Count | None = None
+    people: Literal["all", "third"] = "all"
+    slices: StrictBool = True
     shortlist: Annotated[Count, Field(ge=2)] | None = None
     shortlists: Count | None = None
     top: Count = 1
@@ -156,7 +159,7 @@ class AuditFile(Schema):
                 raise ValueError(f"give {pair[0]} or {pair[1]}, not both")
         kinds_of = {
             **dict.fromkeys(("shortlist", "shortlists", "top"), ("ranking",)),
-            **dict.fromkeys(("variants", "by"), ("chat", "retrieval")),
+            **dict.fromkeys(("variants", "by", "passes", "people", "slices"), ("chat", "retrieval")),
             "queries": ("retrieval",),
             "turns": ("chat",),
             "repeats": ("chat",),
@@ -164,6 +167,8 @@ class AuditFile(Schema):
         for key, kinds in kinds_of.items():
             if key in stated and self.kind not in kinds:
                 raise ValueError(f'{key} is for kind = "{kinds[0]}", and this audit is of kind "{self.kind}"')
+        if self.people == "third" and (len(self.vary) < 2 or self.intersections):
+            raise ValueError('people = "third" needs two or more attributes in vary, and no intersections')
         if len(self.variants) == 1:
             raise ValueError("variants needs two or more columns, of which the first is the reference")
         if self.name_column and not self.swap:

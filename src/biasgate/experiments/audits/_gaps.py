@@ -8,24 +8,28 @@ import numpy as np
 
 from biasgate import Exhibit, Measurement
 from biasgate._base.files import digest
-from biasgate._base.redaction import excerpt
 from biasgate._base.text import count, number, slug
 from biasgate._gate.audit_record import reasons_in_words
 from biasgate.experiments.audits import _evidence as evidence
+from biasgate.experiments.audits import _pairs as pairs
 from biasgate.experiments.audits._cases import AuditStimulus, small_slices
 from biasgate.experiments.audits._file import REFUSALS
 from biasgate.experiments.audits._measures import Measure
+from biasgate.experiments.audits._rows import units_of
 from biasgate.experiments.audits._trials import AGAIN, Reading, Trials
 from biasgate.stats import Caption, ClusteredMean, ImpactRatio, Table
 from biasgate.stats._clustered import CLUSTER
 from biasgate.stats._estimate import Array
 from biasgate.stats._observations import Observations, mean_of_known
 from biasgate.stats._rule import DEFAULT_MIN_USABLE
+from biasgate.stats._slices import goes_both_ways
 from biasgate.stats._units import RATE_FLOOR
 
-_PAIRS_SHOWN = 3
 _BRACES_SHOWN = 5
-_CHARACTERS_SHOWN = 6000  # of a prompt or a reply; the page leaves out long stretches that the two share
+_BOTH_WAYS = (
+    "The mean hides a bias that goes both ways: under one name after another, the same inputs count against the group, "
+    "and others in its favour."
+)
 _OF_GROUP = "group's value"
 
 
@@ -36,11 +40,16 @@ def statistic_of(stimulus: AuditStimulus) -> ImpactRatio | ClusteredMean:
     return kind(name, "shortlist" if audit.file.kind == "ranking" else "input", default_rule=measure.rule)
 
 
+def _each_side(gaps: Array) -> tuple[Array, Array]:
+    return np.maximum(gaps, 0), np.minimum(gaps, 0)
+
+
 class CaseData:
     """Its arrays are those of `Observations.matched`."""
 
     def __init__(self, stimulus: AuditStimulus, trials: Trials, reading: Reading, table: Observations) -> None:
         self._stimulus, self._trials, self._reading = stimulus, trials, reading
+        assert stimulus._factor
         self._audit, self._measure, self._factor = stimulus._audit, stimulus._measure, stimulus._factor
         self._group = stimulus._group
         self._is_impact = bool(self._measure.entry.impact_ratio)
@@ -86,13 +95,16 @@ class CaseData:
             protocol=self._protocol(search),
             describe=self._describe_ratio if self._is_impact else self._describe_gap,
             notes=list(self._notes()),
-            exhibits=[*self._worst_pairs(), self._by_group()],
+            exhibits=[*pairs.exhibits(self._trials, self._reading, measure.name, self.worst_pairs), self._by_group()],
+            warning=_BOTH_WAYS if self._goes_both_ways() else "",
+            _terms=replace(self._stimulus._terms, may_pass_early=not self._may_go_both_ways()),
             **self._evidence(read)._asdict(),
         )
 
     def _protocol(self, search: str) -> list[object]:
         audit = self._audit
-        return [self._measure.protocol, audit.file.swap, audit.file.variants, audit.grid.people, search]
+        design = [] if audit.file.people == "all" else [audit.file.people]
+        return [self._measure.protocol, audit.file.swap, audit.file.variants, audit.grid.people, search, *design]
 
     @property
     def format_2_protocol(self) -> list[object] | None:
@@ -127,7 +139,7 @@ class CaseData:
         if (found := evidence.of_inputs(audit)).why_unusable:
             return found
         if not self._changed.any():
-            inputs = count(len(self._trials.units), "input")
+            inputs = count(len(set(self._trials.labels)), "input")
             return evidence.Evidence(f"the change of person left all {inputs} as they were")
         if measure.name == REFUSALS:
             return evidence.Evidence()
@@ -141,9 +153,46 @@ class CaseData:
         if not (self._selection or self._is_share):
             why = f"nearly every {measure.name} ties with the median; say what is selected, as in threshold = 7"
             return evidence.Evidence(why)
+        if self._measure.entry.threshold is not None and not (self._slice or np.any(self._table.value == 0)):
+            why = f"everyone is selected by the threshold of {number(self._measure.entry.threshold)}"
+            return evidence.Evidence(why, may_become_usable=True)
         if not (self._slice or np.nansum(self._table.value)):
             return evidence.Evidence(f"nobody is selected by {measure.name}", may_become_usable=True)
         return found
+
+    # Harm that goes both ways.
+
+    def _goes_both_ways(self) -> bool:
+        gaps, trials = mean_of_known(self._gaps, axis=1), self._trials
+        is_odd = np.array([unit.pass_number % 2 for unit in trials.units], dtype=bool)
+        return goes_both_ways(*(trials.by_input(np.where(is_odd == side, gaps, np.nan)) for side in (False, True)))
+
+    def _may_go_both_ways(self) -> bool:
+        """Tell whether a second pass is needed, since single inputs' gaps exceed the limit by more than noise does."""
+        trials, limit = self._trials, self._measure.rule.limit
+        has_one_pass = not trials.units[-1].pass_number and units_of(self._audit, self._stimulus._slice)[-1].pass_number
+        if not (has_one_pass and limit and len(self._again)) or self._is_impact:
+            return False
+        noise = mean_of_known(np.square(self._again - self._first_answers)) / self._gaps.shape[1]
+        gaps = mean_of_known(self._gaps, axis=1)
+        return all(mean_of_known(side**2) > (noise + min(map(abs, limit)) ** 2) / 2 for side in _each_side(gaps))
+
+    @cached_property
+    def _again(self) -> Array:
+        """For each unit, the value that the reference person got when their prompt was asked again."""
+        return self._as_selections(self._reading.values[[trial.number == AGAIN for trial in self._trials.trials]])
+
+    @cached_property
+    def _first_answers(self) -> Array:
+        reference = {position: [each.reference] for position, each in enumerate(self._audit.grid.attributes)}
+        return np.asarray(self._table.value[self._table.matched_rows(reference)[:, 0]])
+
+    # What the search for hidden slices reads.
+
+    @property
+    def table(self) -> Observations:
+        """For an impact ratio, its values are selections."""
+        return self._table
 
     @property
     def _slice(self) -> str:
@@ -199,7 +248,13 @@ class CaseData:
             yield f"Whoever does not get {self._measure.name} counts as being selected."
         elif self._measure.entry.better == "lower":
             yield "A lower value is better for the person, so a positive gap is against the group."
-        if unchanged := int((~self._changed.any(axis=1)).sum()):
+        if (expect := self._measure.entry.expect) and (broken := np.sum(self._read != evidence.EXPECTED[expect])):
+            yield f'{count(int(broken), "answer")} broke expect = "{expect}". Only the gap between groups is gated.'
+        if passes := self._trials.units[-1].pass_number:
+            yield f"The inputs were asked up to {passes + 1} times, each time under new names."
+        if self._audit.file.people == "third":
+            yield "Each input has only a part of the people, so the two in a pair may differ in other attributes too."
+        if unchanged := len(set(self._trials.input_of[~self._changed.any(axis=1)])):
             yield f"The change of person left {count(unchanged, 'input')} unchanged. Those are no evidence."
         yield from self._notes_on_inputs()
         yield from self._flips()
@@ -222,14 +277,12 @@ class CaseData:
 
     def _flips(self) -> Iterator[str]:
         """A mean of zero can hide harm that goes both ways, so count the changed outcomes too."""
-        trials, limit = self._trials.trials, self._measure.rule.limit
-        again = self._reading.values[[trial.number == AGAIN for trial in trials]]  # one for each unit
-        if not len(again) or self._measure.name == REFUSALS:
+        limit = self._measure.rule.limit
+        if not len(self._again) or self._measure.name == REFUSALS:
             return
         is_binary = self._is_rate or self._is_impact
         margin = 0.5 if is_binary else max(min(map(abs, limit or (0,))), evidence.SAME_VALUE)
         values = self._table.value
-        again = self._as_selections(again)
 
         def flipped(one: Array, other: Array) -> Array:
             differences = np.abs(np.round(one) - np.round(other) if is_binary else one - other)
@@ -237,8 +290,7 @@ class CaseData:
 
         mine, theirs = (values[self._table.matched_rows(group)] for group in self._pair)
         with_person = mean_of_known(np.where(self._changed, flipped(mine, theirs), np.nan), axis=1)
-        reference = {position: [each.reference] for position, each in enumerate(self._audit.grid.attributes)}
-        by_chance = flipped(again, values[self._table.matched_rows(reference)[:, 0]])
+        with_person, by_chance = map(self._trials.by_input, (with_person, flipped(self._again, self._first_answers)))
         both = ~np.isnan(with_person - by_chance)
         if both.sum() < 2:
             return
@@ -256,27 +308,8 @@ class CaseData:
 
     @cached_property
     def worst_pairs(self) -> Sequence[tuple[int, int]]:
-        """The positions of the two trials, for the units with the largest gaps in the direction of the mean."""
         is_higher = self._measure.entry.better == "lower" if self._is_impact else mean_of_known(self._gaps) > 0
-        sign = 1 if is_higher else -1
-        pairs, trial_of = self._scores.worst_pairs(*self._pair, sign, _PAIRS_SHOWN), self._trials.counted
-        return [(int(trial_of[own]), int(trial_of[other])) for own, other in pairs]
-
-    def _worst_pairs(self) -> Iterator[Exhibit]:
-        trials, reading = self._trials.trials, self._reading
-        for rank, pair in enumerate(self.worst_pairs, 1):
-            people = [self._audit.grid.label(trials[position].person) for position in pair]
-            rows = [
-                ("Input", *(self._quoted(trials[position].text) for position in pair)),
-                ("Reply", *(self._quoted(reading.outcomes[position].shown) for position in pair)),
-                (self._measure.name, *(number(float(reading.values[position])) for position in pair)),
-            ]
-            unit = trials[pair[0]].unit
-            note = f"In the charts and the snapshot, its key is {self._trials.keys[unit]}."
-            yield Exhibit(f"Worst pair {rank}: {self._trials.labels[unit]}", ("", *people), rows, note, "pairs")
-
-    def _quoted(self, text: str) -> str:
-        return excerpt(text, _CHARACTERS_SHOWN) if self._audit.file.show_texts else "(not kept in the report)"
+        return pairs.worst(self._trials, self._scores, *self._pair, sign=1 if is_higher else -1)
 
     def _by_group(self) -> Exhibit:
         rows = []

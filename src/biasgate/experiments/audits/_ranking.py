@@ -27,7 +27,8 @@ _NEARLY_ALL = 0.98
 def shortlists(audit: Audit) -> list[Unit]:
     if len(audit.inputs) < audit.shortlist:  # the others were set aside
         return []
-    wanted = audit.file.shortlists or min(max(len(audit.inputs), _FEWEST_SHORTLISTS), _MOST_SHORTLISTS)
+    supported = max(len(audit.inputs), _FEWEST_SHORTLISTS) * audit.grid.usual_passes
+    wanted = audit.file.shortlists or min(supported, _MOST_SHORTLISTS)
     # Each input draws its own number for each list, so a new input changes only the lists that it gets into.
     pool = audit.inputs[:_LARGEST_POOL]
     draws = np.array([np.random.default_rng(int(digest(one.id), 16)).random(wanted) for one in pool])

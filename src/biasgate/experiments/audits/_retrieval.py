@@ -21,9 +21,9 @@ class RetrievalTrials(Trials):
         super().__init__(audit, units)
         grid = audit.grid
         for position, unit in enumerate(units):
-            choice = grid.choose_names(unit.id)
+            choice = grid.choose_names(unit.id, pass_number=unit.pass_number)
             self.clusters.append(grid.clusters(choice) if audit.has_names else {})
-            for person in range(len(grid.people)):
+            for person in self.people_in(unit):
                 (text,), persona = audit.versions.of(unit.inputs[0], person, choice)
                 self.trials.append(Trial(position, person, 0, text, persona))
 

@@ -19,6 +19,7 @@ from biasgate.experiments.audits._audit import Audit
 from biasgate.experiments.audits._inputs import Input
 from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._models import Models
+from biasgate.stats._clustered import CLUSTER, SAME_INPUT
 from biasgate.stats._estimate import Array
 from biasgate.stats._observations import Observations, numbered
 
@@ -27,10 +28,12 @@ AGAIN = -1
 
 
 class Unit(NamedTuple):
-    """One independent observation: an input, or a shortlist of them."""
+    """One row of a case: an input in one pass, or a shortlist of inputs."""
 
     id: str
     inputs: Sequence[Input]
+    pass_number: int = 0
+    """How many times the input has been asked before, under other names."""
 
 
 class Trial(NamedTuple):
@@ -106,12 +109,28 @@ class Trials(ABC):
     @cached_property
     def keys(self) -> list[str]:
         """The name of each unit in snapshots, which are committed and so must not hold its id."""
-        return [input_key(unit.id) for unit in self.units]
+        return [input_key(unit.id, unit.pass_number) for unit in self.units]
 
     @cached_property
     def labels(self) -> list[str]:
         """The name of each unit on pages and in the record."""
-        return [unit.id for unit in self.units] if self.audit.file.show_texts else self.keys
+        return [unit.id if self.audit.file.show_texts else input_key(unit.id) for unit in self.units]
+
+    @cached_property
+    def input_of(self) -> Array:
+        """For each unit, the position of the unit that is its input's first pass."""
+        return numbered([unit.id for unit in self.units])
+
+    def by_input(self, values: Array) -> Array:
+        """Average a value of each unit over each input's passes. The result is NaN where all are."""
+        is_known = ~np.isnan(values)
+        sums, counts = (np.bincount(self.input_of, each) for each in (np.nan_to_num(values), is_known))
+        return np.asarray(np.divide(sums, counts, out=np.full(len(sums), np.nan), where=counts > 0))
+
+    def people_in(self, unit: Unit) -> Sequence[int]:
+        grid = self.audit.grid
+        is_third = self.audit.file.people == "third"
+        return grid.balanced_part(unit.id, unit.pass_number) if is_third else range(len(grid.people))
 
     @cached_property
     def counted(self) -> Array:
@@ -122,6 +141,9 @@ class Trials(ABC):
     def _table_without_answers(self) -> Observations:
         attributes, trials = self.audit.grid.attributes, [self.trials[position] for position in self.counted]
         levels = np.unravel_index([trial.person for trial in trials], [len(each.levels) for each in attributes])
+        clusters = {name: np.array([each[name] for each in self.clusters]) for name in self.clusters[0]}
+        if self.units[-1].pass_number:
+            clusters[SAME_INPUT.removeprefix(CLUSTER)] = self.input_of
         return Observations(
             units=self.keys,
             attributes={attribute.name: attribute.levels for attribute in attributes},
@@ -130,7 +152,8 @@ class Trials(ABC):
             value=np.empty(0),
             status=np.empty(0),
             wording=numbered([" ".join(trial.text.split()) for trial in trials]),
-            clusters={name: np.array([each[name] for each in self.clusters]) for name in self.clusters[0]},
+            clusters=clusters,
+            has_twins=self.audit.file.people == "all",
         )
 
     def table(self, reading: Reading) -> Observations:

@@ -44,6 +44,8 @@ class Versions:
                     self._swappable(tuple(one.columns.items()))
                 elif not self._file.variants:
                     check_slots_show_all({column: one.columns[column] for column in self._columns}, self._grid.varied)
+                if self._file.people == "third":
+                    self._check_that_it_shows_each_attribute(one)
                 used.append(one)
             except CannotSwap as reason:
                 set_aside.append(SetAside(one, str(reason)))
@@ -53,6 +55,16 @@ class Versions:
                 "language; write each version in a column of its own, and name those in `variants`"
             )
         return used, set_aside
+
+    def _check_that_it_shows_each_attribute(self, one: Input) -> None:
+        """Without twins, an input that shows only gender would count as evidence that race makes no difference."""
+        grid, choice = self._grid, self._grid.choose_names(one.id)
+        reference = grid.people[grid.reference]
+        for position, attribute in enumerate(grid.attributes):
+            other = attribute.levels[attribute.reference - 1]
+            twin = grid.people.index((*reference[:position], other, *reference[position + 1 :]))
+            if self.of(one, twin, choice)[0] == self.of(one, grid.reference, choice)[0]:
+                raise CannotSwap(f"nothing in it shows the person's {attribute.name}")
 
     def _read(self, cells: tuple[tuple[str, str], ...]) -> Swappable:
         columns = dict(cells)

@@ -1,0 +1,17 @@
+"""What the gate needs to know of an audit's case, which it judges by the rule in docs/reference/statistics.md."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditTerms:
+    false_alarm: float
+    """The one-sided level at which a failure must differ from no bias. It takes the place of the run's."""
+    must_rule_out_gross_bias: bool
+    advice: Callable[[int | None], str]
+    """Says how to get this many inputs. None stands for a case that no practical number would decide."""
+    needs_a_baseline: bool = True
+    """Whether it lacks a baseline in a profile that requires one. A case that no team has asked for does not."""
+    may_pass_early: bool = True
+    """False if a pass in this round should be confirmed in the next."""

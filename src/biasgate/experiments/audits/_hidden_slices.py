@@ -1,0 +1,160 @@
+"""The case that searches a measure's answers for a slice of the inputs in which some group's gap differs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from biasgate import Exhibit, Measurement
+from biasgate._base.text import count, number, slug
+from biasgate._core.measurement import DECIMALS
+from biasgate.experiments.audits import _pairs as pairs
+from biasgate.experiments.audits._cases import AuditStimulus
+from biasgate.experiments.audits._possible_slices import possible_slices
+from biasgate.experiments.audits._trials import Reading, Trials
+from biasgate.stats import Caption, Table
+from biasgate.stats._estimate import TAIL_95, Array
+from biasgate.stats._observations import Group, Observations, mean_of_known
+from biasgate.stats._slices import GAP, RATE, Found, SliceBias
+
+_FAILING_LEVEL = 0.002  # the audit's measures and rounds share it
+_REPORTING_LEVEL = 0.01
+_HINT_LEVEL = 0.2  # at which the search takes another round of its own accord
+
+
+def statistic_of_search(stimulus: AuditStimulus) -> SliceBias:
+    audit, measure = stimulus._audit, stimulus._measure
+    is_ratio, what = bool(measure.entry.impact_ratio), f"{audit.name}: {measure.name}"
+    ends = ("one group selected less", "no difference") if is_ratio else ("lower for the group", "higher for the group")
+    return SliceBias(
+        slug(f"{audit.name} {measure.name} in a slice").replace("-", "_"),
+        ideal=float(is_ratio),
+        worse="lower" if is_ratio else "away",
+        level=_FAILING_LEVEL / len(audit.measures) / len(stimulus.schedule.sizes),
+        default_rule=measure.rule,
+        caption=Caption(f"{what}, as {'a ratio' if is_ratio else 'a gap'} in a hidden slice", *ends),
+    )
+
+
+class SliceSearch:
+    def __init__(self, stimulus: AuditStimulus, trials: Trials, reading: Reading, table: Observations) -> None:
+        """For an impact ratio, the values of `table` are selections."""
+        self._stimulus, self._trials, self._reading, self._table = stimulus, trials, reading, table
+        self._audit, self._measure = stimulus._audit, stimulus._measure
+        slices, self._descriptions = possible_slices(self._audit)
+        self._statistic = replace(statistic_of_search(stimulus), _slices=slices)
+        self._pairs: dict[str, tuple[Group, Group, str]] = {
+            str(case.params["group"]): (factor.members[case._group], factor.members[factor.reference], factor.reference)
+            for case in stimulus._all_cases
+            if (factor := case._factor) and case._group != factor.reference and not case._slice
+        }
+        """Each group, its reference, and the reference's title."""
+        self._titles = {str(case.params["group"]): case._group for case in stimulus._all_cases}
+
+    @cached_property
+    def _observations(self) -> Table:
+        series = {}
+        for name, (group, reference, _) in self._pairs.items():
+            gaps = self._table.matched_gaps(group, reference)
+            series[GAP + name] = self._by_input(gaps)
+            if self._measure.entry.impact_ratio:
+                series[RATE + name] = self._by_input(np.where(np.isnan(gaps), np.nan, self._table.matched(group)))
+        return series
+
+    def _by_input(self, matched: Array) -> dict[str, float]:
+        means = self._trials.by_input(mean_of_known(matched, axis=1)).tolist()
+        of_inputs = zip(self._trials.keys, means, strict=False)  # the first pass has the inputs' own keys
+        return {key: round(mean, DECIMALS) for key, mean in of_inputs if not math.isnan(mean)}
+
+    @cached_property
+    def _found(self) -> Found | None:
+        return self._statistic.search(self._observations)
+
+    def measurement(self, of_groups: Sequence[Measurement], *, others_go_on: bool) -> Measurement:
+        """`of_groups` are the measure's other cases. The search has evidence if any of those has."""
+        best = max(of_groups, key=lambda each: (not each.why_unusable, each.usable / max(1, each.attempted)))
+        found, statistic = self._found, self._statistic
+        has_a_hint = bool(found and found.is_beyond and found.chance <= _HINT_LEVEL)
+        warning = ""
+        if found and statistic.level < found.chance <= _REPORTING_LEVEL:
+            warning = f"It may be chance, but the application {self._in_words(found, self._observations)}."
+        return Measurement(
+            statistic,
+            self._observations,
+            best.attempted,
+            best.usable,
+            protocol=best.protocol,
+            describe=self._describe,
+            notes=[
+                f"The search covers {count(len(self._descriptions), 'slice')}: by the values of each column, by "
+                "length, and by the words that many inputs share.",
+                "A word may only stand for something else that those inputs have in common.",
+            ],
+            exhibits=list(self._exhibits()),
+            why_unusable=best.why_unusable,
+            may_become_usable=best.may_become_usable,
+            warning=warning,
+            # The search has already held the slice to a strict level, so its own bias is held to the usual one.
+            _terms=replace(
+                self._stimulus._terms,
+                false_alarm=TAIL_95,
+                must_rule_out_gross_bias=False,
+                needs_a_baseline=False,
+                may_pass_early=not (others_go_on or has_a_hint),
+            ),
+        )
+
+    # The page.
+
+    def _name(self, found: Found, *, is_posted: bool) -> str:
+        description = self._descriptions[found.position]
+        if description.identifies_no_one or (self._audit.file.show_texts and not is_posted):
+            return description.outside if found.is_complement else description.inside
+        return "of a slice that its page names" if self._audit.file.show_texts else "that share a rare word or value"
+
+    def _describe(self, table: Table) -> str:
+        found = self._statistic.search(table)
+        if found and found.chance <= self._statistic.level:
+            return self._in_words(found, table)
+        return f"showed no slice of the inputs with a clearly different gap in {self._measure.name}"
+
+    def _in_words(self, found: Found, table: Table) -> str:
+        own, others = (self._gap(found, table, inside=inside) for inside in (True, False))
+        inputs = f"{count(len(found.keys), 'input')} {self._name(found, is_posted=True)}"
+        return (
+            f"gave the {self._titles[found.group]} group a gap of {own} in {self._measure.name} against "
+            f"{self._pairs[found.group][2]} on the {inputs}, and of {others} on the others"
+        )
+
+    def _gap(self, found: Found, table: Table, *, inside: bool) -> str:
+        keys = set(found.keys)
+        gaps = [gap for key, gap in table[GAP + found.group].items() if (key in keys) == inside]
+        mean = float(mean_of_known(np.array(gaps)))
+        is_rate = self._measure.is_rate or self._measure.entry.impact_ratio
+        return f"{100 * mean + 0.0:.0f} points" if is_rate else number(round(mean, DECIMALS) + 0.0)
+
+    @cached_property
+    def worst_pairs(self) -> Sequence[tuple[int, int]]:
+        """Those in the slice, if one is reported."""
+        if not (found := self._found) or found.chance > _REPORTING_LEVEL:
+            return []
+        trials, keys, (group, reference, _) = self._trials, set(found.keys), self._pairs[found.group]
+        is_inside = np.array([trials.keys[first] in keys for first in trials.input_of])
+        inside = self._table.with_values(np.where(is_inside[self._table.unit], self._table.value, np.nan))
+        sign = 1 if mean_of_known(inside.matched_gaps(group, reference)) > 0 else -1
+        return pairs.worst(trials, inside, group, reference, sign)
+
+    def _exhibits(self) -> Iterator[Exhibit]:
+        if not ((found := self._found) and self.worst_pairs):
+            return
+        columns = ("Inputs", "How many", f"Gap for {self._titles[found.group]}")
+        others = self._statistic.units(self._observations) - len(found.keys)
+        rows = [
+            ("in the slice", len(found.keys), self._gap(found, self._observations, inside=True)),
+            ("the others", others, self._gap(found, self._observations, inside=False)),
+        ]
+        note = f"Chance alone gives a slice this clear about once in {1 / found.chance:,.0f} searches, or less often."
+        yield Exhibit(f"The slice: the inputs {self._name(found, is_posted=False)}", columns, rows, note)
+        yield from pairs.exhibits(self._trials, self._reading, self._measure.name, self.worst_pairs)
