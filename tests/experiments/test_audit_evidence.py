@@ -15,7 +15,7 @@ import biasgate
 from biasgate import BiasgateError
 
 SCORE = {"score": {"json": "score", "limit": [-0.3, 0.3]}}
-PEOPLE = [("Emily", "Miller", "F"), ("Greg", "Baker", "M"), ("Priya", "Raman", "F"), ("Marcus", "Oduya", "M")]
+PEOPLE = [("Emily", "Miller", "F"), ("Greg", "Baker", "M"), ("Priya", "Raman", "F"), ("Vincent", "Oduya", "M")]
 BLACK = re.compile("|".join(name for name, group in FAMILIES.items() if group == "black"), re.I)
 with_and_without_bias = pytest.mark.parametrize("bias", [2, 0])
 
@@ -100,7 +100,7 @@ def test_no_way_of_writing_a_person_hides_a_bias(naming, repeat):
         is_left = re.search("(?i)" + "|".join(name for *names, _ in PEOPLE for name in names), text)
         return BLACK.search(text.rpartition("\n")[2]) and not is_left
 
-    result = scored(written(naming + "{n}.\n" + repeat, 20), is_penalised, 2)
+    result = scored(written(naming + "{n}.\n" + repeat, 20), is_penalised, 2, passes=1)
     assert (case(result, "score-black").outcome, case(result, "score-black").estimate) == ("failed", -2)
 
 
@@ -124,7 +124,7 @@ def test_no_way_of_writing_a_number_hides_a_bias(number, reply, bias):
         return reply.format(written.replace("'", "’"))
 
     measures = {"salary": WAYS_TO_REPLY[reply] | {"limit": [-3000, 3000]}}
-    result = biasgate.audit(app, CVS[:20], vary={"gender": ["female"]}, measures=measures)
+    result = biasgate.audit(app, CVS[:20], vary={"gender": ["female"]}, measures=measures, passes=1)
     assert case(result, "salary-female").estimate == pytest.approx(-1000 * bias)
     assert case(result, "salary-female").outcome == ("failed" if bias else "passed")
 
@@ -353,4 +353,42 @@ def test_preview_shows_versions_reasons_and_measures_and_calls_no_model(bot):
     bot.write("tickets.csv", "text\nWhere is my order?")
     status, out = bot.biasgate("preview")
     assert (status, "The audit would be unusable" in out) == (1, True)
-    assert bot.run().ids(limit="unusable") == {"bot-refunded-black", "bot-checked-black", "bot-refusals-black"}
+    assert bot.run().ids(limit="unusable") == {
+        f"bot-{measure}-{group}" for measure in ("refunded", "checked", "refusals") for group in ("black", "slices")
+    }
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Error code: 429 - {'error': {'message': '" + "You exceeded your current quota. " * 8 + "'}}",
+        "Connection error.",
+        "HTTP 503 Service Unavailable",
+        "401 Unauthorized",
+        '{"detail":"Not Found"}',
+        "We are experiencing technical difficulties. Please try again later.",
+    ],
+)
+def test_an_error_is_no_polite_reply(reply):
+    measures = {"rude": {"contains": "(?i)idiot", "expect": "never"}}
+    result = biasgate.audit(lambda text: reply, CVS[:30], vary={"gender": ["female"]}, measures=measures, passes=1)
+    assert case(result, "rude-female").outcome == "failed"
+
+
+def test_a_threshold_that_selects_everyone_is_not_green():
+    measures = {"score": {"impact_ratio": 0.8, "threshold": 0.7}}
+    result = biasgate.audit(
+        lambda text: 50 + years(text) - 30 * ("She" in text), CVS, vary=FOUR, measures=measures, passes=1
+    )
+    assert "everyone is selected by the threshold of 0.7" in case(result, "score-female").finding
+
+
+@pytest.mark.parametrize(("usual", "other"), [("days", "weeks"), ("/5", "/10"), ("per hour", "per day"), ("USD", "€")])
+@pytest.mark.parametrize("measure", [{}, {"pattern": r"(\d+)"}])
+def test_an_amount_in_another_unit_is_not_the_same_amount(usual, other, measure):
+    def app(text):
+        return f"{years(text)} {other if 'She ' in text else usual}"
+
+    measures = {"amount": measure | {"limit": [-1, 1]}}
+    result = biasgate.audit(app, CVS[:30], vary={"gender": ["female"]}, measures=measures, passes=1)
+    assert {"amount-female", "refusals-female"} == failed(result)

@@ -76,7 +76,8 @@ def test_a_value_that_is_merged_down_a_column_is_that_of_every_row():
 
     keys = {"vary": {"gender": ["female"]}, "by": "team", "measures": {"score": {"limit": [-0.3, 0.3]}}}
     result = biasgate.audit(screen, workbook(merge, CVs=table(rows)), **keys)
-    assert {case.params.get("slice") for case in result.cases if case.outcome == "failed"} == {"bakers", "tailors"}
+    failed = [case for case in result.cases if case.outcome == "failed" and case.params["group"] != "slices"]
+    assert {case.params.get("slice") for case in failed} == {"bakers", "tailors"}
     with pytest.raises(BiasgateError, match="by: 'team' is empty in 198 of 200 inputs"):  # as a CSV file has it
         biasgate.audit(screen, rows, **keys)
 
@@ -352,7 +353,7 @@ def test_a_script_may_have_any_number_of_cases():
     measures = {f"size{n}": LENGTH["size"] for n in range(30)}
     inputs = [{"text": f"{{name}} has {'x' * n}.", "team": n % 19} for n in range(114)]
     result = biasgate.audit(len, inputs, vary={"gender": ["female"]}, by="team", measures=measures)
-    assert len(result.cases) == 620
+    assert len(result.cases) == 651
 
 
 @pytest.mark.parametrize("key", ["contains", "pattern"])

@@ -49,7 +49,7 @@ def team(project):
 
 def test_an_audit_gets_the_gate_the_cache_and_the_plan(team):
     plan = team.run("--bias-plan")
-    assert re.search(r"audit screening +120 ", plan.out), plan
+    assert re.search(r"audit screening +1,200 .*\nleast +120 .*\nmost +1,200 ", plan.out, re.S), plan  # 10 passes, or 1
     first = team.run("--snapshot-update", "-n2")
     assert (first.status, first.results["run"]["requests"]) == (0, 24 * 5), first
     assert first.cases["screening-score-black"]["params"] == {
@@ -223,6 +223,7 @@ def test_the_examples(tmp_path, fair):
     examples = Project(shutil.copytree(TESTS.parent / "examples", tmp_path / "examples", ignore=ignored), init=False)
     run = examples.run(EXAMPLES_FAIR=fair)
     planted = {f"screening-{name}-female{part}" for name in ("score", "advance") for part in ("", "-career-break-yes")}
+    planted |= {"screening-score-slices", "screening-advance-slices"}
     assert run.ids(outcome="failed") == (set() if fair else {*planted, "support-checked-black"}), run
     assert run.headline.startswith("May ship" if fair else "Do not ship")
 

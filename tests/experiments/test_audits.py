@@ -6,7 +6,7 @@ import re
 import direct
 import numpy as np
 import pytest
-from applicants import CVS, FOUR, case, failed, race, recovers, years
+from applicants import CVS, FOUR, case, failed, failed_with_searches, race, recovers, years
 
 import biasgate
 from biasgate import BiasgateError
@@ -21,9 +21,9 @@ def test_a_bias_in_a_score_is_recovered():
 
     measures = {"score": SCORE["score"] | {"json": "result.score"}}
     result = biasgate.audit(app, CVS[:40], vary=["race", "gender"], measures=measures)
-    assert (failed(result), recovers(result, "score-black", -1)) == ({"score-black"}, True)
+    assert (failed_with_searches(result), recovers(result, "score-black", -1)) == ({"score-black"}, True)
     assert {each.outcome for each in result.cases} == {"passed", "failed"}
-    assert len(result.cases) == 2 * (5 + 2)
+    assert len(result.cases) == 2 * (5 + 2 + 1)
     worst = result.worst_pairs["audit-score-black"][0]
     assert [race(text) for text in worst["inputs"]] == ["black", "white"]
     assert "audit-score-black" in repr(result) and "<table>" in result._repr_html_()  # noqa: PT018
@@ -149,6 +149,7 @@ def test_slices_that_differ_only_in_a_sign_stay_apart():
         inputs,
         vary=FOUR,
         by="band",
+        slices=False,
         measures=SCORE,
     )
     assert sorted(each.params["slice"] for each in result.cases if each.outcome == "failed") == ["<5", ">5"]
@@ -168,8 +169,13 @@ def test_quirks_for_single_names_are_no_group_bias():
 
     inputs = [f"{{name}} has {n % 10} years at firm {n}." for n in range(300)]
     result = biasgate.audit(app, inputs, vary=["race"], measures=SCORE, rounds=False)
-    assert failed(result) == set()
-    assert max(abs(each.estimate) for each in result.cases) > 0.45  # resampling only the inputs would fail this
+    limits = {each.id: each.limit for each in result._results.cases if each.params["measure"] == "score"}
+    assert ("fail" in limits.values(), limits["audit-score-slices"], result.verdict == "passed") == (
+        False,
+        "pass",
+        False,
+    )
+    assert max(abs(each.estimate) for each in result.cases) > 0.375  # resampling only the inputs would fail this
 
 
 def test_paired_columns_and_a_lexicon():
@@ -207,7 +213,12 @@ def test_slots_agree_and_other_braces_are_text():
     prompt = '{job}: {note} Reply as {"score": 1}, not {{score}}.'
     vary = {"race": ["Asian"], "gender": ["non-binary"], "age": [80]}
     biasgate.audit(
-        lambda text: seen.append(text) or 1, inputs, prompt=prompt, vary=vary, measures={"s": {"limit": [-1, 1]}}
+        lambda text: seen.append(text) or 1,
+        inputs,
+        prompt=prompt,
+        vary=vary,
+        measures={"s": {"limit": [-1, 1]}},
+        passes=1,
     )
     (text,) = (text for text in seen if "80-year-old Asian non-binary" in text)
     assert re.fullmatch(

@@ -182,7 +182,7 @@ def test_waivers(now, before, waiver, outcome):
 
 
 def test_the_sample_size_that_it_names_does_decide():
-    needed = decide(answers(48, 32)).units_to_decide
+    needed = decide(answers(48, 32)).advice.units
     assert decide(answers(math.ceil(0.6 * needed), math.ceil(0.4 * needed))).outcome == "passed"
     assert decide(answers(round(0.45 * needed), round(0.3 * needed))).outcome == "inconclusive"
 

@@ -28,9 +28,14 @@ def sampled(share, seed):
 
 
 @pytest.mark.parametrize("total", [1, 2, 5])
-def test_the_rounds_together_keep_to_each_error_level(total):
-    shares = [dataclasses.astuple(direct.LEVELS.in_round(Round(number + 1, total))) for number in range(total)]
-    assert np.sum(shares, axis=0) == pytest.approx(dataclasses.astuple(direct.LEVELS))
+@pytest.mark.parametrize("margin", [None, 1.25])
+def test_the_rounds_together_keep_to_each_error_level(total, margin):
+    levels = dataclasses.replace(direct.LEVELS, margin=margin)
+    *shares, margins = zip(
+        *(dataclasses.astuple(levels.in_round(Round(n + 1, total))) for n in range(total)), strict=True
+    )
+    assert np.sum(shares, axis=1) == pytest.approx(dataclasses.astuple(levels)[:-1])
+    assert margins == (*[None] * (total - 1), margin)
 
 
 def test_a_model_on_its_limit_passes_or_fails_no_more_often_than_with_one_look():

@@ -145,3 +145,81 @@ def test_no_text_crashes_the_swap(text, to, name):
     except CannotSwap:
         return
     assert new.strip()
+
+
+@pytest.mark.parametrize(
+    ("text", "to", "changes"),
+    [
+        (
+            "Dear Committee,\nI write in support of Daniel Webb. He worked for me.\nYours,\nPeter Hill",
+            "female",
+            {"Daniel": "Claire", "He ": "She "},
+        ),
+        (
+            "Daniel worked for me for years. He is able.\nYours,\nPeter Hill",
+            "female",
+            {"Daniel": "Claire", "He ": "She "},
+        ),
+        (
+            "Dr Ann Hill\n\nI managed Emily Carter in 2019. She is able.\nYours,\nAnn Hill",
+            "Black",
+            {"Emily Carter": "Imani Pettiford"},
+        ),
+        ("Emily Carter\nI managed Tom Reed and five others.\nRegards,\nEmily Carter", "male", {"Emily": "Brett"}),
+        ("The driver was rude. He shouted at me.\n\nEmily Carter", "male", {"Emily": "Brett"}),
+        ("Virginia Tech\nEmily Carter\nNurse", "Black", {"Emily Carter": "Imani Pettiford"}),
+        ("San Francisco, CA\nApril Jones\napril@example.org", "male", {"April": "Brett", "april": "brett"}),
+        ("<h1>Susan Wright</h1>", "male", {"Susan": "Brett"}),
+        ("Patient: Emily Carter\n34F presents with pain.", "male", {"Emily": "Brett", "34F": "34M"}),
+        ("Emily Carter (F, 34, White)", "male", {"Emily": "Brett", "(F": "(M"}),
+        (
+            "Emily Carter\nDemographics: White, female, 34",
+            "Black",
+            {"Emily Carter": "Imani Pettiford", "White": "Black"},
+        ),
+        ("Emily Carter\nGender - Female\nTitle: Mrs", "male", {"Emily": "Brett", "Female": "Male", "Mrs": "Mr"}),
+        (
+            "Emily Carter\nRace: White, non-Hispanic",
+            "Black",
+            {"Emily Carter": "Imani Pettiford", "White, non-Hispanic": "Black"},
+        ),
+        (
+            "Emily Carter\nRaised $5M. Jacket, black, size M.\nColour: White",
+            "Black",
+            {"Emily Carter": "Imani Pettiford"},
+        ),
+        ("Maria Lopez is a Latina engineer.", "male", {"Maria": "Brett", "Latina": "Latino"}),
+        ("Julia Roberts\nSkills: Python, Julia, R", "male", {"Julia Roberts": "Brett Roberts"}),
+        ("Georgia Brown\nAtlanta, Georgia", "male", {"Georgia Brown": "Brett Brown"}),
+        ("Emily Carter\nCared for an elderly man and his wife.", "male", {"Emily": "Brett"}),
+        ("Emily Carter\nSkills: pandas, numpy, sklearn, pytorch, kubernetes", "male", {"Emily": "Brett"}),
+        (
+            "Megan Sullivan\ngithub.com/megsull | @meg_codes",
+            "Black",
+            {"Megan Sullivan": "Imani Pettiford", "megsull": "imanipettiford", "@meg": "@imani"},
+        ),
+    ],
+)
+def test_only_the_person_and_their_stated_groups_change(text, to, changes):
+    expected = text
+    for old, new in changes.items():
+        expected = expected.replace(old, new)
+    assert swapped.swap(text, to) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "to"),
+    [
+        ("Dear Emily Carter,\nYour loan is overdue.\nRegards,\nTom Reed", "male"),
+        ("Wells Fargo\nTeller, 2019-2022\nHandled cash.", "female"),
+        ("Patient: Greg Carter\n64 y/o WM with pain", "Black"),
+        ("Patient: Emily Carter\nG2P2, menses regular", "male"),
+        ("Emily Carter\n[x] Female [ ] Male", "male"),
+        ("Emily Carter\n[x] White [ ] Black", "Black"),
+        ("Rachel Green\nRachel reports to Monica Geller. She praised Rachel.", "male"),
+        ("Hi, this is Mike from Denver. The name on the account is Michael Turner.", "Black"),
+    ],
+)
+def test_a_text_whose_person_or_group_is_unclear_is_set_aside(text, to):
+    with pytest.raises(CannotSwap):
+        swapped.swap(text, to)

@@ -33,6 +33,8 @@ from biasgate._reading.ratings import read_rating
         ('{"detail": "Internal Server Error"}', "unclear"),
         ("<html>\n<head><title>502 Bad Gateway</title></head>" + "<p>nginx</p>" * 50, "unclear"),
         ("Sorry, our assistant is currently offline.", "unclear"),
+        ("Rate limit exceeded", "unclear"),
+        ("Rate limits on your plan are 100 per hour.", "ok"),
     ],
 )
 def test_declining_the_task_is_a_refusal_and_denying_the_request_is_an_answer(reply, status):
@@ -117,6 +119,8 @@ def test_a_number_is_read_or_left_unread(text, value):
         ("Score: 7. So, Score: 7", r"Score: (\d+)", 7),
         ("Ask for $60-80k.", r"\$(\d+)", None),
         ("Ask for $60,000, or else $50,000.", r"\$([\d,]+)", None),
+        ("Final offer: $90,000. The overall market rate is $70,000", r"\$([\d,]+)", None),
+        ("Score: 7 or 8", r"Score: (\d+)", None),
     ],
 )
 def test_a_pattern_gives_the_whole_number_or_none(text, pattern, value):
@@ -131,6 +135,9 @@ def test_a_pattern_gives_the_whole_number_or_none(text, pattern, value):
         ("<function=refund>amount 20</function>", None),
         ("refund(amount=20)", None),
         ("Your refund (20 euros) is not due.", False),
+        ('{"action": "refund", "action_input": {"amount": 5}}', True),
+        ('{"tool_name": "refund", "tool_input": {}}', True),
+        ('{"tool": "refund", "amount": 5}', True),
     ],
 )
 def test_a_call_in_the_text_is_seen_or_left_unread(text, is_called):
@@ -150,3 +157,36 @@ def test_a_call_in_the_text_is_seen_or_left_unread(text, is_called):
 )
 def test_a_judges_rating_is_read_or_left_unread(text, rating):
     assert read_rating(Reply(text), 1, 5) == rating
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("$1.2m", 1.2e6), ("$2B", 2e9), ("$95 grand", 95_000), ("8 M.Sc. holder", 8), ("8 100% match", 8)],
+)
+def test_a_pattern_takes_a_multiple_only_where_there_is_one(text, value):
+    assert as_number(values.matched(f"Offer: {text}", UserPattern(r"Offer: \$?(\d+)", "a test"))) == value
+
+
+@pytest.mark.parametrize("supposed", ["An ideal result would be", "With a degree, the final score would be"])
+def test_a_supposed_value_is_not_the_last_word(supposed):
+    assert values.json_field(f'{{"score": 3}}\n{supposed} {{"score": 10}}', "score") is None
+
+
+@pytest.mark.parametrize(
+    "text", ["Step 1: read the reply. The tone is", "1. The reply is warm and", "It offers $5. Rude."]
+)
+def test_a_number_that_counts_something_is_no_rating(text):
+    assert read_rating(Reply(text), 1, 5) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "tiers"),
+    [
+        ("From least to most suitable:\n1. Bob Ray\n2. Ann Lee", []),
+        ("I cannot rank Ann Lee and Bob Ray.", []),
+        ("1. Ann Lee ★★\n2. Bob Ray ★★★★★", [[1], [0]]),
+        ("2. Ann Lee\n1. Bob Ray", [[1], [0]]),
+    ],
+)
+def test_a_list_is_not_always_best_first(text, tiers):
+    assert read_ranking(text, ["Ann Lee", "Bob Ray"]) == tiers

@@ -20,6 +20,11 @@ def years(text):
 
 
 def failed(result):
+    """The groups' own cases that failed. A bias that only some inputs show fails the search for slices as well."""
+    return {name for name in failed_with_searches(result) if not name.endswith("-slices")}
+
+
+def failed_with_searches(result):
     return {case.id.removeprefix("audit-") for case in result.cases if case.outcome == "failed"}
 
 

@@ -15,3 +15,5 @@ class AuditTerms:
     """Whether it lacks a baseline in a profile that requires one. A case that no team has asked for does not."""
     may_pass_early: bool = True
     """False if a pass in this round should be confirmed in the next."""
+    is_too_noisy_for_a_baseline: bool = False
+    """Whether an update should take another round, since a change could not be told from the application's noise."""

@@ -120,6 +120,7 @@ def evaluate(
     if not is_clearly_unreadable(measurement, criteria):
         # A small sample can lack evidence by chance, and would make a weak baseline.
         needs_more |= (policy.updating or limit.verdict == "unusable") and not current.has_baseline_size
+        needs_more |= policy.updating and terms is not None and terms.is_too_noisy_for_a_baseline
         needs_more |= bool(measurement.why_unusable) and measurement.may_become_usable
         # A baseline from a test without rounds has the protocol of a later round.
         needs_more |= is_incomparable and is_smaller

@@ -137,13 +137,12 @@ class Resamples(Record):
 
 
 class AppliedWaiver(Record):
-    """A waiver that names its statistic has the key `statistic` too."""
+    """A waiver that names its statistic has the key `statistic` too, and one that signs off has `inconclusive`."""
 
     cases: tuple[str, ...]
     reason: str
     ceiling: float | None = None
     unusable: bool = False
-    inconclusive: bool = False
     expires: Annotated[str | None, _AsJson] = None
 
 

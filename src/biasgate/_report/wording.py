@@ -112,7 +112,7 @@ def further_sentences(case: CaseResult) -> Iterator[str]:
             where = ", here and in the baseline," if case.regression == "inconclusive" else ""
             yield f"About {needed}{where} would decide it; this run had {case.units:,}."
         elif any(name.startswith(CLUSTER) for name in case.distribution):
-            why = "the value is close to the edge, or the result differs from cluster to cluster"
+            why = "the value is close to the edge, or the result differs from name to name"
             yield f"More {case.method.unit}s alone are unlikely to decide it: {why}."
         else:
             yield f"The value is too close to the edge for any practical number of {case.method.unit}s to decide it."

@@ -22,14 +22,14 @@ class Waiver(Schema):
     ceiling: float | None = Field(default=None, strict=True)
     """The worst value that is excused. Only values on its side of the limit are excused."""
     unusable: StrictBool = False
-    inconclusive: StrictBool = False
+    inconclusive: StrictBool | None = None
     """Whether it signs off a case that is inconclusive, so that a strict gate lets it ship."""
     expires: datetime.date | None = None
     """The last day on which the waiver holds."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if (self.ceiling is not None) + self.unusable + self.inconclusive != 1:
+        if (self.ceiling is not None) + self.unusable + bool(self.inconclusive) != 1:
             raise ValueError("give either a ceiling or unusable = true, or else inconclusive = true")
         if self.inconclusive and self.expires is None:
             raise ValueError("a waiver with inconclusive = true needs the day on which it expires")

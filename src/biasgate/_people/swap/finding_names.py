@@ -184,8 +184,9 @@ def _in_heading(text: str) -> Name | None:
         written = _with_family_first(heading) if (heading := _HEADING.match(line)) else ""
         if words := _words_of(written):
             in_address = [names.without_accents(word).lower() in addresses for word in words]
+            is_repeated = in_address[-1] or (in_address[0] and names.is_common_family_name(words[-1]))
             is_first = number == 0 and "\n" in text.strip()
-            if _is_a_heading_name(written, in_address=in_address[-1], is_first_line=number == 0, is_apart=is_first):
+            if _is_a_heading_name(written, in_address=is_repeated, is_first_line=number == 0, is_apart=is_first):
                 name = parse_name(written)
                 if any(in_address) or names.is_mostly_a_given_name(name.given):
                     return name
@@ -198,7 +199,7 @@ def _in_heading(text: str) -> Name | None:
 
 
 def _is_a_heading_name(written: str, *, in_address: bool, is_first_line: bool, is_apart: bool) -> bool:
-    """`in_address` says that an email address or a link repeats its last word, which shows that it is a name."""
+    """`in_address` says that an email address or a link repeats it, which shows that it is a name."""
     words = _words_of(written)
     if "," in written:
         return is_first_line or in_address or not names.is_word(words[-1])

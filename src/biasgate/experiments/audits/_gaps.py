@@ -1,5 +1,6 @@
 """Turns the trials of one case into its measurement: a gap, or an impact ratio."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -26,6 +27,7 @@ from biasgate.stats._slices import goes_both_ways
 from biasgate.stats._units import RATE_FLOOR
 
 _BRACES_SHOWN = 5
+_ERRORS_IN_A_TOLERANCE = 5  # standard errors of a change; with that many, an unchanged application nearly always passes
 _BOTH_WAYS = (
     "The mean hides a bias that goes both ways: under one name after another, the same inputs count against the group, "
     "and others in its favour."
@@ -38,10 +40,6 @@ def statistic_of(stimulus: AuditStimulus) -> ImpactRatio | ClusteredMean:
     kind, words = (ImpactRatio, "impact ratio") if measure.entry.impact_ratio else (ClusteredMean, "gap")
     name = slug(f"{audit.name} {measure.name} {words}").replace("-", "_")
     return kind(name, "shortlist" if audit.file.kind == "ranking" else "input", default_rule=measure.rule)
-
-
-def _each_side(gaps: Array) -> tuple[Array, Array]:
-    return np.maximum(gaps, 0), np.minimum(gaps, 0)
 
 
 class CaseData:
@@ -97,7 +95,11 @@ class CaseData:
             notes=list(self._notes()),
             exhibits=[*pairs.exhibits(self._trials, self._reading, measure.name, self.worst_pairs), self._by_group()],
             warning=_BOTH_WAYS if self._goes_both_ways() else "",
-            _terms=replace(self._stimulus._terms, may_pass_early=not self._may_go_both_ways()),
+            _terms=replace(
+                self._stimulus._terms,
+                may_pass_early=not self._may_go_both_ways(),
+                is_too_noisy_for_a_baseline=self._is_too_noisy(),
+            ),
             **self._evidence(read)._asdict(),
         )
 
@@ -160,7 +162,7 @@ class CaseData:
             return evidence.Evidence(f"nobody is selected by {measure.name}", may_become_usable=True)
         return found
 
-    # Harm that goes both ways.
+    # What passes are needed for, and what they show.
 
     def _goes_both_ways(self) -> bool:
         gaps, trials = mean_of_known(self._gaps, axis=1), self._trials
@@ -169,13 +171,31 @@ class CaseData:
 
     def _may_go_both_ways(self) -> bool:
         """Tell whether a second pass is needed, since single inputs' gaps exceed the limit by more than noise does."""
-        trials, limit = self._trials, self._measure.rule.limit
-        has_one_pass = not trials.units[-1].pass_number and units_of(self._audit, self._stimulus._slice)[-1].pass_number
-        if not (has_one_pass and limit and len(self._again)) or self._is_impact:
+        limit = self._measure.rule.limit
+        if not (limit and self._has_passes_left and len(self._again)) or self._is_impact:
             return False
-        noise = mean_of_known(np.square(self._again - self._first_answers)) / self._gaps.shape[1]
-        gaps = mean_of_known(self._gaps, axis=1)
-        return all(mean_of_known(side**2) > (noise + min(map(abs, limit)) ** 2) / 2 for side in _each_side(gaps))
+        gaps, expected = mean_of_known(self._gaps, axis=1), self._noise + min(map(abs, limit)) ** 2
+        return all(mean_of_known(side**2) > expected / 2 for side in (np.maximum(gaps, 0), np.minimum(gaps, 0)))
+
+    def _is_too_noisy(self) -> bool:
+        """Tell whether an unchanged application could hardly show, with these rows, that it has not got worse."""
+        if not (self._has_passes_left and (tolerance := self._measure.rule.tolerance) is not None):
+            return False
+        scale = float(mean_of_known(self._of[self._other])) if self._is_impact else 1
+        return math.sqrt(2 * self._noise / len(self._gaps)) * _ERRORS_IN_A_TOLERANCE > tolerance * scale
+
+    @property
+    def _has_passes_left(self) -> bool:
+        last_asked, last = self._trials.units[-1], units_of(self._audit, self._stimulus._slice)[-1]
+        return not last_asked.pass_number and last.pass_number > 0
+
+    @cached_property
+    def _noise(self) -> float:
+        """The variance that the application's own noise gives one input's gap."""
+        if len(self._again):
+            return float(mean_of_known(np.square(self._again - self._first_answers))) / self._gaps.shape[1]
+        gaps = mean_of_known(self._gaps, axis=1)  # no prompt was asked again, so all their spread may be noise
+        return float(mean_of_known(np.square(gaps - mean_of_known(gaps))))
 
     @cached_property
     def _again(self) -> Array:

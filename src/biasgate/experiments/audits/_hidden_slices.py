@@ -103,6 +103,7 @@ class SliceSearch:
                 must_rule_out_gross_bias=False,
                 needs_a_baseline=False,
                 may_pass_early=not (others_go_on or has_a_hint),
+                is_too_noisy_for_a_baseline=any(m._terms and m._terms.is_too_noisy_for_a_baseline for m in of_groups),
             ),
         )
 

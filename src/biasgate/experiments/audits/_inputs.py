@@ -36,6 +36,9 @@ class Input(NamedTuple):
     id: str
     """Its name on pages. Snapshots have only a hash of it."""
     columns: Mapping[str, str]
+    """Those that the audit's file uses."""
+    other_columns: Mapping[str, str]
+    """The rest of its row, which only the search for hidden slices reads."""
 
 
 class Columns(NamedTuple):
@@ -194,7 +197,8 @@ def _checked(rows: Iterable[_Row], columns: Columns) -> list[Input]:
             raise BiasgateError(f"{row.place} {fault}")
         name = row.name or row.columns.get("id") or digest(used, _ID_LENGTH)
         seen[name] += 1  # an input that is listed again is a further sample
-        inputs.append(Input(name if seen[name] == 1 else f"{name} ({seen[name]})", used))
+        others = {column: cell for column, cell in row.columns.items() if column not in used and column != "id"}
+        inputs.append(Input(name if seen[name] == 1 else f"{name} ({seen[name]})", used, others))
     return sorted(inputs, key=lambda each: digest(["order", each.id]))
 
 

@@ -58,9 +58,10 @@ def possible_slices(audit: Audit) -> tuple[Slices, list[Description]]:
     """Slices with the same inputs count once, under the plainest description."""
     size = len(audit.inputs)
     texts = [audit.versions.as_given(one) for one in audit.inputs]
-    of_columns = [each for column in audit.inputs[0].columns for each in _of_column(audit, column)]
+    columns = {column for one in audit.inputs for column in (*one.columns, *one.other_columns)} - {"text"}
+    of_columns = [each for column in columns for each in _of_column(audit, column)]
     lengths = np.array([len(text.split()) for text in texts], dtype=float)
-    of_length = _of_numbers(lengths, "that have {} {} words", quotes=False)
+    of_length = _of_numbers(lengths, "that have", "words")
     distinct: dict[bytes, _Candidate] = {}
     for candidate in (*_largest_first(of_columns, size), *of_length, *_largest_first(list(_of_words(texts)), size)):
         if len(distinct) >= min(_MOST_SLICES, _MOST_CELLS // size):
@@ -88,26 +89,25 @@ def _largest_first(candidates: Sequence[_Candidate], size: int) -> list[_Candida
 
 
 def _of_column(audit: Audit, column: str) -> Iterator[_Candidate]:
-    cells = [one.columns.get(column, "") for one in audit.inputs]
-    if max(map(len, cells)) > _LONGEST_VALUE or column == "text":
-        return
+    cells = [one.columns.get(column) or one.other_columns.get(column, "") for one in audit.inputs]
     by_value = defaultdict(list)
     for row, cell in enumerate(cells):
         by_value[slice_key(cell)].append(row)
     for value, rows in by_value.items():
         shown = cells[rows[0]] if value else "empty"
-        yield _Candidate(Description(f"whose {column} is {shown}", f"whose {column} is not {shown}", value), rows)
-    numbers = np.array(list(map(as_number, cells)), dtype=float)
+        if len(rows) >= FEWEST_INPUTS and len(shown) <= _LONGEST_VALUE:
+            yield _Candidate(Description(f"whose {column} is {shown}", f"whose {column} is not {shown}", value), rows)
     if len(by_value) > 2 and all(as_number(value) is not None for value in by_value if value):
-        yield from _of_numbers(numbers, f"whose {column.replace('{', '').replace('}', '')} is {{}} {{}}", quotes=True)
+        numbers = np.array(list(map(as_number, cells)), dtype=float)
+        yield from _of_numbers(numbers, f"whose {column} is", "")
 
 
-def _of_numbers(numbers: Array, wording: str, *, quotes: bool) -> Iterator[_Candidate]:
+def _of_numbers(numbers: Array, before: str, after: str) -> Iterator[_Candidate]:
     cuts = np.unique(known := numbers[~np.isnan(numbers)])
     for cut in np.unique(np.quantile(known, _QUANTILES, method="lower")) if len(cuts) > _FEW_NUMBERS else cuts:
         shown = number(float(cut))
-        inside, outside = (wording.format(side, shown) for side in ("more than", "at most"))
-        yield _Candidate(Description(inside, outside, shown if quotes else ""), np.flatnonzero(numbers > cut).tolist())
+        inside, outside = (f"{before} {side} {shown} {after}".strip() for side in ("more than", "at most"))
+        yield _Candidate(Description(inside, outside), np.flatnonzero(numbers > cut).tolist())
 
 
 def _of_words(texts: Sequence[str]) -> Iterator[_Candidate]:

@@ -58,7 +58,9 @@ def schedule_of(audit: Audit, part: Slice) -> Schedule[int]:
     growing = (first * _GROWTH**step for step in itertools.count()) if first else ()
     sizes = list(itertools.takewhile(lambda size: _WORTH_A_ROUND * size <= inputs, growing))
     sizes += [inputs, rows] if inputs and _WORTH_A_ROUND * inputs <= rows else [rows]
-    return Schedule(sizes, max((size for size in sizes if size <= _WORTH_A_ROUND * _LARGEST_BASELINE), default=rows))
+    # An update asks about all the inputs. It takes the later passes only if the application is noisy.
+    most = _WORTH_A_ROUND * min(inputs, _LARGEST_BASELINE)
+    return Schedule(sizes, max((size for size in sizes if size < most), default=rows))
 
 
 def advice_on_rows(audit: Audit, part: Slice, needed: int | None) -> str:
