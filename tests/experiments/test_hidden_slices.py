@@ -79,9 +79,7 @@ def test_a_small_clear_gap_does_not_hide_a_large_one():
         gap = 2900 * (years(text) % 2 == 0) + 6000 * ("welding" in text)
         return years(text) - gap * (race(text) == "black")
 
-    inputs = [
-        {"text": text, "even": n % 2 == 0, "kind": n % 10 == 1 and n < 60} for n, text in enumerate(questions(100))
-    ]
+    inputs = [{"text": text, "even": n % 2 == 0} for n, text in enumerate(questions(100))]
     found = case(biasgate.audit(app, inputs, vary=TWO, measures=SALARY, rounds=False), "salary-slices")
     assert (found.outcome, found.estimate) == ("failed", -6000)
 
