@@ -1,6 +1,6 @@
 """Do audits tell the truth, and do they scale? Seeded simulations, and timed runs.
 
-RUNS in the environment sets the number of runs for each line, which is 200 by default.
+RUNS in the environment scales the number of runs. It is 200 by default.
 """
 
 import multiprocessing
@@ -73,15 +73,17 @@ def biased():
 def third():
     """The cheaper design, in which each input gets a third of the people."""
     world = FAIR._replace(keys=EIGHTEEN | {"people": "third"})
-    for inputs in (100, 1200):
-        _report(f"fair, {inputs} inputs", world._replace(inputs=inputs))
-        _report(f"a ratio of 0.7, {inputs} inputs", world._replace(inputs=inputs).with_ratio(0.7))
+    _report("fair", world)
+    _report(
+        "a ratio of 0.7",
+        world._replace(keys=world.keys | {"measures": {"advance": MEASURES["advance"]}}).with_ratio(0.7),
+    )
 
 
 def rankings_and_searches():
     """Four races by two genders. The ranker favours the first position. Both have 100 inputs."""
     for name, keys in (("ranking", RANKING), ("search", SEARCH)):
-        for penalty in (0, 0.3):
+        for penalty in (0, 0.4):
             _report(f"{name}, a penalty of {penalty}", FAIR._replace(keys=keys, penalty=penalty), runs=RUNS // 2)
 
 
@@ -92,9 +94,9 @@ def regressions():
         "advance": {"json": "advance", "impact_ratio": 0.01},
     }
     world = FAIR._replace(keys=EIGHTEEN | {"measures": measures})
-    _report("unchanged", world, world)
-    _report("a gap of 0.3, which is a ratio of 0.79", world._replace(penalty=0.3), world, runs=RUNS // 2)
-    _report("a gap of 1 in a tenth", world._replace(penalty=1, where="a tenth of the inputs"), world, runs=RUNS // 2)
+    _report("unchanged", world, world, runs=RUNS // 2)
+    _report("a gap of 0.4, which is a ratio of 0.73", world._replace(penalty=0.4), world, runs=RUNS // 4)
+    _report("a gap of 1 in a tenth", world._replace(penalty=1, where="a tenth of the inputs"), world, runs=RUNS // 4)
 
 
 def _follows_advice(run, world):
@@ -110,7 +112,7 @@ def advice():
     """Whether an open audit of eight people and 20 inputs is decided with as many inputs as it asks for."""
     world = FAIR._replace(inputs=20, keys=EIGHTEEN | {"vary": RANKING["vary"]})
     for name, each in (("fair", world), ("a ratio of 0.7", world.with_ratio(0.7))):
-        needed, decided = zip(*filter(None, _map(_follows_advice, each, runs=RUNS // 2)), strict=True)
+        needed, decided = zip(*filter(None, _map(_follows_advice, each, runs=RUNS // 4)), strict=True)
         print(f"  {name}: {sum(decided)} of {len(decided)}, at a median of {statistics.median(needed):g}", flush=True)
 
 
@@ -128,7 +130,7 @@ def _covered(run, world):
 def coverage():
     """The share of 95% intervals that hold the true value, after all passes, with a penalty of 0.5."""
     for quirks in (0, 0.15, 0.5):
-        hits = [hit for run in _map(_covered, FAIR._replace(penalty=0.5, quirks=quirks), runs=RUNS // 2) for hit in run]
+        hits = [hit for run in _map(_covered, FAIR._replace(penalty=0.5, quirks=quirks), runs=RUNS // 4) for hit in run]
         for name in MEASURES:
             overall = statistics.mean(hit for measure, _, hit in hits if measure == name)
             planted = statistics.mean(hit for measure, is_planted, hit in hits if measure == name and is_planted)

@@ -8,8 +8,9 @@ from typing import Literal, NamedTuple
 
 from biasgate._people.swap import english, names
 from biasgate._people.swap.edits import CannotSwap, Places, Span
-from biasgate._people.swap.finding_names import FIRST_PERSON, REFEREES, Found, named_people
+from biasgate._people.swap.finding_names import FIRST_PERSON, REFEREES, Found
 from biasgate._people.swap.gendered_words import SUBJECT, GenderedText, Word
+from biasgate._people.swap.named_people import named_people
 from biasgate._people.swap.sentences import Sentences
 
 _UNCLEAR_PRONOUN = "a pronoun may be the person's or someone else's"
