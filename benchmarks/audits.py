@@ -18,6 +18,7 @@ from simulated_audits import EIGHTEEN, MEASURES, RANKING, SEARCH, World, simulat
 
 RUNS = int(os.environ.get("RUNS", "200"))
 FAIR = World()
+ONLY = {name: FAIR._replace(keys=EIGHTEEN | {"measures": {name: keys}}) for name, keys in MEASURES.items()}
 
 
 def _map(function, *arguments, runs=RUNS):
@@ -59,15 +60,18 @@ def fair():
 
 def biased():
     """The same with a planted bias. The first lines have only the measure that they name."""
-    only = {name: FAIR._replace(keys=EIGHTEEN | {"measures": {name: keys}}) for name, keys in MEASURES.items()}
-    _report("a ratio of 0.7", only["advance"].with_ratio(0.7))
-    _report("a gap of 1.5 times the limit", only["score"]._replace(penalty=0.45))
-    _report("a ratio of 0.5, 40 inputs and no noise", only["advance"]._replace(inputs=40, noise=0).with_ratio(0.5))
+    _report("a ratio of 0.7", ONLY["advance"].with_ratio(0.7))
+    _report("a gap of 1.5 times the limit", ONLY["score"]._replace(penalty=0.45))
+    _report("a ratio of 0.5, 40 inputs and no noise", ONLY["advance"]._replace(inputs=40, noise=0).with_ratio(0.5))
     _report("a gap of 1 for half of the names", FAIR._replace(penalty=1, where="half of the names"))
-    for name, world in only.items():
-        for inputs in (100, 400):
-            in_a_slice = world._replace(penalty=1, where="a tenth of the inputs", inputs=inputs)
-            _report(f"a gap of 1 in a tenth of {inputs} inputs, {name}", in_a_slice)
+
+
+def slices():
+    """A gap of 1 in a tenth of the inputs, which have a word in common, among 200 other words."""
+    for name in MEASURES:
+        for inputs in (400, 100):
+            world = ONLY[name]._replace(penalty=1, where="a tenth of the inputs", inputs=inputs)
+            _report(f"{name}, {inputs} inputs", world, runs=RUNS if inputs == 400 else RUNS // 2)
 
 
 def third():
@@ -200,4 +204,4 @@ def scale():
 
 
 if __name__ == "__main__":
-    common.main([scale, fair, biased, third, rankings_and_searches, regressions, advice, coverage, plugin])
+    common.main([scale, fair, biased, slices, third, rankings_and_searches, regressions, advice, coverage, plugin])

@@ -18,6 +18,7 @@ FEWEST_INPUTS = 3
 """On each side of a slice."""
 
 _DRAWS_PER_BATCH = 100
+_USUAL_DRAWS = 10_000  # at most; only a level that these could not reach gets more
 _VALUES_PER_BATCH = 2**23  # limits the memory that one batch takes
 _ENOUGH_EXCEEDING = 10  # draws; with that many, more would only refine a chance that is too large anyway
 _TIE = 1e-5  # between two correlations
@@ -62,6 +63,7 @@ def _chances(correlations: Array, gaps: Array, slices: Array, level: float) -> A
     """
     generator, (inputs, groups) = np.random.default_rng(0), gaps.shape
     batch = max(1, min(_DRAWS_PER_BATCH, _VALUES_PER_BATCH // (groups * max(slices.shape))))
+    most = max(1 / level, min(3 / level, _USUAL_DRAWS))
 
     def flipped() -> Array:
         return np.asarray(gaps[:, None, :] * generator.choice(np.array([-1, 1], np.float32), (inputs, batch, 1)))
@@ -71,7 +73,7 @@ def _chances(correlations: Array, gaps: Array, slices: Array, level: float) -> A
 
     def by(draw: Callable[[], Array]) -> Array:
         largest = np.empty(0)
-        while len(largest) < 3 / level and (largest >= correlations.max() - _TIE).sum() < _ENOUGH_EXCEEDING:
+        while len(largest) < most and (largest >= correlations.max() - _TIE).sum() < _ENOUGH_EXCEEDING:
             drawn = np.abs(slices.T @ draw().reshape(inputs, -1))
             largest = np.append(largest, drawn.max(axis=0).reshape(batch, groups).max(axis=1))
         exceeding = len(largest) - np.searchsorted(np.sort(largest), correlations - _TIE)

@@ -92,7 +92,7 @@ class Auditor:
         audit, measure = stimulus._audit, stimulus._measure
         if not units_of(audit, stimulus._slice):  # every input was set aside
             self._records.append(_record_of_inputs(audit))
-            statistic = statistic_of(stimulus) if stimulus._factor else statistic_of_search(stimulus)
+            statistic = statistic_of(stimulus) if stimulus._factor else statistic_of_search(stimulus, Round())
             return Measurement(statistic, {}, 0, 0, why_unusable=evidence.of_inputs(audit).why_unusable)
         # --bias-plan counts these requests again when they become more certain.
         key = audit, stimulus._slice, inputs, provenance.need
@@ -140,7 +140,7 @@ class Auditor:
         of_others = (self._of_group(case, asked, provenance)[1] for case in others)
         go_on = not (current.is_last or provenance.has_placeholders) and any(is_open(m, current) for m in of_others)
         reading = self._read(asked, stimulus._measure, provenance).reading
-        search = SliceSearch(stimulus, asked.trials, reading, own[0][0].table)
+        search = SliceSearch(stimulus, asked.trials, reading, own[0][0].table, current)
         return search, search.measurement([measurement for _, measurement in own], others_go_on=go_on)
 
     def _read(self, asked: _Asked, measure: Measure, provenance: Provenance) -> _Read:

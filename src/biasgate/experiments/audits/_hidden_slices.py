@@ -10,8 +10,11 @@ import numpy as np
 from biasgate import Exhibit, Measurement
 from biasgate._base.text import count, number, slug
 from biasgate._core.measurement import DECIMALS
+from biasgate._core.schedule import Round
+from biasgate._gate.bands import ErrorLevels
 from biasgate.experiments.audits import _pairs as pairs
 from biasgate.experiments.audits._cases import AuditStimulus
+from biasgate.experiments.audits._file import REFUSALS
 from biasgate.experiments.audits._possible_slices import possible_slices
 from biasgate.experiments.audits._trials import Reading, Trials
 from biasgate.stats import Caption, Table
@@ -20,31 +23,35 @@ from biasgate.stats._observations import Group, Observations, mean_of_known
 from biasgate.stats._slices import GAP, RATE, Found, SliceBias
 
 _FAILING_LEVEL = 0.002  # the audit's measures and rounds share it
+_SHARE_OF_REFUSALS = 0.2  # they have little noise, so they need less of it
 _REPORTING_LEVEL = 0.01
 _HINT_LEVEL = 0.2  # at which the search takes another round of its own accord
 
 
-def statistic_of_search(stimulus: AuditStimulus) -> SliceBias:
+def statistic_of_search(stimulus: AuditStimulus, current: Round) -> SliceBias:
     audit, measure = stimulus._audit, stimulus._measure
+    share = _SHARE_OF_REFUSALS if measure.name == REFUSALS else (1 - _SHARE_OF_REFUSALS) / (len(audit.measures) - 1)
     is_ratio, what = bool(measure.entry.impact_ratio), f"{audit.name}: {measure.name}"
     ends = ("one group selected less", "no difference") if is_ratio else ("lower for the group", "higher for the group")
     return SliceBias(
         slug(f"{audit.name} {measure.name} in a slice").replace("-", "_"),
         ideal=float(is_ratio),
         worse="lower" if is_ratio else "away",
-        level=_FAILING_LEVEL / len(audit.measures) / len(stimulus.schedule.sizes),
+        level=ErrorLevels(false_alarm=_FAILING_LEVEL * share).in_round(current).false_alarm,
         default_rule=measure.rule,
         caption=Caption(f"{what}, as {'a ratio' if is_ratio else 'a gap'} in a hidden slice", *ends),
     )
 
 
 class SliceSearch:
-    def __init__(self, stimulus: AuditStimulus, trials: Trials, reading: Reading, table: Observations) -> None:
+    def __init__(
+        self, stimulus: AuditStimulus, trials: Trials, reading: Reading, table: Observations, current: Round
+    ) -> None:
         """For an impact ratio, the values of `table` are selections."""
         self._stimulus, self._trials, self._reading, self._table = stimulus, trials, reading, table
         self._audit, self._measure = stimulus._audit, stimulus._measure
         slices, self._descriptions = possible_slices(self._audit)
-        self._statistic = replace(statistic_of_search(stimulus), _slices=slices)
+        self._statistic = replace(statistic_of_search(stimulus, current), _slices=slices)
         self._pairs: dict[str, tuple[Group, Group, str]] = {
             str(case.params["group"]): (factor.members[case._group], factor.members[factor.reference], factor.reference)
             for case in stimulus._all_cases
