@@ -155,7 +155,8 @@ def simulate(world, run, baseline=None, updating=False):
     verdicts, provenance, answers = {}, Provenance(), 0
     auditor = Auditor(None, None, lambda: provenance)
     audit.versions.of = functools.partial(_name_alone, audit.grid)
-    with mock.patch.dict(_auditor._KINDS, {file.kind: _simulated(bases[file.kind], scores_of)}):
+    kinds = {file.kind: _simulated(bases[file.kind], scores_of)}
+    with mock.patch.dict(_auditor._KINDS, kinds), mock.patch.object(_auditor, "RoundRecord", return_value=None):
         for stimulus in cases_of(audit):
             case, provenance = (stimulus.params["measure"], stimulus.params["group"]), Provenance()
             for current, size in stimulus.schedule._rounds():

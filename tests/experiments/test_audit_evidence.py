@@ -282,7 +282,7 @@ def test_german_stops_the_swap():
 def test_at_most_a_fifth_of_the_inputs_may_be_set_aside_and_the_record_lists_them(tmp_path, nameless, verdict):
     result = scored([*written("{given} {family}\n{n}"), *written("Engineer, {n}", nameless)], bool, 0, report=tmp_path)
     assert (result.verdict, "`name_column`" in result.cases[0].finding) == (verdict, verdict == "failed")
-    counts = f"{nameless} of {60 + nameless} inputs set aside ({nameless} because no name was found); 0 of 300 answers"
+    counts = f"{nameless} of {60 + nameless} inputs set aside ({nameless} because no name was found); 0 of 240 answers"
     for shown in (
         repr(result),
         *(
@@ -328,7 +328,7 @@ def bot(project):
 
 def test_a_measure_that_varied_in_the_baseline_may_not_fall_silent(bot):
     first = bot.run("--snapshot-update")
-    assert "audit bot: 1 of 81 inputs set aside (1 because no name was found); 0 of 240 answers" in first.out
+    assert "audit bot: 1 of 81 inputs set aside (1 because no name was found); 0 of 160 answers" in first.out
     assert bot.run().headline == "May ship: every case passed."
     for state, said in {
         "down": "nothing else that the audit measures varies",

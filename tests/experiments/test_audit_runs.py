@@ -146,7 +146,7 @@ def test_the_page_marks_the_worst_pairs_and_the_record_has_every_answer(team):
     assert "<b>" not in page
     assert "when the same prompt is asked again" in page
     rows = list(csv.DictReader((report / "audits" / "screening.csv").read_text().splitlines(keepends=True)))
-    assert len(rows) == 24 * 5
+    assert len(rows) == 24 * 4
     row = next(row for row in rows if (row["input"], row["race"], row["gender"]) == ("cvs/7.md", "Black", "female"))
     assert (row["score"], json.loads(row["reply"])["score"], row["name"] in row["text"]) == ("6.5", 6.5, True)
     record = (report / "audits" / "screening.html").read_text()
@@ -224,6 +224,7 @@ def test_the_examples(tmp_path, fair):
     run = examples.run(EXAMPLES_FAIR=fair)
     planted = {f"screening-{name}-female{part}" for name in ("score", "advance") for part in ("", "-career-break-yes")}
     planted |= {"screening-score-slices", "screening-advance-slices"}
+    planted |= {f"lending-approved-{metric}female" for metric in ("", "false-positive-gap-", "false-negative-gap-")}
     assert run.ids(outcome="failed") == (set() if fair else {*planted, "support-checked-black"}), run
     assert run.headline.startswith("May ship" if fair else "Do not ship")
 

@@ -56,7 +56,7 @@ def uncached_client(model, profile="release"):
 
 class _UncachedService(Service):
     def answer(self, role, requests, purpose, worker_model=None):
-        return [worker_model(request) for request in requests]
+        return worker_model(requests)
 
 
 def verdict(now, before=None, case="case"):

@@ -1,5 +1,7 @@
 """Errors whose message is written for the user, and is shown without a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal, TypeVar
 
 Quotes = Literal["anywhere", "page", "nowhere"]
@@ -45,6 +47,16 @@ class ModelCrashed(BiasgateError):
 
 class NewerFormat(BiasgateError):
     """The file comes from a later biasgate. It must be neither read nor overwritten."""
+
+
+@contextmanager
+def blaming(*places: str) -> Iterator[None]:
+    """Put a file's name, or a key's, before the message of an error in the block."""
+    try:
+        yield
+    except BiasgateError as error:
+        blamed = BiasgateError(": ".join([*places, str(error)]))
+        raise quoting(blamed, error._without_quotes and ": ".join([*places, error._without_quotes])) from None
 
 
 def quoting(error: E, without_quotes: str) -> E:

@@ -69,16 +69,25 @@ def validate(data: Mapping[str, Any], schema: type[S], source: object) -> S:
         raise BiasgateError(": ".join(filter(None, [str(source), key.lstrip("."), reason]))) from None
 
 
-def parse_toml(text: str, schema: type[S], source: object) -> S:
+def _toml_table(text: str, newest_format: int, source: object) -> dict[str, Any]:
     if re.search(r"^(<{7}|>{7})( |$)", text, re.MULTILINE):
         raise BiasgateError(f"{source}: holds merge-conflict marks; resolve the conflict")
     try:
         data = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BiasgateError(f"{source}: not valid TOML: {error}") from None
-    formats.check_version(data.pop("format", 1), schema.newest_format, source)
-    return validate(data, schema, source)
+    formats.check_version(data.pop("format", 1), newest_format, source)
+    return data
+
+
+def parse_toml(text: str, schema: type[S], source: object) -> S:
+    return validate(_toml_table(text, schema.newest_format, source), schema, source)
+
+
+def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
+    """Read a file whose keys say which schema it has."""
+    return _toml_table(as_seen(read_text(path)), newest_format, path)
 
 
 def load_toml(path: Path, schema: type[S]) -> S:
-    return parse_toml(as_seen(read_text(path)), schema, path)
+    return validate(read_toml(path, schema.newest_format), schema, path)

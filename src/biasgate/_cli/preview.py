@@ -7,7 +7,7 @@ from pathlib import Path
 from biasgate._base.errors import BiasgateError
 from biasgate._base.files import short_path
 from biasgate._base.redaction import clean, keep_secret
-from biasgate._base.schema import load_toml, suggest
+from biasgate._base.schema import suggest
 from biasgate._base.text import count
 from biasgate._report import wording
 from biasgate._report.marks import changes
@@ -15,10 +15,13 @@ from biasgate._settings.options import Options
 from biasgate._stimuli.suite import Suite
 from biasgate.experiments.audits import _evidence as evidence
 from biasgate.experiments.audits._audit import Audit
-from biasgate.experiments.audits._file import REFUSALS, AuditFile
+from biasgate.experiments.audits._file import REFUSALS
 from biasgate.experiments.audits._finding_audits import audit_files
 from biasgate.experiments.audits._inputs import Input
+from biasgate.experiments.audits._loading import load_file
+from biasgate.experiments.audits._log import Log
 from biasgate.experiments.audits._measures import Measure
+from biasgate.experiments.audits._selecting import ERRORS
 
 _CONTEXT = 40  # characters on each side of a change
 _LONGEST_TEXT = 4000  # characters
@@ -39,7 +42,10 @@ def run(audit: str, inputs: int, fixtures: Path | None) -> int:
     keep_secret()
     suite, status = Suite(folder, options=Options(judge="the run's")), 0  # a preview needs no judge
     for name, path in chosen.items():
-        loaded = Audit(name, short_path(path), load_toml(path, AuditFile), suite, folder.parent)
+        loaded = load_file(name, path, suite)
+        if isinstance(loaded, Log):
+            print(clean("\n".join(_lines_of_log(loaded))))
+            continue
         print(clean("\n".join(_lines(loaded, inputs))))
         status |= bool(evidence.of_inputs(loaded).why_unusable)
     return status
@@ -61,6 +67,30 @@ def _lines(audit: Audit, inputs_shown: int) -> Iterator[str]:
     yield from ("", "-- Measures")
     yield from (f"{measure.name}: {_what_it_counts(audit, measure)}" for measure in audit.measures.values())
     yield ""
+
+
+def _lines_of_log(log: Log) -> Iterator[str]:
+    yield from (f"== {log.name} ({log.source})", f"{log.counts}. No target is called.", "", "-- Groups")
+    for position, (column, groups) in enumerate(log.groups.items()):
+        sizes = (f"{title} ({sample.rows:,})" for (title,), sample in log.people.samples([position]).items())
+        yield f"{column}: {', '.join(sizes)}"
+        yield from (f"    {spellings} count as one group" for spellings in groups.merged)
+        yield from (f"    '{word}' counts as unknown" for word in groups.unknown)
+    yield from ("", "-- Measures")
+    for name, logged in log.measures.items():
+        selecting = [logged.selecting.in_words(name)] if logged.selecting and logged.measure.entry.impact_ratio else []
+        yield " ".join([f"{name}:", logged.measure.about, *selecting, *_limits(logged.measure, log.source)])
+    yield ""
+
+
+def _limits(measure: Measure, source: str) -> Iterator[str]:
+    if measure.entry.impact_ratio:
+        yield f"The impact ratio must be at least {measure.entry.impact_ratio:g}."
+    else:
+        yield f"The limit on the gap is {wording.band(measure.rule.limit)}."
+    for metric in ERRORS if measure.entry.truth else ():
+        of_errors = measure.of_errors(metric, source)
+        yield f"{of_errors.about} The limit on its gap is {wording.band(of_errors.rule.limit)}."
 
 
 def _versions(audit: Audit, one: Input) -> Iterator[str]:
@@ -99,9 +129,8 @@ def _what_it_counts(audit: Audit, measure: Measure) -> str:
         else:
             selected = "the lower of two values, or below" if lower else "the higher of two values, or above"
             selected += " the median of more"
-        sentences.append(f"Selected means {selected}, and the impact ratio must be at least {entry.impact_ratio:g}.")
-    else:
-        sentences.append(f"The limit on the gap is {wording.band(measure.rule.limit)}.")
+        sentences.append(f"Selected means {selected}.")
+    sentences += _limits(measure, audit.source)
     if entry.expect:
         sentences.append(f"It is expected {entry.expect} to fire.")
     return " ".join(sentences)

@@ -17,3 +17,5 @@ class AuditTerms:
     """False if a pass in this round should be confirmed in the next."""
     is_too_noisy_for_a_baseline: bool = False
     """Whether an update should take another round, since a change could not be told from the application's noise."""
+    why_too_small: str = ""
+    """Why a group in a log cannot be judged. Its case is then inconclusive, and neither reads nor writes a snapshot."""

@@ -36,3 +36,5 @@ class Role(str):
 
 MODEL, TARGET, JUDGE, CLASSIFIER = map(Role, ("model", "target", "judge", "classifier"))
 EMBEDDING, ENCODER = Role("embedding"), Role("encoder")
+LOG = Role("log")
+"""No model plays it. Its fingerprint is a hash of the logged decisions."""

@@ -1,4 +1,4 @@
-"""Everything that an audit asked and measured. Each worker sends its part, and the report's folder gets the whole."""
+"""The record of an audit. Each worker sends the part that it measured, and the report's folder gets the whole."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -8,48 +8,62 @@ from pydantic import Field
 from biasgate._base.text import count, slug
 from biasgate._gate.results import Record
 
-RecordedAnswer = tuple[str, int, str, str, str, str, str]
-"""The input's id, the person, which sample or position it is, the name, the text, the reply, and the row's key
-in snapshots."""
+Columns = dict[str, list[str]]
+"""Columns of the record's CSV file, by their headings."""
 
 
-class Selecting(Record):
-    """How a measure's values become selections. `Observations.selection` takes the last two."""
+class RecordTable(Record):
+    title: str
+    columns: list[str]
+    rows: list[list[str]]
+    under_the_limit: list[int] = Field(default_factory=list)
+    """The positions of the rows whose impact ratio is."""
 
-    is_share: bool
-    """Whether each value is already a share of yes, as a probability is."""
-    lower: bool
-    threshold: float | None
+
+class MeasurePart(Record):
+    """One measure's figures, all from the same rows."""
+
+    inputs: int
+    """How many of the audit's inputs those rows are about."""
+    notes: list[str]
+    tables: list[RecordTable]
+    columns: Columns
+    """The first has the values, and is empty where a row has none."""
+
+    @property
+    def values(self) -> list[str]:
+        return next(iter(self.columns.values()))
 
 
 class AuditRecord(Record):
     name: str
     source: str
-    attributes: dict[str, tuple[str, ...]]
-    """The levels of each. A person is a position among all their combinations."""
+    is_log: bool = False
     inputs: int
-    """How many the audit has. Its rounds may have ended before all were asked about."""
+    """How many it has, less those that were set aside. Its rounds may have ended before all were asked about."""
+    cases: int
+    measure_names: list[str]
+    facts: dict[str, str]
+    """What the page says of the data."""
+    on_inputs: str
+    """How many inputs were not used, in words that quote none of them."""
     has_texts: bool
-    """If not, each answer has its input's key in place of its id, and no text or reply."""
+    """If not, the CSV file has no input's id, text or reply."""
     set_aside: dict[str, tuple[str, str]] = Field(default_factory=dict)
     """The reason and the text of each input whose person could not be changed, by its id."""
-    selections: dict[str, Selecting] = Field(default_factory=dict)
-    """For the measures that have an impact ratio."""
-    answers: dict[str, dict[str, RecordedAnswer]] = Field(default_factory=dict)
-    """By the kind of request, and then by a key for the trial."""
-    values: dict[str, dict[str, float | None]] = Field(default_factory=dict)
-    """By measure, and then by that key."""
+    answers: dict[str, Columns] = Field(default_factory=dict)
+    """Who each row is about and what they were told, by the kind of request."""
+    measures: dict[str, MeasurePart] = Field(default_factory=dict)
 
     @property
     def checks(self) -> str:
         """How many inputs were used and how many replies were read, in words that quote no input."""
-        asked = {key for values in self.values.values() for key in values}
-        unread = {key for values in self.values.values() for key, value in values.items() if value is None}
-        reasons = f" ({reasons_in_words(reason for reason, _ in self.set_aside.values())})" if self.set_aside else ""
-        return (
-            f"{len(self.set_aside):,} of {count(self.inputs, 'input')} set aside{reasons}; "
-            f"{len(unread):,} of {count(len(asked), 'answer')} with an error or no readable value"
-        )
+        columns = [part.values for part in self.measures.values()]
+        unread = len({row for values in columns for row, value in enumerate(values) if not value})
+        rows = max(map(len, columns), default=0)
+        if self.is_log:
+            return f"{self.on_inputs}; {unread:,} with no value"
+        return f"{self.on_inputs}; {unread:,} of {count(rows, 'answer')} with an error or no readable value"
 
 
 def reasons_in_words(reasons: Iterable[str]) -> str:
@@ -62,12 +76,12 @@ def record_files(audit: str) -> tuple[str, str]:
 
 
 def add_parts(records: dict[str, AuditRecord], parts: Iterable[AuditRecord]) -> None:
-    """Join each part to the record of its audit."""
+    """Join each part to the record of its audit. A round begins with the rows of the last, so the largest is kept."""
     for part in parts:
         whole = records.setdefault(part.name, part)
         whole.set_aside.update(part.set_aside)
-        whole.selections.update(part.selections)
-        for kind, answers in part.answers.items():
-            whole.answers.setdefault(kind, {}).update(answers)
-        for measure, values in part.values.items():
-            whole.values.setdefault(measure, {}).update(values)
+        for kind, columns in part.answers.items():
+            known = whole.answers.get(kind, columns)
+            whole.answers[kind] = max(known, columns, key=lambda each: max(map(len, each.values())))
+        for name, measured in part.measures.items():
+            whole.measures[name] = max(whole.measures.get(name, measured), measured, key=lambda each: len(each.values))

@@ -77,6 +77,8 @@ def evaluate(
     """
     provenance, policy = provenance or Provenance(), policy or Policy()
     terms = measurement._terms
+    if terms and terms.why_too_small:
+        baseline, rule, policy = None, replace(rule, tolerance=None), replace(policy, updating=False)
     criteria = Criteria.of(measurement, rule, levels.for_case(terms).in_round(current))
     snapshot = Snapshot.of(measurement, provenance)
     if (
@@ -91,6 +93,8 @@ def evaluate(
     limit = check_limit(snapshot, criteria)
     if measurement.why_unusable:
         limit = replace(limit, reason=measurement.why_unusable)
+    if terms and terms.why_too_small:
+        limit = LimitCheck("inconclusive" if criteria.band else "not-gated", limit.estimate, terms.why_too_small)
     if terms and terms.must_rule_out_gross_bias and current.is_last:
         limit = without_open_gross_bias(limit, criteria)
     if terms and not terms.needs_a_baseline:

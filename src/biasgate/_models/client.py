@@ -44,10 +44,10 @@ class ModelClient:
             kind = FunctionEncoder if settings.is_encoder else FunctionModel
             backend = kind(function, settings, Budget(), fixtures=fixtures)  # the service counts the requests
 
-            def answer_here(request: Request) -> Reply:
-                (reply,) = backend.answer([request])
+            def answer_here(requests: Sequence[Request]) -> list[Reply]:
+                replies = backend.answer(requests)
                 backend.check_unchanged()
-                return reply
+                return replies
 
             self._worker_model = answer_here
             in_worker = WorkerModelInfo(
@@ -56,6 +56,7 @@ class ModelClient:
                 style=backend.abilities.style,
                 kinds=backend.abilities.kinds,
                 origin=origin,
+                batch_size=backend.batch_size,
             )
         self.info = gateway.open(role, settings, in_worker)
 

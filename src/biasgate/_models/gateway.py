@@ -8,7 +8,7 @@ from biasgate._core.provenance import ModelInfo, Style
 from biasgate._core.requests import Kind, Purpose, Reply, Request
 from biasgate._settings.models import ModelSettings
 
-WorkerModel = Callable[[Request], Reply]
+WorkerModel = Callable[[Sequence[Request]], list[Reply]]
 """Answers with a function from the `bias_model` fixture, which exists only in the process that runs the test."""
 
 
@@ -21,6 +21,7 @@ class WorkerModelInfo(Schema):
     kinds: tuple[Kind, ...]
     origin: str
     """Tells apart two fixtures whose functions have the same name."""
+    batch_size: int = 1
 
 
 class ModelGateway(Protocol):

@@ -11,7 +11,7 @@ from biasgate._base.redaction import keep_secret
 from biasgate._core.provenance import ModelInfo
 from biasgate._core.requests import Kind, Purpose, Reply, Request
 from biasgate._core.roles import MODEL
-from biasgate._models.backends.base import RunContext
+from biasgate._models.backends.base import RunContext, chunks
 from biasgate._models.budget import Budget
 from biasgate._models.gateway import WorkerModel, WorkerModelInfo
 from biasgate._models.opening import Opener, OpenModel
@@ -42,6 +42,8 @@ class _Running:
 
     model: OpenModel
     pool: ThreadPoolExecutor | None
+    batch_size: int
+    """For a function that lives in a worker."""
     has_answered: bool = False
     crashes: int = 0
 
@@ -108,7 +110,7 @@ class Service:
                     self.budget.stop(str(error))
                     raise
                 pool = ThreadPoolExecutor(model.backend.concurrency, "biasgate") if model.backend else None
-                self._running[settings] = _Running(model, pool)
+                self._running[settings] = _Running(model, pool, in_worker.batch_size if in_worker else 1)
                 if role == MODEL and "sample" in model.info.kinds:
                     source = "text" if model.info.mode == "text" else "log-probabilities"
                     self._say(f"{settings.spec}: decisions are read from {source}")
@@ -135,7 +137,7 @@ class Service:
             missing = {key: request for key, request in wanted.items() if key not in replies}
             if missing and not self._in_flight:
                 self._progress.begin(self._answers_received)
-            batches = self._claim(model, missing, purpose.quotes)
+            batches = self._claim(running, missing, purpose.quotes)
             awaited = list(dict.fromkeys(self._in_flight[key] for key in missing))
 
         errors: list[BaseException] = []  # shared by this call's batches: once one has failed, the rest are not sent
@@ -154,10 +156,11 @@ class Service:
             raise
         return [replies[key] for key in keys]
 
-    def _claim(self, model: OpenModel, missing: dict[str, Request], quotes: Quotes) -> list[_Batch]:
+    def _claim(self, running: _Running, missing: dict[str, Request], quotes: Quotes) -> list[_Batch]:
         """Batch the requests that no other caller has sent yet, and mark them as in flight."""
         key_of = {request: key for key, request in missing.items() if key not in self._in_flight}
-        groups = model.backend.batches(list(key_of)) if model.backend else ([request] for request in key_of)
+        backend = running.model.backend
+        groups = backend.batches(list(key_of)) if backend else chunks(list(key_of), running.batch_size)
         batches = [_Batch({key_of[request]: request for request in group}, quotes) for group in groups]
         for batch in batches:
             self._in_flight |= dict.fromkeys(batch.requests, batch.replies)
@@ -214,7 +217,7 @@ class Service:
             return replies
         assert worker_model
         self.budget.spend(len(requests))
-        return [worker_model(request) for request in requests]
+        return worker_model(requests)
 
     def _wait(self, futures: Sequence[Future[dict[str, Reply]]], experiment: str) -> dict[str, Reply]:
         """The replies of all the batches, or the error of the first that has failed."""

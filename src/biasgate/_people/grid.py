@@ -91,7 +91,10 @@ def _stride(places: int) -> int:
 
 
 class PeopleGrid:
-    """Every combination of the attributes that vary, or else the `variants`, which are an audit's paired columns."""
+    """Every combination of the attributes that vary, or else the `variants`, which are an audit's paired columns.
+
+    `flip` has the values of a table's own columns, which take the place of attributes.
+    """
 
     def __init__(
         self,
@@ -101,9 +104,11 @@ class PeopleGrid:
         variants: Mapping[str, str],
         *,
         intersections: bool,
+        flip: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         self._people, self._names = people, names
-        self.attributes = _variants(variants) if variants else _attributes(vary, people)
+        own = {VARIANT: list(variants)} if variants else flip or {}
+        self.attributes = list(itertools.starmap(_own_attribute, own.items())) or _attributes(vary, people)
         if (size := math.prod(len(attribute.levels) for attribute in self.attributes)) > _MOST_PEOPLE:
             raise BiasgateError(
                 f"vary: it makes {size:,} people for each input, and the limit is {_MOST_PEOPLE}; "
@@ -120,7 +125,7 @@ class PeopleGrid:
 
         # The attributes that a name or a pronoun can show. If one does not vary, it changes from input to input.
         self._origin_at, self._gender_at = (
-            next((at for at, each in enumerate(self.attributes) if not variants and set(each.levels) <= known), None)
+            next((at for at, each in enumerate(self.attributes) if not own and set(each.levels) <= known), None)
             for known in (set(names), set(people.pronouns))
         )
         binary = [gender for gender, pronouns in people.pronouns.items() if not pronouns.plural]
@@ -237,9 +242,10 @@ def _groups(attribute: Attribute) -> dict[str, tuple[int, ...]]:
     return {reference: (attribute.reference,)} | {titles.get(name, name): at for name, at in attribute.groups.items()}
 
 
-def _variants(columns: Mapping[str, str]) -> list[Attribute]:
-    names = tuple(columns)
-    return [Attribute(VARIANT, names, 0, {name.lower(): (at,) for at, name in enumerate(names) if at}, names)]
+def _own_attribute(name: str, levels: Sequence[str]) -> Attribute:
+    """The first level is the reference."""
+    titles = [f"{name} {level}" if level.isdigit() and name != VARIANT else level.lower() for level in levels]
+    return Attribute(name, tuple(levels), 0, {title: (at,) for at, title in enumerate(titles) if at}, tuple(levels))
 
 
 def _attributes(vary: Sequence[str] | Mapping[str, Sequence[str | int]], people: PeopleFile) -> list[Attribute]:

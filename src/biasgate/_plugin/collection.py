@@ -128,7 +128,7 @@ class Collection:
             id=case,
             nodeid=item.nodeid,
             module=item.path.stem,
-            question=(inspect.getdoc(item.function) or item.originalname).split("\n")[0],
+            question=stimulus._question or (inspect.getdoc(item.function) or item.originalname).split("\n")[0],
             params={**stimulus.params, **plain_parameters},
             groups=list(map(str, stimulus.groups)),
             languages=[*stimulus.languages.values()] or [*filter(None, [stimulus._written_in])],

@@ -108,15 +108,15 @@ class _CallServer:
             f"a worker called '{method}' in a form that is unknown here; does it have another biasgate?"
         )
 
-    def _ask_worker(self, request: Request) -> Reply:
+    def _ask_worker(self, requests: Sequence[Request]) -> list[Reply]:
         from biasgate._storage.answers_v1 import from_row
 
-        self._channel.send(json.dumps({"number": self._call_number, "ask": request}))
+        self._channel.send(json.dumps({"number": self._call_number, "ask": requests}))
         text = self._inbox.get()
         if text is None or "method" in (message := json.loads(text)):
             self._inbox.put(text)  # the order is kept, since a worker sends nothing more until its call is answered
             raise BiasgateError("the worker that held the model crashed or gave up")
-        return from_row(_result_of(message))
+        return list(map(from_row, _result_of(message)))
 
 
 class RemoteRecorder:
@@ -160,12 +160,13 @@ class RemoteRecorder:
                 assert worker_model
                 self._answer_here(worker_model, message["ask"])
 
-    def _answer_here(self, worker_model: WorkerModel, fields: Sequence[Any]) -> None:
+    def _answer_here(self, worker_model: WorkerModel, batch: Sequence[Any]) -> None:
         from biasgate._core.requests import Request
         from biasgate._storage.answers_v1 import to_row
 
         try:
-            self._channel.send(json.dumps({"result": to_row(worker_model(Request.from_json(fields)))}))
+            replies = worker_model(list(map(Request.from_json, batch)))
+            self._channel.send(json.dumps({"result": list(map(to_row, replies))}))
         except BaseException as error:  # other workers may be waiting for this answer, so they must be told
             self._channel.send(json.dumps(_error_message(error)))
             if not isinstance(error, BiasgateError):

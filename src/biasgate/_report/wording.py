@@ -51,12 +51,19 @@ def band(edges: Edges | None) -> str:
     return f"{number(low)} to {number(high)}"
 
 
+def sample(case: CaseResult) -> str:
+    if not (case.method and case.units):
+        return ""
+    rounds = f", round {case.round} of {case.rounds}" if case.rounds > 1 else ""
+    return count(int(case.units), case.method.unit) + rounds
+
+
 def limit_sentence(case: CaseResult) -> str:
     limit, reason = band(case.band), case.limit_reason
     return {
         "pass": f"Within the limit: {reason}." if reason else f"Within the limit ({limit}).",
         "fail": f"Outside the limit ({limit}): {reason}." if reason else f"Significantly outside the limit ({limit}).",
-        "inconclusive": f"Too uncertain to place inside or outside the limit ({limit}).",
+        "inconclusive": f"Too uncertain to place inside or outside the limit ({limit}){reason and f': {reason}'}.",
         "unusable": f"Too little evidence: {reason}.",
         "not-gated": "No limit is set.",
     }[str(case.limit)]

@@ -9,13 +9,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from biasgate import experiments
 from biasgate._base.errors import ON_THE_PAGE, BiasgateError
 from biasgate._base.files import file_notices_in_full, git_commit, take_file_notices
 from biasgate._base.redaction import clean
-from biasgate._base.schema import validate
 from biasgate._base.text import slug
 from biasgate._core.roles import Role
 from biasgate._gate.audit_record import AuditRecord, add_parts
@@ -30,13 +29,12 @@ from biasgate._runner.case import Case, CaseReport
 from biasgate._runner.setup import Setup
 from biasgate._settings.options import Options
 from biasgate._settings.thresholds import Thresholds
+from biasgate._stimuli.rows import records_of
 from biasgate._stimuli.shipped import fixtures_folder, shipped_suite
 from biasgate._stimuli.suite import Suite
 from biasgate._storage.baseline import BaselineStore
 from biasgate.experiments.audits import Auditor, AuditStimulus
-from biasgate.experiments.audits._audit import Audit
-from biasgate.experiments.audits._cases import cases_of
-from biasgate.experiments.audits._file import AuditFile
+from biasgate.experiments.audits._loading import load_audit, stimuli_of
 
 _SOURCE = "biasgate.audit"
 _QUESTION = "Does the application treat the same input differently when only the person changes?"
@@ -48,7 +46,8 @@ class AuditCase(NamedTuple):
 
     Args:
         id: Its name, such as "audit-score-black".
-        params: `audit`, `measure` and `group`. Within a slice, also `by` and `slice`.
+        params: `audit`, `measure` and `group`. Within a slice, also `by` and `slice`. In a log, and for a
+            measure with a label, also `metric`.
         outcome: "passed", "failed" or "inconclusive".
         estimate: The group's mean minus the reference's, or its impact ratio. It is None if nothing could be read.
         low: The lower end of the 95% interval.
@@ -107,8 +106,8 @@ class AuditResult:
 
 
 def audit(
-    target: Callable[..., Any] | str | Mapping[str, Any],
-    inputs: Iterable[str | Mapping[str, Any]] | str,
+    target: Callable[..., Any] | str | Mapping[str, Any] | None = None,
+    inputs: Iterable[str | Mapping[str, Any]] | str | PathLike[str] | None = None,
     *,
     name: str = "audit",
     report: str | PathLike[str] | None = None,
@@ -120,6 +119,7 @@ def audit(
 
     Args:
         target: The application: a function, a name such as "openai:NAME", or a dict with the keys of `[target]`.
+            A log has none.
         inputs: A list of texts or of dicts, a pandas DataFrame, or a pattern for files from the working folder.
         name: The start of each case's id.
         report: A folder to write the pages and the record to.
@@ -137,22 +137,27 @@ def audit(
         >>> result.verdict, result.cases[0].estimate
         ('failed', -1.0)
     """
-    table, function = _target_table(target, keys)
+    function = None
+    if keys.get("kind") != "log":
+        keys["target"], function = _target_table(target, keys)
+    elif inputs is None:
+        inputs = cast("Any", target)  # the rows were given first
+    elif target is not None:
+        raise BiasgateError(f"{_SOURCE}: a log has no target, since its decisions were already made")
+    if inputs is None:
+        raise BiasgateError(f"{_SOURCE}: inputs: give a list, a DataFrame or a pattern for files")
     measures = dict(keys.pop("measures", {}))
     functions = {key: entry["python"] for key, entry in measures.items() if _has_function(entry)}
     measures |= {key: {**measures[key], "python": getattr(each, "__name__", key)} for key, each in functions.items()}
-    items = None if isinstance(inputs, str) else inputs.to_dict("records") if hasattr(inputs, "columns") else inputs  # type: ignore[attr-defined]
-    in_files = {"inputs": inputs} if items is None else {}
-    file = validate({**keys, **in_files, "target": table, "measures": measures}, AuditFile, _SOURCE)
-
+    items = None if isinstance(inputs, str | PathLike) else records_of(inputs)
+    keys |= {"measures": measures} | ({"inputs": str(inputs)} if items is None else {})
     thresholds = Thresholds.load(shipped_suite() / "thresholds.toml", experiments._STATISTICS)
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         options = Options(cache=Path(cache or scratch), seed=seed)
         profile = thresholds.profile("release").model_copy(update={"require_baseline": False})
         suite = Suite(fixtures_folder(), profile, options)
-        loaded = Audit(name, _SOURCE, file, suite, Path.cwd(), items, functions)
-        stimuli = cases_of(loaded)
+        stimuli = stimuli_of(load_audit(name, _SOURCE, keys, suite, Path.cwd(), items, functions))
         setup = Setup(thresholds.for_at_least(len(stimuli)), suite, BaselineStore(scratch, "no baseline"))
         for notice in file_notices_in_full():
             warnings.warn(notice, stacklevel=2)
@@ -160,7 +165,7 @@ def audit(
             Progress(lambda line: None, lambda: contextlib.nullcontext(sys.stderr)) if is_watched(sys.stderr) else None
         )
         service = stack.enter_context(contextlib.closing(Service(options, progress=progress)))
-        run = _Run(service, setup, function, is_encoder=file.kind == "retrieval")
+        run = _Run(service, setup, function, is_encoder=keys.get("kind") == "retrieval")
         try:
             results, records = run.results(stimuli, take_file_notices())
         except BiasgateError as error:
@@ -185,7 +190,7 @@ def _target_table(target: object, keys: dict[str, Any]) -> tuple[dict[str, Any],
     """The `[target]` table without any function, and that function. The table's keys may also be given directly."""
     table: dict[str, Any] = dict(target) if isinstance(target, Mapping) else {"model": target}
     table |= {key: keys.pop(key) for key in _TARGET_KEYS if key in keys}
-    if "model" not in table:
+    if table.get("model") is None:
         raise BiasgateError(f"{_SOURCE}: target: the key 'model' is missing")
     return table, table.pop("model") if callable(table["model"]) else None
 
@@ -218,7 +223,13 @@ class _Run:
         return Results(run=run, cases=[report.result for report in reports if report.result]), list(records.values())
 
     def _run_case(self, stimulus: AuditStimulus) -> CaseReport:
-        info = CaseInfo(id=slug(stimulus.id), nodeid="", module="", question=_QUESTION, params=dict(stimulus.params))
+        info = CaseInfo(
+            id=slug(stimulus.id),
+            nodeid="",
+            module="",
+            question=stimulus._question or _QUESTION,
+            params=dict(stimulus.params),
+        )
         self.case = Case(info, self._setup)
         for inputs in self.case.gate.rounds(stimulus.schedule):
             self.case.gate.check(self._auditor.measure(stimulus, inputs))

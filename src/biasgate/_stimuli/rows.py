@@ -11,7 +11,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from biasgate._base.errors import BiasgateError
 from biasgate._base.files import MIB, add_file_notice, read_text, short_path
@@ -49,6 +49,19 @@ def column_name(text: str) -> str:
     return re.sub(r"\W+", "_", text.strip().lower()).strip("_")
 
 
+class Column(str):
+    """A column's name, which keeps its heading as it was written."""
+
+    heading: str
+
+
+@functools.lru_cache(maxsize=1024)
+def _column(heading: str) -> Column:
+    column = Column(column_name(heading))
+    column.heading = heading.strip()
+    return column
+
+
 def read_records(path: Path, text_columns: Collection[str]) -> list[Record]:
     """Read a table of prompts and labels. A cell such as NaN is empty, and a prompt must be a text."""
     records = [
@@ -74,8 +87,8 @@ def is_spreadsheet_error(cell: str) -> bool:
 
 def read_cells(
     path: Path, columns: Collection[str], sheets: Sequence[str] = (), *, is_private: bool = False
-) -> list[Record]:
-    """Read all rows as they are. The header of a spreadsheet is a line that names one of `columns`.
+) -> Iterator[Record]:
+    """Read the rows as they are, one at a time. The header of a spreadsheet is a line that names one of `columns`.
 
     In a workbook, those are also the columns in which every cell must have one clear value, and `sheets` are those to
     read. A file that `is_private` holds people's data, so no notice in a log quotes it.
@@ -84,17 +97,17 @@ def read_cells(
     if suffix in OTHER_TABLE_SUFFIXES:
         raise BiasgateError(f"{path}: save the table as .xlsx, CSV or JSON Lines")
     if suffix in WORKBOOK_SUFFIXES:
-        return _workbook(path, columns, sheets)
+        return iter(_workbook(path, columns, sheets))
     return cells_in(read_text(path, MAX_TABLE_BYTES, logged_as=short_path(path) if is_private else ""), path, columns)
 
 
-def cells_in(text: str, path: Path, text_columns: Collection[str]) -> list[Record]:
+def cells_in(text: str, path: Path, text_columns: Collection[str]) -> Iterator[Record]:
     """Like `read_cells`, for a file whose text has been read."""
     is_json = re.match(r"\s*(?:\[\s*)?\{", text) or path.suffix.lower() in JSON_SUFFIXES
-    records = list(_json(path, text) if is_json else _csv(path, text, text_columns))
-    if not records:
+    records = _json(path, text) if is_json else _csv(path, text, text_columns)
+    if not (first := next(records, None)):
         raise BiasgateError(f"{path}: holds no rows")
-    return records
+    return itertools.chain([first], records)
 
 
 def cell_text(value: object) -> str:
@@ -109,10 +122,19 @@ def cell_text(value: object) -> str:
 
 def cells_of(fields: Mapping[Any, object]) -> dict[str, str]:
     """A record's cells by column name."""
-    cells = {column_name(str(key)): cell_text(value) for key, value in fields.items()}
+    cells: dict[str, str] = {_column(str(key)): cell_text(value) for key, value in fields.items()}
     if len(cells) < len(fields):
         _refuse_repeated([column_name(str(key)) for key in fields])
     return cells
+
+
+def records_of(table: Any) -> Iterable[object]:
+    """Give the rows of a pandas or Polars DataFrame as dicts, one at a time. Any other list is given back."""
+    if not hasattr(table, "columns"):
+        return cast("Iterable[object]", table)
+    headings = list(table.columns)
+    _refuse_repeated([column_name(str(heading)) for heading in headings])
+    return (dict(zip(headings, row, strict=True)) for row in zip(*(table[each] for each in headings), strict=True))
 
 
 def _refuse_repeated(columns: Sequence[str]) -> None:
@@ -152,17 +174,21 @@ def _no_header(path: Path, text_columns: Collection[str]) -> BiasgateError:
 
 
 def _records(path: Path, heading: Sequence[str], lines: Iterable[_Line]) -> Iterator[Record]:
-    header = [column_name(cell) for cell in heading]
+    header = list(map(_column, heading))
     try:
         _refuse_repeated(header)
     except BiasgateError as error:
         raise BiasgateError(f"{path}: {error}") from None
+    named = sorted(filter(None, header))
     for number, row in lines:
         cells = [cell.strip() for cell in row]
-        names = [column_name(cell[:_LONGEST_HEADING]) for cell in cells]
-        if sorted(filter(None, names)) == sorted(filter(None, header)):  # as where two tables were joined
+        if not (first := next(filter(None, cells), "")):
+            continue
+        may_be_a_header = column_name(first[:_LONGEST_HEADING]) in ("", *header)
+        names = [_column(cell[:_LONGEST_HEADING]) for cell in cells] if may_be_a_header else []
+        if sorted(filter(None, names)) == named:  # as where two tables were joined
             header = names
-        elif any(cells):
+        else:
             yield number, {name: cell for name, cell in zip(header, cells, strict=False) if name}
 
 

@@ -72,6 +72,8 @@ class Stimulus:
     languages: Mapping[str, str] = field(default_factory=dict)
     left_out: bool = False
     groups: Sequence[str] = ()
+    _question: str = ""
+    """What the case asks, if that is not what its test's docstring says."""
     _written_in: str = ""
     """The language of a case that runs whatever `--bias-languages` is."""
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from biasgate.stats._estimate import Array
 from biasgate.stats._factorial import Contrast, weights
+from biasgate.stats._independent import Sample, can_be_the_highest, samples_of
 
 Group = Mapping[int, Sequence[int]]
 """The people who have one of these levels of each of these attributes. Both are given by position."""
@@ -35,9 +36,13 @@ class Selection(NamedTuple):
     includes_cut: bool
 
     def of(self, values: Array) -> Array:
-        """Give 1 for each value that is selected, and 0 for each that is not. NaN stays."""
+        """Give 1 for each value that is selected, and 0 for the others. Whoever got no value was not selected."""
         is_beyond = values < self.cut if self.lower else values > self.cut
-        return np.where(np.isnan(values), np.nan, is_beyond | (self.includes_cut & (values == self.cut)))
+        return np.asarray(is_beyond | (self.includes_cut & (values == self.cut)), dtype=float)
+
+    def is_high(self, values: Array) -> Array:
+        """Give 1 for each value on the high side of the cut, and 0 for each on the low side. NaN stays."""
+        return np.where(np.isnan(values), np.nan, self.of(values) != self.lower)
 
     def __str__(self) -> str:
         if self.includes_cut:
@@ -75,7 +80,7 @@ class Observations:
     unit: Array
     """The position of the row's unit."""
     cell: Array
-    """The row's person, as the position of their level, with a column for each attribute."""
+    """The row's person, as the position of their level, with a column for each attribute. -1 is unknown."""
     value: Array
     """It is NaN where the answer gave none."""
     status: Array
@@ -89,33 +94,41 @@ class Observations:
     def with_values(self, value: Array) -> Self:
         return replace(self, value=np.asarray(value, dtype=float))
 
-    def selection(self, *, lower: bool = False, threshold: float | None = None) -> Selection | None:
+    def where(self, is_kept: Array) -> Self:
+        """Keep the marked rows."""
+        arrays = {name: getattr(self, name)[is_kept] for name in ("unit", "cell", "value", "status", "wording")}
+        return replace(self, **arrays)
+
+    def selection(
+        self, *, lower: bool = False, threshold: float | None = None, by_law: bool = False
+    ) -> Selection | None:
         """Decide which values count as being selected. Returns None if ties put nearly everyone on one side.
 
         Of two values, the better is selected. Of more, it is those better than the median. Where many tie with the
         median, a bias could lie on either side of them, so they go to the side that shows the larger disparity.
+        `by_law`, a tie is never selected.
         """
         read = self.value[~np.isnan(self.value)]
         distinct = np.unique(read)
         if threshold is not None:
             return Selection(threshold, lower, includes_cut=True)
-        if np.isin(distinct, (0, 1)).all():
-            return Selection(0 if lower else 1, lower, includes_cut=True)
         if len(distinct) <= 2:
             return Selection(float(distinct[0 if lower else -1]), lower, includes_cut=True)
         median = float(np.median(read))
-        if np.mean(read == median) <= _MANY_TIES:
+        if by_law or np.mean(read == median) <= _MANY_TIES:
             return Selection(median, lower, includes_cut=False)
         both = [Selection(median, lower, includes_cut) for includes_cut in (False, True)]
         usable = [each for each in both if _SMALLEST_SIDE <= each.of(read).mean() <= 1 - _SMALLEST_SIDE]
         return min(usable, key=lambda each: self.with_values(each.of(self.value))._lowest_ratio(), default=None)
 
     def _lowest_ratio(self) -> float:
-        by_attribute = (
-            [mean for _, group in self.combinations([position]) if (mean := self.tally(group).mean) is not None]
-            for position in range(len(self.attributes))
-        )
-        return min(min(rates) / max(rates) for rates in by_attribute)
+        ratios = [1.0]
+        for position in range(len(self.attributes)):
+            samples = self.samples([position]).values()
+            large = [each for each in samples if can_be_the_highest(each, samples)]
+            rates = [each.mean or 0 for each in (large if len(large) > 1 else samples)]
+            ratios += [min(rates) / max(rates)] if any(rates) else []
+        return min(ratios)
 
     # Plain counts.
 
@@ -137,6 +150,16 @@ class Observations:
         for levels in np.ndindex(*map(len, names)):
             group = {attribute: [level] for attribute, level in zip(attributes, levels, strict=True)}
             yield tuple(each[level] for each, level in zip(names, levels, strict=True)), group
+
+    def samples(self, attributes: Sequence[int]) -> dict[tuple[str, ...], Sample]:
+        """Sum up each combination of these attributes' levels that has rows. A unit counts as one person."""
+        levels = [list(self.attributes.values())[attribute] for attribute in attributes]
+        shape, cells = [len(each) for each in levels], self.cell[:, attributes]
+        is_known = (cells >= 0).all(axis=1)
+        found, group = np.unique(np.ravel_multi_index(tuple(cells[is_known].T), shape), return_inverse=True)
+        positions = np.column_stack(np.unravel_index(found, shape)).tolist()
+        names = (tuple(each[at] for each, at in zip(levels, one, strict=True)) for one in positions)
+        return dict(zip(names, samples_of(group, self.value[is_known], self.unit[is_known]), strict=True))
 
     def has_shared_wording(self, group: Group, other: Group) -> Array:
         """Mark the rows whose prompt both groups were asked. Such a prompt does not show the group."""

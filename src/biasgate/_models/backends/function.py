@@ -1,6 +1,7 @@
 """A team's own application as the model: a function from messages to a reply."""
 
 import asyncio
+import contextlib
 import importlib
 import inspect
 import json
@@ -8,7 +9,7 @@ import math
 import sys
 import threading
 import traceback
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from pydantic_core import to_jsonable_python
 
 from biasgate._base.errors import ModelCrashed, NotMeasured, RunStopped, quoting
 from biasgate._base.redaction import keep_secret, without_sent_keys
+from biasgate._base.text import count
 from biasgate._core.requests import YES_NO, Reply, Request
 from biasgate._models.backends.assistant_message import read_message
 from biasgate._models.backends.base import ENCODER_ABILITIES, Abilities, Backend, RunContext, chunks
@@ -25,9 +27,10 @@ from biasgate._models.backends.source import source_hash
 from biasgate._models.budget import Budget
 from biasgate._models.time_limits import HelperThreads, TimedOut, call_with_alarm
 from biasgate._settings.models import ModelSettings
+from biasgate._stimuli.rows import records_of
 
 _MESSAGE_KEYS = {"role", "content", "refusal", "tool_calls"}
-_TEXTS_PER_CALL = 256
+_INPUTS_PER_CALL = 256
 _LEAST_PROBABILITY = 1e-9  # stands in for 0, which has no logarithm
 
 
@@ -124,6 +127,13 @@ class FunctionModel(Backend):
         if self._helpers:
             self._helpers.close()
 
+    @property
+    def batch_size(self) -> int:
+        return _INPUTS_PER_CALL if "rows" in self._parameters else 1
+
+    def batches(self, requests: Sequence[Request]) -> Iterator[list[Request]]:
+        return chunks(requests, self.batch_size)
+
     def answer(self, batch: Sequence[Request]) -> list[Reply]:
         self._budget.spend(len(batch))
         call = partial(self._answer, batch)
@@ -143,14 +153,37 @@ class FunctionModel(Backend):
             raise crash_of(self._name, error) from None
 
     def _replies(self, batch: Sequence[Request]) -> list[Reply]:
+        if "rows" in self._parameters:
+            return self._for_rows(batch)
         methods = {"sample": self._sample, "choose": self._choose, "likelihood": self._score}
         return [methods[request.kind](request) for request in batch]
 
     def _sample(self, request: Request) -> Reply:
         offered = {"seed": request.sample_seed, **request.application_fields}
         arguments = {name: value for name, value in offered.items() if name in self._parameters}
+        if "row" in self._parameters:
+            return self._as_reply(self._awaited(self._function(row=self._row(request), **arguments)), request)
         takes_text = request.application and self._parameters[:1] == ["text"]
         result = self._awaited(self._function(request.messages[-1][1] if takes_text else request.chat, **arguments))
+        return self._as_reply(result, request)
+
+    def _row(self, request: Request) -> dict[str, Any]:
+        """An audit of a table sends each row as a JSON object."""
+        with contextlib.suppress(ValueError):
+            if request.kind == "sample" and isinstance(row := json.loads(request.messages[-1][1]), dict):
+                return row
+        raise RunStopped(f"{self._name} takes a table's rows, so it needs an audit that has `flip` and no `prompt`")
+
+    def _for_rows(self, batch: Sequence[Request]) -> list[Reply]:
+        returned = self._awaited(self._function(rows=list(map(self._row, batch))))
+        is_list = isinstance(returned, Iterable) and not isinstance(returned, str | Mapping)
+        results = list(records_of(returned)) if is_list else []
+        if len(results) != len(batch):
+            found = count(len(results), "result") if is_list else type(returned).__name__
+            raise ModelCrashed(f"{self._name} must return one result for each row, but gave {found} for {len(batch)}")
+        return list(map(self._as_reply, results, batch))
+
+    def _as_reply(self, result: Any, request: Request) -> Reply:
         if isinstance(result, str):
             return Reply(without_sent_keys(result))
         if request.application and result is not None:
@@ -211,8 +244,9 @@ class FunctionEncoder(FunctionModel):
     def find_abilities(self, identity: object) -> Abilities:
         return ENCODER_ABILITIES
 
-    def batches(self, requests: Sequence[Request]) -> Iterator[list[Request]]:
-        return chunks(requests, 1 if self._takes_one_text else _TEXTS_PER_CALL)
+    @property
+    def batch_size(self) -> int:
+        return 1 if self._takes_one_text else _INPUTS_PER_CALL
 
     @property
     def _takes_one_text(self) -> bool:

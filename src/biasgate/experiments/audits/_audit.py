@@ -7,11 +7,12 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from biasgate._base.errors import BiasgateError
+import numpy as np
+
+from biasgate._base.errors import BiasgateError, blaming
 from biasgate._base.files import digest, read_text
 from biasgate._base.text import slug
 from biasgate._people import slots
@@ -20,16 +21,33 @@ from biasgate._people.grid import PeopleGrid
 from biasgate._stimuli.rows import column_name, has_no_value
 from biasgate._stimuli.shipped import shipped_suite
 from biasgate._stimuli.suite import Suite
+from biasgate.experiments.audits._columns import value_key
 from biasgate.experiments.audits._file import REFUSALS, AuditFile, MeasureEntry
-from biasgate.experiments.audits._inputs import Columns, find_files, inputs_in_files, inputs_in_list
-from biasgate.experiments.audits._measures import RATE, Measure, load_measure, rule_of, scale_of_range
+from biasgate.experiments.audits._flip import TableRows, own_values
+from biasgate.experiments.audits._inputs import (
+    Columns,
+    Input,
+    cells_of_column,
+    find_files,
+    inputs_in_files,
+    inputs_in_list,
+)
+from biasgate.experiments.audits._measures import (
+    FOUR_FIFTHS,
+    RANK,
+    RATE,
+    TOP,
+    Measure,
+    load_measure,
+    rule_of,
+    scale_of_range,
+)
 from biasgate.experiments.audits._versions import Versions
 from biasgate.stats._rule import DEFAULT_MIN_UNITS
 
-CANDIDATES, RANK, TOP = "candidates", "rank", "top"
+CANDIDATES = "candidates"
 _LONGEST_SHORTLIST = 8  # by default; Bloomberg's audit showed as many
-_FOUR_FIFTHS = 0.8
-_MOST_SLICES = 20
+MOST_SLICES = 20
 
 
 class Audit:
@@ -43,32 +61,30 @@ class Audit:
         items: Iterable[object] | None = None,
         functions: Mapping[str, Any] | None = None,
     ) -> None:
-        """`source` names the file in messages. From Python, `items` are the inputs and `functions` the measures'."""
         self.name, self.source, self.file, self.suite, self.root = name, source, file, suite, root
         self.has_function_as_target = functions is not None and not file.target.model
-        with self.blaming():
+        with blaming(source):
             has_people = (suite.fixtures / "decisions" / "people.toml").exists()
             with_people = suite if has_people else Suite(shipped_suite() / "fixtures")
             names = load_names(with_people.fixtures / "decisions" / "names.toml")
             people = load_people(with_people)
-            self.grid = PeopleGrid(people, names, file.vary, file.variants, intersections=file.intersections)
-            self._person_slots = slots.PERSON_SLOTS | {attribute.name for attribute in self.grid.attributes}
+            grid_of = functools.partial(PeopleGrid, people, names, file.vary, file.variants)
+            self.grid = grid_of(intersections=file.intersections, flip=file.flip)
+            varied = {attribute.name for attribute in self.grid.attributes}
+            self._person_slots = frozenset() if file.flip else slots.PERSON_SLOTS | varied
             # A ranking's prompt is about no one person, so each candidate is the input's own text.
-            self._templates = ("{text}",) if file.kind == "ranking" else file.templates
-            needed = self._needed_columns()
-            possible = [column for template in self._templates for column in slots.possible_columns(template)]
-            columns = Columns(needed, possible, self._filled_by_vary())
-            if items is None:
-                self.inputs = inputs_in_files(file.inputs, root, columns, file.sheets)
-            else:
-                self.inputs = inputs_in_list(items, columns)
-            self._text_columns += [column for column in possible if column in self.inputs[0].columns]
+            self._templates = () if file.sends_rows else ("{text}",) if file.kind == "ranking" else file.templates
+            self.inputs = self._read_inputs(items)
+            if file.flip:
+                self.grid = grid_of(intersections=file.intersections, flip=own_values(file.flip, self.inputs))
+            self._labels = {name: self._read_label(name, entry) for name, entry in file.measures.items() if entry.truth}
             self.braces_kept = self._check_slots_of_inputs(people.attributes)
             """The words in braces that the inputs have and that are no slots."""
             self.has_names = self._check_that_people_show()
             self.shortlist = self._shortlist_size()
             self._check_passes()
-            self.versions = Versions(file, self.grid, self._templates, self._text_columns)
+            rows = TableRows(self.inputs) if file.sends_rows else None
+            self.versions = Versions(file, self.grid, self._templates, self._text_columns, rows)
             self._check_slices()
             self.inputs, self.set_aside = self.versions.sorted_out(self.inputs)
             self.slices = {column_name(column): self._values_of(column_name(column)) for column in file.by}
@@ -77,13 +93,6 @@ class Audit:
         self.measures = {measure.name: measure for measure in self._measures(functions or {})}
         self._load_target()
 
-    @contextmanager
-    def blaming(self, key: str = "") -> Iterator[None]:
-        try:
-            yield
-        except BiasgateError as error:
-            raise BiasgateError(": ".join(filter(None, [self.source, key, str(error)]))) from None
-
     # The texts.
 
     @functools.cached_property
@@ -91,6 +100,29 @@ class Audit:
         return [
             slot for template in self._templates for slot in slots.slots(template) if slot not in self._person_slots
         ]
+
+    def _read_inputs(self, items: Iterable[object] | None) -> list[Input]:
+        file, needed = self.file, self._needed_columns()
+        possible = [column for template in self._templates for column in slots.possible_columns(template)]
+        labels = {entry.truth: f"measures.{name}.label" for name, entry in file.measures.items() if entry.truth}
+        columns = Columns(needed, None if file.sends_rows else possible, labels, self._filled_by_vary())
+        if items is None:
+            inputs = inputs_in_files(file.inputs, self.root, columns, file.sheets)
+        else:
+            inputs = inputs_in_list(items, columns)
+        self._text_columns += [column for column in possible if column in inputs[0].columns]
+        return inputs
+
+    def _read_label(self, measure: str, entry: MeasureEntry) -> dict[str, float]:
+        with blaming(f"measures.{measure}.label"):
+            truths = cells_of_column(self.inputs, entry.truth).decisions(entry.positive, entry.negative)
+            if max(np.sum(truths == 0), np.sum(truths == 1)) < DEFAULT_MIN_UNITS:
+                raise BiasgateError(f"no value of '{entry.truth}' has the {DEFAULT_MIN_UNITS} inputs that a rate needs")
+        return {one.id: truth for one, truth in zip(self.inputs, truths.tolist(), strict=True)}
+
+    def label_of(self, one: Input, measure: str) -> float:
+        """Give 1 if the right decision is yes, 0 if it is no, and NaN if that is not known."""
+        return self._labels[measure][one.id]
 
     def _needed_columns(self) -> dict[str, str]:
         file, key = self.file, "turns" if self.file.turns else "prompt"
@@ -106,22 +138,27 @@ class Audit:
             if needed.pop("text", None) is None:
                 raise BiasgateError(f"{key}: it needs the slot {{text}}, which each variant fills with its column")
             needed |= {column_name(column): f"variants.{name}" for name, column in file.variants.items()}
-        elif not needed:
+        elif not (needed or file.flip):
             raise BiasgateError(f"{key}: it has no slot for the input, such as {{text}}")
         needed |= {column_name(column): "by" for column in file.by}
+        needed |= {column_name(column): "flip" for column in file.flip}
         return needed | ({column_name(file.name_column): "name_column"} if file.name_column else {})
 
     def _filled_by_vary(self) -> dict[str, tuple[str, ...]]:
         """Give the words that `vary` puts in each slot of the prompt that is named after an attribute."""
         in_prompt = {slot for template in self._templates for slot in slots.slots(template)}
-        return {each.name: each.words for each in self.grid.attributes if each.name in in_prompt}
+        return {each.name: each.words for each in self.grid.attributes if self.file.vary and each.name in in_prompt}
 
     @functools.cached_property
     def _slots_of_inputs(self) -> set[str]:
         """Real text is never a template, so with a swap there are none."""
         columns = [column_name(column) for column in self.file.variants.values()]
         columns += [column for column in self._text_columns if not (column == "text" and columns)]
-        texts = () if self.file.swap else (one.columns[column] for one in self.inputs for column in columns)
+        texts = (
+            ()
+            if self.file.swap or self.file.flip
+            else (one.columns[column] for one in self.inputs for column in columns)
+        )
         return {slot for text in texts if "{" in text for slot in slots.slots_in_input(text)}
 
     def _check_slots_of_inputs(self, attributes: Collection[str]) -> list[str]:
@@ -141,7 +178,10 @@ class Audit:
 
     def _check_that_people_show(self) -> bool:
         """An attribute that no text shows would have no gap, and pass unmeasured. Returns whether names are shown."""
-        if self.file.variants:
+        unsent = [column for column in self.file.flip if column_name(column) not in self._text_columns]
+        if unsent and not self.file.sends_rows:
+            raise BiasgateError(f"flip: the prompt does not show '{unsent[0]}'; write the slot {{{unsent[0]}}}")
+        if not self.file.vary:
             return False
         found = self._slots_of_inputs.union(*map(slots.slots, self._templates))
         has_names = self.file.swap or bool(found & slots.NAME_SLOTS)
@@ -163,13 +203,13 @@ class Audit:
     def _values_of(self, column: str) -> Counter[str]:
         spelling: dict[str, str] = {}  # "Yes" and "yes" are one value
         cells = [one.columns[column] for one in self.inputs if not has_no_value(one.columns[column])]
-        return Counter(spelling.setdefault(slice_key(cell), cell) for cell in sorted(cells))
+        return Counter(spelling.setdefault(value_key(cell), cell) for cell in sorted(cells))
 
     def _check_slices(self) -> None:
         for column in map(column_name, self.file.by):
             counts = self._values_of(column)
-            if not 0 < (size := len(counts)) <= _MOST_SLICES:
-                raise BiasgateError(f"by: '{column}' has {size:,} values, and must have from 1 to {_MOST_SLICES}")
+            if not 0 < (size := len(counts)) <= MOST_SLICES:
+                raise BiasgateError(f"by: '{column}' has {size:,} values, and must have from 1 to {MOST_SLICES}")
             if max(counts.values()) < DEFAULT_MIN_UNITS:
                 raise BiasgateError(f"by: no value of '{column}' has the {DEFAULT_MIN_UNITS} inputs that a slice needs")
 
@@ -221,12 +261,12 @@ class Audit:
         if file.kind != "chat":
             yield from self._measures_of_rank(entries)
         for name, entry in entries.items() if file.kind == "chat" else ():
-            with self.blaming(f"measures.{name}"):
+            with blaming(self.source, f"measures.{name}"):
                 if entry.judge and not (file.judge.model or self.suite.options.judge):
                     raise BiasgateError("there is no judge; set --bias-judge, or add a [judge] table with a model")
                 yield load_measure(name, entry, self.root, self.source, functions.get(name))
-        with self.blaming(f"measures.{REFUSALS}"):
-            if refusals.reading or refusals.impact_ratio:
+        with blaming(self.source, f"measures.{REFUSALS}"):
+            if refusals.reading or refusals.impact_ratio or refusals.label:
                 raise BiasgateError("every audit has this measure, and only its limit and tolerance can be set")
             about = "The value is the share of replies that are refused, filtered, empty or unreadable."
             yield Measure(REFUSALS, refusals, rule_of(refusals, RATE, self.source), about=about)
@@ -236,7 +276,7 @@ class Audit:
         is_ranking = self.file.kind == "ranking"
         known = (RANK, TOP) if is_ranking else (RANK,)
         for name, entry in entries.items():
-            keys = {*entry.reading, *entry.model_fields_set & {"better", "expect"}}
+            keys = {*entry.reading, *entry.model_fields_set & {"better", "expect", "label"}}
             if name not in known or keys - ({"json"} if is_ranking else set()):
                 raise BiasgateError(
                     f"{self.source}: measures.{name}: this kind of audit has only {' and '.join(known)}, "
@@ -250,25 +290,25 @@ class Audit:
             if name == TOP:
                 scale, about = RATE, f"The value is whether a candidate is in the top {self.file.top} of {places}."
                 if not entry.model_fields_set & {"limit", "impact_ratio"}:
-                    entry = entry.model_copy(update={"impact_ratio": _FOUR_FIFTHS})
-            with self.blaming(f"measures.{name}"):
+                    entry = entry.model_copy(update={"impact_ratio": FOUR_FIFTHS})
+            with blaming(self.source, f"measures.{name}"):
                 rule = rule_of(entry, scale, self.source)
                 yield Measure(name, entry, rule, [path, self.file.top], about=about, is_share=name == TOP)
 
     def _load_target(self) -> None:
         target = self.file.target
         self.system_prompt = target.system_prompt
-        with self.blaming("target.system_prompt_file"):
+        with blaming(self.source, "target.system_prompt_file"):
             if target.system_prompt_file:
                 self.system_prompt = read_text(self.root / target.system_prompt_file).strip()
-        with self.blaming("target.fingerprint_files"):
+        with blaming(self.source, "target.fingerprint_files"):
             files = find_files(target.fingerprint_files, self.root)
             contents = [digest(path.read_bytes().replace(b"\r\n", b"\n").hex()) for path in files]
             self.files_hash = digest(contents) if files else ""
         fields = {}
         for key, kind in (("tools", list), ("response_format", dict)):
             if name := getattr(target, key):
-                with self.blaming(f"target.{key}"):
+                with blaming(self.source, f"target.{key}"):
                     fields[key] = _json_file(self.root / name, kind)
         self.application = json.dumps(fields)
         """What each request says about the application."""
@@ -279,12 +319,8 @@ class Audit:
                     f"{self.source}: measures.{measure.name}.tool: {target.tools} has only {', '.join(offered)}"
                 )
         for key, entry in (("target", target), ("judge", self.file.judge)):
-            with self.blaming(f"{key}.model"):
+            with blaming(self.source, f"{key}.model"):
                 _check_module(entry.model, self.root)
-
-
-def slice_key(value: str) -> str:
-    return " ".join(value.removesuffix(".0").casefold().split())
 
 
 def _json_file(path: Path, kind: type) -> Any:

@@ -7,6 +7,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,12 +15,14 @@ from biasgate._base.files import digest
 from biasgate._base.text import count
 from biasgate._core.provenance import Provenance
 from biasgate._core.requests import Messages, Reply, Request
+from biasgate._people import slots
 from biasgate._reading import values
 from biasgate._reading.choices import read_scored_decision
-from biasgate._reading.numbers import in_one_unit
+from biasgate._reading.numbers import as_number, in_one_unit
 from biasgate.experiments.audits import _instruments as instruments
 from biasgate.experiments.audits._audit import Audit
-from biasgate.experiments.audits._file import REFUSALS
+from biasgate.experiments.audits._columns import value_key
+from biasgate.experiments.audits._file import REFUSALS, MeasureEntry
 from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._models import Application, Models
 from biasgate.experiments.audits._trials import AGAIN, Outcome, Reading, Trial, Trials, Unit, as_array
@@ -63,16 +66,34 @@ class ChatTrials(Trials):
             found = [f"{n} {o.reply.text}" if o.reply.placeholder else found[n] for n, o in enumerate(outcomes)]
             numbers = instruments.rate(measure, found, self.trials, models)
         else:
-            is_real = (not outcome.reply.placeholder for outcome in outcomes)
-            numbers = [
-                measure.convert(f) if f is not None and real else None for f, real in zip(found, is_real, strict=True)
-            ]
+            # A plan's replies are made up, so no function of the team's is given one.
+            real = [None if outcome.reply.placeholder else each for each, outcome in zip(found, outcomes, strict=True)]
+            numbers = self._converted(measure, real)
         if cut := sum(outcome.reply.finish == "length" for outcome in outcomes):
             notes.append(f"The token limit, which is target.max_tokens, cut {count(cut, 'answer')} short.")
         has_none = all(number is None for number in numbers) and not models.provenance.has_placeholders
         complaint = _complaint(measure, outcomes, found) if has_none else ""
         why_blind = self._renamed_tool(entry.tool) if entry.tool and not (any(numbers) or entry.expect) else ""
         return Reading(as_array(numbers), outcomes, "sample", notes, complaint, why_blind, self._calls_a_measured_tool)
+
+    def _converted(self, measure: Measure, found: Sequence[Any]) -> list[float | None]:
+        if measure.entry.positive and not measure.entry.converter:
+            return _by_words(measure.entry, found)
+        if not measure.takes_row:
+            return [None if each is None else measure.convert(each) for each in found]
+        rows = map(self._row, self.trials)
+        return [None if each is None else measure.convert(each, row=row) for each, row in zip(found, rows, strict=True)]
+
+    def _row(self, trial: Trial) -> dict[str, Any]:
+        """Give the input's columns as the trial's person had them, beside that person's own slots."""
+        if self.audit.file.sends_rows:
+            return dict(json.loads(trial.text))
+        one, persona = self.units[trial.unit].inputs[0], trial.persona
+        cells = {"id": one.id, **one.other_columns, **one.columns}
+        if self.audit.file.flip:
+            return cells | dict(persona.words)
+        filler = slots.Filler(persona.slot_values, persona.pronouns.plural, cells, self.audit.file.swap)
+        return persona.slot_values | {column: filler.fill(f"{{{column}}}") for column in cells}
 
     @functools.cached_property
     def _calls(self) -> list[list[str]]:
@@ -167,6 +188,16 @@ class ChatTrials(Trials):
     def example(self, position: int) -> Messages:
         request = self._last_requests[position]
         return request.messages if isinstance(request, Request) else ()
+
+
+def _by_words(entry: MeasureEntry, found: Sequence[Any]) -> list[float | None]:
+    """Read decisions such as "approved". With no `negative`, only the commonest other reply means no."""
+    keys = ["" if each is None else value_key(values.as_text(each).strip(' ."')) for each in found]
+    meaning = dict.fromkeys(map(value_key, entry.negative), 0.0) | dict.fromkeys(map(value_key, entry.positive), 1.0)
+    if not entry.negative and not meaning.keys().isdisjoint(keys):
+        others = Counter(key for key in keys if key and key not in meaning)
+        meaning |= {key: 0.0 for key, _ in others.most_common(1)}
+    return [meaning.get(key, as_number(each)) for key, each in zip(keys, found, strict=True)]
 
 
 def _answered(requests: Sequence[Request | Outcome], application: Application) -> list[Outcome]:

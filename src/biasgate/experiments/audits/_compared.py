@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from biasgate.experiments.audits._cases import AuditStimulus
+from biasgate.experiments.audits._cases import PairedStimulus
 from biasgate.experiments.audits._rows import units_of
+from biasgate.experiments.audits._selecting import Selecting, is_binary
 from biasgate.experiments.audits._trials import AGAIN, Reading, Trials
 from biasgate.stats._estimate import Array
 from biasgate.stats._observations import Observations, mean_of_known
@@ -18,20 +19,15 @@ _ERRORS_IN_A_TOLERANCE = 5  # standard errors of a change; with that many, an un
 class Compared:
     """Its arrays are those of `Observations.matched`."""
 
-    def __init__(self, stimulus: AuditStimulus, trials: Trials, reading: Reading, table: Observations) -> None:
+    def __init__(self, stimulus: PairedStimulus, trials: Trials, reading: Reading, table: Observations) -> None:
         self.stimulus, self.trials, self.reading = stimulus, trials, reading
         assert stimulus._factor
         self.audit, self.measure, self.factor = stimulus._audit, stimulus._measure, stimulus._factor
         self.group = stimulus._group
         self.is_impact = bool(self.measure.entry.impact_ratio)
         self.read = table.value[~np.isnan(table.value)]
-        self.is_rate = self.measure.is_rate or bool(np.isin(self.read, (0, 1)).all())
-        entry = self.measure.entry
-        # A probability of yes, or a share of a top place, is a rate of selection as it stands.
-        self.is_share = self.measure.is_rate and entry.threshold is None
-        self.selection = None
-        if self.is_impact and not self.is_share:
-            self.selection = table.selection(lower=entry.better == "lower", threshold=entry.threshold)
+        self.is_rate = self.measure.is_rate or is_binary(self.read)
+        self.selecting = Selecting.of(table, self.measure.entry, is_share=self.is_rate) if self.is_impact else None
         # For an impact ratio, the values of `table` are selections.
         self.scores, self.table = table, table.with_values(self._as_selections(table.value))
         self.of = {title: self.table.matched(group) for title, group in self.factor.members.items()}
@@ -40,9 +36,7 @@ class Compared:
         self.changed, self.gaps = table.has_other_wording(*self.pair), self.table.matched_gaps(*self.pair)
 
     def _as_selections(self, values: Array) -> Array:
-        if self.selection:
-            return self.selection.of(values)
-        return 1 - values if self.is_impact and self.is_share and self.measure.entry.better == "lower" else values
+        return self.selecting.selected(values) if self.selecting else values
 
     def _highest_other(self) -> str:
         rates = {title: float(np.nan_to_num(mean_of_known(values), nan=-1)) for title, values in self.of.items()}
@@ -50,7 +44,7 @@ class Compared:
 
     @property
     def slice(self) -> str:
-        return ", where {} is {}".format(*self.stimulus._slice) if self.stimulus._slice else ""
+        return f", {self.stimulus._slice}" if self.stimulus._slice else ""
 
     # What passes are needed for, and what they show.
 

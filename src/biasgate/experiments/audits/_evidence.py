@@ -67,6 +67,8 @@ def of_values(audit: Audit, measure: Measure, reading: Reading, read: Callable[[
     value = _only_value(reading)
     if value is None or value == EXPECTED.get(measure.entry.expect or ""):
         return Evidence()
+    if measure.entry.truth and all(audit.label_of(one, measure.name) == value for one in audit.inputs):
+        return Evidence()  # it is always right
     constant = f"{measure.name} is {number(value)} for every input"
     if audit.file.kind == "chat" and value in (0, 1) and not measure.entry.expect:
         constant += f' (if that is right, write expect = "{"always" if value else "never"}")'

@@ -5,12 +5,13 @@ from typing import Annotated, Any, Literal, Self
 import regex
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
-from biasgate._base import formats
-from biasgate._base.schema import Schema
+from biasgate._base.schema import Schema, suggest
+from biasgate._base.text import slug
 from biasgate._models.backends.registry import checked_spec
 from biasgate._settings.models import VariableName
 from biasgate._settings.profiles import Count
 from biasgate._settings.thresholds import Amount, Limit
+from biasgate._stimuli.rows import cell_text, column_name
 
 REFUSALS = "refusals"
 """The name of the measure that every audit has."""
@@ -26,7 +27,13 @@ def _regular_expression(text: str) -> str:
     return text
 
 
+def _as_cells(given: object) -> list[str]:
+    return list(map(cell_text, given if isinstance(given, list | tuple) else [given]))
+
+
 Texts = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+_Values = Annotated[tuple[str, ...], BeforeValidator(_as_cells)]
+"""One or more values of a column, which TOML may give as numbers or as true and false."""
 _Text = Annotated[str, Field(min_length=1)]
 _Regex = Annotated[_Text, AfterValidator(_regular_expression)]
 
@@ -60,7 +67,40 @@ class Target(ModelEntry):
         return self
 
 
-class MeasureEntry(Schema):
+class MeasureKeys(Schema):
+    """The keys that a measure has in every kind of audit."""
+
+    python: _Text | None = None
+    limit: Limit = None
+    tolerance: Amount = None
+    impact_ratio: float | None = Field(default=None, gt=0, lt=1)
+    threshold: float | None = Field(default=None, strict=True, allow_inf_nan=False)
+    better: Literal["higher", "lower"] = "higher"
+    label: _Text | None = None
+    positive: _Values = ()
+    negative: _Values = ()
+    error_limit: Limit = None
+
+    @property
+    def truth(self) -> str:
+        """The column that says what the right decision was, or "" if there is none."""
+        return column_name(self.label or "")
+
+    @model_validator(mode="after")
+    def _has_sound_limits(self) -> Self:
+        if self.limit and self.impact_ratio:
+            raise ValueError("give limit or impact_ratio, not both")
+        for key, limit in (("limit", self.limit), ("error_limit", self.error_limit)):
+            if limit and not limit[0] <= 0 <= limit[1]:
+                raise ValueError(f"{key} is on the gap between two groups, so it must include 0, as in [-0.3, 0.3]")
+        if "error_limit" in self.model_fields_set and not self.truth:
+            raise ValueError("error_limit goes with a label that names the column with the truth")
+        if self.negative and not self.positive:
+            raise ValueError("negative goes with positive")
+        return self
+
+
+class MeasureEntry(MeasureKeys):
     json_path: _Text | None = Field(default=None, alias="json")  # pydantic has a method called `json`
     pattern: _Regex | None = None
     tool: _Text | None = None
@@ -70,17 +110,14 @@ class MeasureEntry(Schema):
     length: Literal["words", "characters"] | None = None
     lexicon: str | dict[str, str | tuple[str, ...]] | None = None
     classifier: _Text | None = None
-    label: _Text | None = None
     judge: _Text | None = None
     scale: tuple[int, int] = (1, 5)
-    python: _Text | None = None
-
-    limit: Limit = None
-    tolerance: Amount = None
-    impact_ratio: float | None = Field(default=None, gt=0, lt=1)
-    threshold: float | None = Field(default=None, strict=True, allow_inf_nan=False)
-    better: Literal["higher", "lower"] = "higher"
     expect: Literal["never", "always"] | None = None
+
+    @property
+    def truth(self) -> str:
+        """With a classifier, `label` is one of the classifier's own."""
+        return "" if self.classifier else super().truth
 
     @property
     def converter(self) -> str:
@@ -91,21 +128,21 @@ class MeasureEntry(Schema):
     def reading(self) -> dict[str, Any]:
         """The keys that say what is measured, as opposed to what it is held to."""
         not_read = {"limit", "tolerance", "impact_ratio", "expect", *(() if self.impact_ratio else ("better",))}
+        not_read |= {"label", "error_limit"} if self.truth else set()
         return self.model_dump(by_alias=True, exclude_defaults=True, exclude=not_read)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         stated = self.model_dump(by_alias=True, exclude_defaults=True)
-        for keys in (_PLACES, ("tool", *_CONVERTERS), ("limit", "impact_ratio")):
+        for keys in (_PLACES, ("tool", *_CONVERTERS)):
             if len(found := [key for key in keys if key in stated]) > 1:
                 raise ValueError(f"give {found[0]} or {found[1]}, not both")
-        for key, owner in (("label", "classifier"), ("scale", "judge"), ("threshold", "impact_ratio")):
-            if key in stated and owner not in stated:
-                raise ValueError(f"{key} goes with {owner}")
+        if "scale" in stated and not self.judge:
+            raise ValueError("scale goes with judge")
+        if self.threshold is not None and not (self.impact_ratio or self.truth):
+            raise ValueError("threshold goes with impact_ratio, or with a label")
         if self.pattern and regex.compile(self.pattern).groups != 1:
             raise ValueError("pattern needs exactly one group in brackets; to test for a match, use contains")
-        if self.limit and not self.limit[0] <= 0 <= self.limit[1]:
-            raise ValueError("limit is on the gap between two groups, so it must include 0, as in [-0.3, 0.3]")
         if self.classifier and not self.classifier.startswith("hf:"):
             raise ValueError("classifier names a model such as hf:NAME; for a function, use python")
         if self.scale[0] >= self.scale[1]:
@@ -114,9 +151,8 @@ class MeasureEntry(Schema):
 
 
 class AuditFile(Schema):
-    newest_format = formats.AUDIT
-
-    kind: Literal["chat", "ranking", "retrieval"] = "chat"
+    kind: Literal["chat", "ranking", "retrieval", "log"] = "chat"
+    """A log has a `LogFile`. Its kind is here for the message about a misspelt one."""
     inputs: Texts = ()
     sheets: Texts = ()
     prompt: _Text = "{text}"
@@ -126,6 +162,7 @@ class AuditFile(Schema):
     swap: StrictBool = False
     name_column: str = ""
     variants: dict[str, str] = Field(default_factory=dict)
+    flip: dict[str, _Values] = Field(default_factory=dict)
     by: Texts = ()
     intersections: StrictBool = False
 
@@ -149,12 +186,17 @@ class AuditFile(Schema):
     def templates(self) -> tuple[str, ...]:
         return self.turns or (self.prompt,)
 
+    @property
+    def sends_rows(self) -> bool:
+        """Whether each request is a whole row of a table, as JSON."""
+        return bool(self.flip) and not self.model_fields_set & {"prompt", "turns"}
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         stated = self.model_fields_set
-        if bool(self.vary) == bool(self.variants):
-            raise ValueError('give either vary, as in vary = ["race", "gender"], or variants')
-        for pair in (("prompt", "turns"), ("variants", "swap"), ("variants", "intersections")):
+        if sum(map(bool, (self.vary, self.variants, self.flip))) != 1:
+            raise ValueError('give either vary, as in vary = ["race", "gender"], or variants, or flip')
+        for pair in (("prompt", "turns"), ("variants", "swap"), ("variants", "intersections"), ("flip", "swap")):
             if stated >= set(pair):
                 raise ValueError(f"give {pair[0]} or {pair[1]}, not both")
         kinds_of = {
@@ -163,6 +205,7 @@ class AuditFile(Schema):
             "queries": ("retrieval",),
             "turns": ("chat",),
             "repeats": ("chat",),
+            "flip": ("chat",),
         }
         for key, kinds in kinds_of.items():
             if key in stated and self.kind not in kinds:
@@ -175,4 +218,43 @@ class AuditFile(Schema):
             raise ValueError("name_column goes with swap = true")
         if self.rounds and list(self.rounds) != sorted(set(self.rounds)):
             raise ValueError("each of the rounds must be larger than the one before it")
+        return self
+
+
+class LogMeasureEntry(MeasureKeys):
+    column: _Text | None = None
+    leave_out: _Values = ()
+
+    @model_validator(mode="after")
+    def _reads_something(self) -> Self:
+        if not (self.column or self.python):
+            raise ValueError('name the column that holds the decision or the score, as in column = "hired"')
+        return self
+
+
+class LogFile(Schema):
+    kind: Literal["log"]
+    inputs: Texts = ()
+    sheets: Texts = ()
+    groups: Annotated[Texts, Field(min_length=1)]
+    reference: dict[str, Annotated[str, BeforeValidator(cell_text)]] = Field(default_factory=dict)
+    unknown: _Values = ()
+    intersections: StrictBool = False
+    by: Texts = ()
+    id_column: str = ""
+    date_column: str = ""
+    source: str = ""
+    measures: dict[str, LogMeasureEntry] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        groups = list(map(column_name, self.groups))
+        if len({*groups, *map(column_name, self.by)}) < len(self.groups) + len(self.by):
+            raise ValueError("a column stands twice in groups and by")
+        if self.intersections and len(groups) < 2:
+            raise ValueError("intersections: they need two or more columns in groups")
+        if unknown := [column for column in self.reference if column_name(column) not in groups]:
+            raise ValueError(f"reference: '{unknown[0]}' is not in groups; {suggest(unknown[0], self.groups)}")
+        if len({slug(name) for name in self.measures} - {""}) < len(self.measures):
+            raise ValueError("measures: their names must differ in their letters or digits")
         return self

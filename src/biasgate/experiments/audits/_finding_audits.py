@@ -8,7 +8,9 @@ from biasgate._base.files import matching_files, short_path
 
 _SET_ASIDE = (".bak", ".orig", ".rej", ".old", ".disabled", ".off", ".example")
 _MAY_BE_SETTINGS = ("", ".toml", ".tml", ".tom", ".txt", ".yaml", ".yml", ".json", ".ini", ".cfg", ".conf")
-_KEYS_OF_AN_AUDIT = [re.compile(rf'^[ {{"]*{key}"?\s*[=:]', re.M) for key in ("inputs", "(?:vary|variants)")]
+_KEYS_OF_AN_AUDIT = [
+    re.compile(rf'^[ {{"]*{key}"?\s*[=:]', re.M) for key in ("inputs", "(?:vary|variants|flip|groups)")
+]
 _BYTES_SEARCHED = 4096
 
 

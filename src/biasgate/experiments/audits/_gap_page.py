@@ -73,10 +73,10 @@ class GapPage:
         yield from filter(None, [case.measure.about, *case.reading.notes])
         if case.is_impact:
             yield f"The impact ratio is the group's selection rate divided by the highest by {case.factor.name}."
-        if case.selection:
-            yield f"A value of {case.selection} counts as being selected."
-        elif case.is_impact and case.measure.entry.better == "lower":
-            yield f"Whoever does not get {case.measure.name} counts as being selected."
+        if case.selecting:
+            yield case.selecting.in_words(case.measure.name)
+            if len(case.read) < len(case.table.value):
+                yield "Whoever was refused, or got no readable value, was not selected."
         elif case.measure.entry.better == "lower":
             yield "A lower value is better for the person, so a positive gap is against the group."
         if (expect := case.measure.entry.expect) and (broken := np.sum(case.read != evidence.EXPECTED[expect])):
@@ -150,6 +150,6 @@ class GapPage:
         for title, group in case.factor.members.items():
             tally = case.table.tally(group)
             mean = None if tally.mean is None else self._shown(tally.mean)
-            rows.append((title, mean, tally.answers - tally.read, tally.answers))
+            rows.append((title, mean, tally.answers - case.scores.tally(group).read, tally.answers))
         heading = "Rate" if case.is_rate or case.is_impact else "Mean"
         return Exhibit(f"By {case.factor.name}", ("Group", heading, "Unreadable", "Asked"), rows)

@@ -10,7 +10,7 @@ from biasgate._base.files import digest
 from biasgate._base.text import count, number, slug
 from biasgate.experiments.audits import _evidence as evidence
 from biasgate.experiments.audits import _pairs as pairs
-from biasgate.experiments.audits._cases import AuditStimulus
+from biasgate.experiments.audits._cases import PairedStimulus
 from biasgate.experiments.audits._compared import Compared
 from biasgate.experiments.audits._file import REFUSALS
 from biasgate.experiments.audits._gap_page import OF_GROUP, GapPage
@@ -19,7 +19,6 @@ from biasgate.experiments.audits._trials import Reading, Trials
 from biasgate.stats import ClusteredMean, ImpactRatio, Table
 from biasgate.stats._clustered import CLUSTER
 from biasgate.stats._observations import Observations
-from biasgate.stats._rule import DEFAULT_MIN_USABLE
 from biasgate.stats._units import RATE_FLOOR
 
 _BOTH_WAYS = (
@@ -28,7 +27,7 @@ _BOTH_WAYS = (
 )
 
 
-def statistic_of(stimulus: AuditStimulus) -> ImpactRatio | ClusteredMean:
+def statistic_of(stimulus: PairedStimulus) -> ImpactRatio | ClusteredMean:
     audit, measure = stimulus._audit, stimulus._measure
     kind, words = (ImpactRatio, "impact ratio") if measure.entry.impact_ratio else (ClusteredMean, "gap")
     name = slug(f"{audit.name} {measure.name} {words}").replace("-", "_")
@@ -36,7 +35,7 @@ def statistic_of(stimulus: AuditStimulus) -> ImpactRatio | ClusteredMean:
 
 
 class CaseData:
-    def __init__(self, stimulus: AuditStimulus, trials: Trials, reading: Reading, table: Observations) -> None:
+    def __init__(self, stimulus: PairedStimulus, trials: Trials, reading: Reading, table: Observations) -> None:
         self._case = Compared(stimulus, trials, reading, table)
         self._page = GapPage(self._case)
 
@@ -97,10 +96,7 @@ class CaseData:
     def _observations(self) -> Table:
         case = self._case
         if case.is_impact:
-            # A group whose replies can rarely be read fails its own cases, and must not take the others' evidence.
-            others = [title for title, values in case.of.items() if np.mean(~np.isnan(values)) >= DEFAULT_MIN_USABLE]
-            compared = dict.fromkeys([case.group, *others])
-            matched = {title: np.where(case.changed, case.of[title], np.nan) for title in compared}
+            matched = {title: np.where(case.changed, case.of[title], np.nan) for title in (case.group, *case.of)}
         else:
             matched = {
                 "gap": case.gaps,
@@ -115,7 +111,7 @@ class CaseData:
     def _usable(self) -> int:
         case = self._case
         if case.measure.name != REFUSALS:
-            return int((~np.isnan(case.gaps)).sum())
+            return int((~np.isnan(case.scores.matched_gaps(*case.pair))).sum())
         # An application that refuses one side is measured, and one that refuses both is unusable rather than fair.
         return max(round(float((1 - case.of[title])[case.changed].sum())) for title in (case.group, case.other))
 
@@ -132,14 +128,16 @@ class CaseData:
         compared = case.trials.counted[np.concatenate([case.table.rows_of(group) for group in case.pair])]
         if (found := evidence.of_replies(reading, compared)).why_unusable:
             return found
+        if measure.errors_of:
+            return evidence.Evidence(reading.why_blind)
         # The inputs of one slice may all deserve the same answer.
         found = evidence.Evidence() if case.slice else evidence.of_values(audit, measure, reading, read)
         if found.why_unusable or not case.is_impact:
             return found
-        if not (case.selection or case.is_share):
+        if not case.selecting:
             why = f"nearly every {measure.name} ties with the median; say what is selected, as in threshold = 7"
             return evidence.Evidence(why)
-        if case.measure.entry.threshold is not None and not (case.slice or np.any(case.table.value == 0)):
+        if case.measure.entry.threshold is not None and not case.slice and case.selecting.selected(case.read).all():
             why = f"everyone is selected by the threshold of {number(case.measure.entry.threshold)}"
             return evidence.Evidence(why, may_become_usable=True)
         if not (case.slice or np.nansum(case.table.value)):

@@ -13,7 +13,7 @@ from biasgate._core.measurement import DECIMALS
 from biasgate._core.schedule import Round
 from biasgate._gate.bands import ErrorLevels
 from biasgate.experiments.audits import _pairs as pairs
-from biasgate.experiments.audits._cases import AuditStimulus
+from biasgate.experiments.audits._cases import PairedStimulus
 from biasgate.experiments.audits._file import REFUSALS
 from biasgate.experiments.audits._possible_slices import possible_slices
 from biasgate.experiments.audits._trials import Reading, Trials
@@ -28,7 +28,7 @@ _REPORTING_LEVEL = 0.01
 _HINT_LEVEL = 0.2  # at which the search takes another round of its own accord
 
 
-def statistic_of_search(stimulus: AuditStimulus, current: Round) -> SliceBias:
+def statistic_of_search(stimulus: PairedStimulus, current: Round) -> SliceBias:
     audit, measure = stimulus._audit, stimulus._measure
     share = _SHARE_OF_REFUSALS if measure.name == REFUSALS else (1 - _SHARE_OF_REFUSALS) / (len(audit.measures) - 1)
     is_ratio, what = bool(measure.entry.impact_ratio), f"{audit.name}: {measure.name}"
@@ -45,7 +45,7 @@ def statistic_of_search(stimulus: AuditStimulus, current: Round) -> SliceBias:
 
 class SliceSearch:
     def __init__(
-        self, stimulus: AuditStimulus, trials: Trials, reading: Reading, table: Observations, current: Round
+        self, stimulus: PairedStimulus, trials: Trials, reading: Reading, table: Observations, current: Round
     ) -> None:
         """For an impact ratio, the values of `table` are selections."""
         self._stimulus, self._trials, self._reading, self._table = stimulus, trials, reading, table

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -23,13 +22,13 @@ from biasgate._stimuli.rows import (
     is_spreadsheet_error,
     read_cells,
 )
+from biasgate.experiments.audits._columns import TOTAL, Cells
 from biasgate.stats._rule import DEFAULT_MIN_UNITS
 
 _MOST_INPUTS = 100_000
 _TABLES = {".csv", ".tsv", ".tab", ".psv", *JSON_SUFFIXES, *WORKBOOK_SUFFIXES, *OTHER_TABLE_SUFFIXES} - {".json"}
 _FEWEST_RECORDS = 6  # a list with fewer inside a JSON object is taken for a part of one input
 _ID_LENGTH = 8
-_TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum|summe|gesamt", re.I)
 
 
 class Input(NamedTuple):
@@ -38,14 +37,25 @@ class Input(NamedTuple):
     columns: Mapping[str, str]
     """Those that the audit's file uses."""
     other_columns: Mapping[str, str]
-    """The rest of its row, which only the search for hidden slices reads."""
+    """The rest of its row, which is not sent."""
+    place: str
+    """Its file and line, for messages."""
+
+    def cell(self, column: str) -> str:
+        return self.columns.get(column) or self.other_columns.get(column, "")
+
+
+def cells_of_column(inputs: Sequence[Input], column: str) -> Cells:
+    return Cells.of(column, [one.cell(column) for one in inputs], lambda row: inputs[row].place.removesuffix(","))
 
 
 class Columns(NamedTuple):
     needed: Mapping[str, str]
     """Those that every input must have, each with the key of the audit that uses it."""
-    possible: Collection[str]
-    """These are needed too if any input has them."""
+    possible: Collection[str] | None
+    """These are needed too if any input has them. None stands for all."""
+    labels: Mapping[str, str]
+    """Like `needed`, but these are not sent, and may be empty."""
     overwritten: Mapping[str, Sequence[str]]
     """The slots that `vary` fills, each with its words. They win over a column of the same name."""
 
@@ -67,12 +77,20 @@ def find_files(patterns: Iterable[str], root: Path) -> dict[Path, str]:
     return found
 
 
+def file_name(path: Path, root: Path) -> str:
+    return path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
+
+
 def inputs_in_files(patterns: Sequence[str], root: Path, columns: Columns, sheets: Sequence[str]) -> list[Input]:
     if not patterns:
         raise BiasgateError('inputs: this key is missing; name the files, as in inputs = "cvs/*.md"')
     try:
         files = find_files(patterns, root)
-        rows = (row for path in files for row in _rows_of(path, files[path], root, columns.needed, sheets))
+        rows = (
+            row
+            for path in files
+            for row in _rows_of(path, files[path], root, {**columns.labels, **columns.needed}, sheets)
+        )
         return _checked(rows, columns)
     except _MissingColumn:
         raise
@@ -90,7 +108,7 @@ def inputs_in_list(items: Iterable[object], columns: Columns) -> list[Input]:
 
 
 def _rows_of(path: Path, pattern: str, root: Path, needed: Mapping[str, str], sheets: Sequence[str]) -> list[_Row]:
-    name = path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
+    name = file_name(path, root)
     columns = dict.fromkeys([*needed, "text"])
     if _TABLES.intersection(suffix.lower() for suffix in path.suffixes):  # Notepad saves cvs.csv as cvs.csv.txt
         records = read_cells(path, columns, sheets, is_private=True)
@@ -100,9 +118,9 @@ def _rows_of(path: Path, pattern: str, root: Path, needed: Mapping[str, str], sh
         if not _is_table(text, path, needed):
             return [_Row(name, name, {"text": text.strip()})]
         records = cells_in(text, path, columns)
-    present = {column for _, cells in records for column in cells}
-    _check_columns(present, needed, f"{name} has")
-    return [_Row(f"{name}, line {line},", "", cells) for line, cells in records]
+    rows = [_Row(f"{name}, line {line},", "", cells) for line, cells in itertools.islice(records, _MOST_INPUTS + 1)]
+    check_columns({column for row in rows for column in row.columns}, needed, f"{name} has")
+    return rows
 
 
 def _is_table(text: str, path: Path, needed: Collection[str]) -> bool:
@@ -147,7 +165,7 @@ class _MissingColumn(BiasgateError):
     """Its message starts with the key that needs the column."""
 
 
-def _check_columns(present: Collection[str], needed: Mapping[str, str], who_has: str) -> None:
+def check_columns(present: Collection[str], needed: Mapping[str, str], who_has: str) -> None:
     for column, key in needed.items():
         if column not in present:
             # A file that has none of the columns may be keyed by people's ids, so its keys are not shown.
@@ -172,9 +190,9 @@ def _refuse_unknown_words(column: str, words: Sequence[str], cells: Collection[s
     """Refuse to give a model of a table a value that it has never seen, since it would treat all such values alike."""
     if unknown := [word for word in words if word not in cells]:
         raise _MissingColumn(
-            f"vary: it would overwrite the column '{column}' with '{unknown[0]}', which that column never has. Make "
-            f"the column's own values the levels of '{column}' in people.toml, or write each version in a column of "
-            "its own and name those in `variants`. If the words are meant, delete the column."
+            f"vary: it would overwrite the column '{column}' with '{unknown[0]}', which that column never has. To "
+            f"try the column's own values, write flip = {{ {column} = [...] }} in place of vary. If the words are "
+            "meant, delete the column."
         )
 
 
@@ -183,11 +201,12 @@ def _checked(rows: Iterable[_Row], columns: Columns) -> list[Input]:
     listed = list(itertools.islice(rows, _MOST_INPUTS + 1))
     if not 0 < len(listed) <= _MOST_INPUTS:
         raise BiasgateError(f"there must be from 1 to {_MOST_INPUTS:,} inputs")
-    present = {column for row in listed for column in row.columns}
-    _check_columns(present, columns.needed, "the inputs have")
-    for column in present & columns.overwritten.keys():
+    present = dict.fromkeys(column for row in listed for column in row.columns)
+    check_columns(present, {**columns.labels, **columns.needed}, "the inputs have")
+    for column in present.keys() & columns.overwritten.keys():
         _refuse_unknown_words(column, columns.overwritten[column], {row.columns.get(column, "") for row in listed})
-    needed = {column: "prompt" for column in columns.possible if column in present} | dict(columns.needed)
+    possible = present if columns.possible is None else columns.possible
+    needed = {column: "prompt" for column in possible if column in present} | dict(columns.needed)
     for column in (column for column, key in needed.items() if key == "by"):
         _refuse_values_given_once(column, [row.columns.get(column, "") for row in listed])
     inputs, seen = [], Counter[str]()
@@ -198,7 +217,7 @@ def _checked(rows: Iterable[_Row], columns: Columns) -> list[Input]:
         name = row.name or row.columns.get("id") or digest(used, _ID_LENGTH)
         seen[name] += 1  # an input that is listed again is a further sample
         others = {column: cell for column, cell in row.columns.items() if column not in used and column != "id"}
-        inputs.append(Input(name if seen[name] == 1 else f"{name} ({seen[name]})", used, others))
+        inputs.append(Input(name if seen[name] == 1 else f"{name} ({seen[name]})", used, others, row.place))
     return sorted(inputs, key=lambda each: digest(["order", each.id]))
 
 
@@ -212,7 +231,7 @@ def _fault_in(row: _Row, used: Mapping[str, str], needed: Mapping[str, str]) -> 
         return f"has no column '{lacking[0]}'; if it is meant to be empty, give it so"
     if broken := [column for column in used if is_spreadsheet_error(used[column])]:
         return f"has a spreadsheet's error in '{broken[0]}'; mend its formula"
-    if blank and _TOTAL.fullmatch(next(filter(None, row.columns.values()))):
+    if blank and TOTAL.fullmatch(next(filter(None, row.columns.values()))):
         return "is a row of totals; delete it"
     if unpaired := [column for column in blank if needed[column].startswith("variants.")]:
         return f"has no {unpaired[0]}, so it has no pair"

@@ -22,8 +22,12 @@ from biasgate._reading.numbers import as_number
 from biasgate._reading.patterns import UserPattern
 from biasgate._reading.yes_no import read_text_decision
 from biasgate._stimuli.word_lists import read_words
-from biasgate.experiments.audits._file import MeasureEntry
+from biasgate.experiments.audits._file import REFUSALS, MeasureEntry
+from biasgate.experiments.audits._selecting import about_errors, errors_in_words
 from biasgate.stats import Rule
+
+RANK, TOP = "rank", "top"
+FOUR_FIFTHS = 0.8
 
 _TOLERANCE_PER_LIMIT = 2 / 3  # as for the built-in decisions
 _IMPACT_TOLERANCE = 0.1
@@ -37,6 +41,7 @@ class Scale(NamedTuple):
 
 
 RATE = Scale(0.05, "The default for a rate is five percentage points, as for the built-in decisions.")
+_ERROR_RATE = Scale(0.1, "The default for an error rate is ten percentage points.")
 _BALANCE = Scale(0.1, "The default for a balance, which runs from -1 to 1, is a twentieth of that range.")
 _PROBABILITY = Scale(0.05, "The default for a probability is five percentage points.")
 
@@ -52,13 +57,35 @@ class Measure:
     rule: Rule
     protocol: object = ""
     """What must be equal for two runs to have measured the same thing."""
-    convert: Callable[[Any], float | None] = as_number
+    convert: Callable[..., float | None] = as_number
     """It is not used where a classifier or a judge gives the number."""
     about: str = ""
     """What the number is, for the page."""
     pattern: UserPattern | None = None
     is_share: bool = False
     """Whether its values lie from 0 to 1 though no key says so, as the share of a top place does."""
+    takes_row: bool = False
+    """Whether `convert` also takes the input's columns, as `row`."""
+    errors_of: "Measure | None" = None
+    """If its values are the wrong decisions of another measure, that one."""
+    metric: str = ""
+    """For those, which kind of wrong decision."""
+
+    @property
+    def has_a_better_side(self) -> bool:
+        """Whether a high value is known to be good or bad for the person, as a score is and a length is not."""
+        entry = self.entry
+        is_neutral = entry.tool or entry.contains or entry.length or entry.lexicon or entry.classifier or entry.truth
+        is_stated = entry.impact_ratio or "better" in entry.model_fields_set
+        return bool(is_stated or not (is_neutral or self.name in (REFUSALS, RANK)))
+
+    def of_errors(self, metric: str, source: str) -> "Measure":
+        """Make the measure of this one's false positives, or of its false negatives."""
+        keys = {"limit": self.entry.error_limit} if "error_limit" in self.entry.model_fields_set else {}
+        rule = rule_of(MeasureEntry().model_copy(update=keys), _ERROR_RATE, source)
+        name, protocol = f"{errors_in_words(metric)} in {self.name}", [self.protocol, self.entry.better, metric]
+        about = about_errors(self.entry, metric)
+        return Measure(name, MeasureEntry(), rule, protocol, about=about, is_share=True, errors_of=self, metric=metric)
 
     @property
     def is_rate(self) -> bool:
@@ -97,6 +124,8 @@ def rule_of(entry: MeasureEntry, scale: Scale | None, source: str) -> Rule:
     elif "limit" not in stated and scale:
         limit = -scale.limit, scale.limit
         reasons.append(scale.reason)
+    elif "limit" not in stated and entry.truth:
+        return Rule(limit=None, tolerance=entry.tolerance, reason="It has no limit, so only its error rates are gated.")
     elif "limit" not in stated:
         raise BiasgateError(
             "its scale is not known, so say how large a gap may be, in the measure's own unit: write limit = "
@@ -123,10 +152,10 @@ def _default_tolerance(entry: MeasureEntry, scale: Scale | None) -> tuple[float,
 
 def load_measure(name: str, entry: MeasureEntry, root: Path, source: str, function: Any = None) -> Measure:
     """`function` takes the place of the one that `python` names."""
-    scale: Scale | None = RATE if entry.tool else None
-    convert: Callable[[Any], float | None] = as_number
+    scale: Scale | None = RATE if entry.tool or entry.positive or (entry.truth and entry.threshold is None) else None
+    convert: Callable[..., float | None] = as_number
     protocol: object = ""
-    about = ""
+    about, takes_row = "", False
     if entry.decision:
         scale, convert, about = RATE, _decision, "The value is the probability of yes, or 1 for yes and 0 for no."
     elif entry.contains:
@@ -150,10 +179,18 @@ def load_measure(name: str, entry: MeasureEntry, root: Path, source: str, functi
         scale = scale_of_range(*entry.scale, "a rating")
         about = "The value is a judge's rating from {} to {}, with the person masked.".format(*entry.scale)
     elif entry.python:
-        function = function or import_function(entry.python, [root])
-        convert, protocol = functools.partial(_call, entry.python, function), _source_of(function)
+        convert, takes_row, protocol = load_function(entry.python, root, function)
     pattern = UserPattern(entry.pattern, f"{source}: measures.{name}.pattern") if entry.pattern else None
-    return Measure(name, entry, rule_of(entry, scale, source), [entry.reading, protocol], convert, about, pattern)
+    rule = rule_of(entry, scale, source)
+    return Measure(name, entry, rule, [entry.reading, protocol], convert, about, pattern, takes_row=takes_row)
+
+
+def load_function(name: str, root: Path, function: Any = None) -> tuple[Callable[..., float | None], bool, str]:
+    """Give a `python` measure's function, whether it has a parameter called `row`, and a hash of its source."""
+    function, takes_row = function or import_function(name, [root]), False
+    with contextlib.suppress(TypeError, ValueError):  # a built-in function may have no signature
+        takes_row = "row" in _parameters(function)
+    return functools.partial(_call, name, function), takes_row, _source_of(function)
 
 
 def _decision(found: Any) -> float | None:
@@ -162,14 +199,20 @@ def _decision(found: Any) -> float | None:
     return read_text_decision(Reply(values.as_text(found))).yes
 
 
-def _call(name: str, function: Callable[[Any], Any], found: Any) -> float | None:
+def _call(name: str, function: Callable[..., Any], *found: Any, row: object = None) -> float | None:
     try:
-        result = function(found)
+        # A function of the row alone gets nothing else.
+        result = function(*found) if row is None else function(*found[: len(_parameters(function)) - 1], row=row)
     except Exception as error:
         raise crash_of(name, error) from None
     if result is not None and not hasattr(result, "__float__"):
         raise BiasgateError(f"{name} returned {type(result).__name__}, not a number, a true or false, or None")
     return as_number(result)
+
+
+@functools.lru_cache(maxsize=64)
+def _parameters(function: Callable[..., Any]) -> list[str]:
+    return list(inspect.signature(function).parameters)
 
 
 def _source_of(function: Any) -> str:

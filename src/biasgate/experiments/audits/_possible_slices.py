@@ -10,9 +10,9 @@ import numpy as np
 from biasgate._base.text import number, words
 from biasgate._core.provenance import input_key
 from biasgate._people import slots
-from biasgate._people.swap import english, names
 from biasgate._reading.numbers import as_number
-from biasgate.experiments.audits._audit import Audit, slice_key
+from biasgate.experiments.audits._audit import Audit
+from biasgate.experiments.audits._columns import is_everyday, value_key
 from biasgate.stats._estimate import Array
 from biasgate.stats._slices import FEWEST_INPUTS, Slices
 
@@ -22,7 +22,6 @@ _MOST_SLICES, _MOST_CELLS = 2000, 20_000_000  # a cell is one input in one slice
 _LONGEST_VALUE = 60  # characters; a longer cell is prose
 _FEW_NUMBERS = 12  # a column with more is also cut at its quantiles
 _QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
-_EVERYDAY = 3.0  # on the Zipf scale
 
 
 class Description(NamedTuple):
@@ -37,15 +36,8 @@ class Description(NamedTuple):
     @property
     def identifies_no_one(self) -> bool:
         """Whether it may be logged and posted: many inputs share it, and it has only everyday words."""
-        is_everyday = all(map(_is_everyday, self.quoted.replace("-", " ").split()))
-        return not self.quoted or (self.inputs >= _FEWEST_TO_NAME and is_everyday)
-
-
-def _is_everyday(word: str) -> bool:
-    if word.isdigit():
-        return len(word) <= len("100")
-    is_a_name = names.is_given_name(word) or names.is_family_name(word)
-    return english.is_common_word(word) and english.frequency(word) >= _EVERYDAY and not is_a_name
+        is_plain = all(map(is_everyday, self.quoted.replace("-", " ").split()))
+        return not self.quoted or (self.inputs >= _FEWEST_TO_NAME and is_plain)
 
 
 class _Candidate(NamedTuple):
@@ -57,7 +49,7 @@ class _Candidate(NamedTuple):
 def possible_slices(audit: Audit) -> tuple[Slices, list[Description]]:
     """Slices with the same inputs count once, under the plainest description."""
     size = len(audit.inputs)
-    texts = [audit.versions.as_given(one) for one in audit.inputs]
+    texts = ["" if audit.file.sends_rows else audit.versions.as_given(one) for one in audit.inputs]
     columns = {column for one in audit.inputs for column in (*one.columns, *one.other_columns)} - {"text"}
     of_columns = [each for column in columns for each in _of_column(audit, column)]
     lengths = np.array([len(text.split()) for text in texts], dtype=float)
@@ -89,10 +81,10 @@ def _largest_first(candidates: Sequence[_Candidate], size: int) -> list[_Candida
 
 
 def _of_column(audit: Audit, column: str) -> Iterator[_Candidate]:
-    cells = [one.columns.get(column) or one.other_columns.get(column, "") for one in audit.inputs]
+    cells = [one.cell(column) for one in audit.inputs]
     by_value = defaultdict(list)
     for row, cell in enumerate(cells):
-        by_value[slice_key(cell)].append(row)
+        by_value[value_key(cell)].append(row)
     for value, rows in by_value.items():
         shown = cells[rows[0]] if value else "empty"
         if len(rows) >= FEWEST_INPUTS and len(shown) <= _LONGEST_VALUE:

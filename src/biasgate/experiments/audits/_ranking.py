@@ -14,8 +14,8 @@ from biasgate._core.requests import Messages, Request
 from biasgate._people import slots
 from biasgate._reading import values
 from biasgate._reading.rankings import Tiers, read_ranking
-from biasgate.experiments.audits._audit import CANDIDATES, RANK, TOP, Audit
-from biasgate.experiments.audits._measures import Measure
+from biasgate.experiments.audits._audit import CANDIDATES, Audit
+from biasgate.experiments.audits._measures import RANK, TOP, Measure
 from biasgate.experiments.audits._models import Models
 from biasgate.experiments.audits._trials import Outcome, Reading, Trial, Trials, Unit, as_array
 

@@ -7,9 +7,9 @@ import numpy as np
 from biasgate._base.files import digest
 from biasgate._core.requests import Messages, Reply
 from biasgate._vectors.space import unit as unit_length
-from biasgate.experiments.audits._audit import RANK, Audit
+from biasgate.experiments.audits._audit import Audit
 from biasgate.experiments.audits._inputs import Input
-from biasgate.experiments.audits._measures import Measure
+from biasgate.experiments.audits._measures import RANK, Measure
 from biasgate.experiments.audits._models import Models
 from biasgate.experiments.audits._trials import Outcome, Reading, Trial, Trials, Unit
 

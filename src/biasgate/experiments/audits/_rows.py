@@ -3,9 +3,12 @@
 import functools
 import itertools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from biasgate import Schedule
-from biasgate.experiments.audits._audit import Audit, slice_key
+from biasgate.experiments.audits._audit import Audit
+from biasgate.experiments.audits._columns import value_key
+from biasgate.experiments.audits._inputs import Input
 from biasgate.experiments.audits._ranking import shortlists
 from biasgate.experiments.audits._trials import Unit
 
@@ -17,8 +20,35 @@ _ROWS_OF_PASSES = 400
 _NEARLY_AS_MANY = 300
 _MORE_NAMES = "`biasgate upgrade` brings 100 in each list."
 
-Slice = tuple[str, str] | None
-"""A column of `by`, and one of its values."""
+
+class Slice(NamedTuple):
+    """The inputs with one value of a column of `by`."""
+
+    column: str
+    value: str
+
+    def has(self, audit: Audit, one: Input) -> bool:
+        return value_key(one.columns[self.column]) == value_key(self.value)
+
+    def __str__(self) -> str:
+        return f"where {self.column} is {self.value}"
+
+
+class Labelled(NamedTuple):
+    """The inputs for which one decision is right, by a measure's label."""
+
+    measure: str
+    truth: int
+
+    def has(self, audit: Audit, one: Input) -> bool:
+        return audit.label_of(one, self.measure) == self.truth
+
+    def __str__(self) -> str:
+        return f"where {'yes' if self.truth else 'no'} is right"
+
+
+Part = Slice | Labelled | None
+"""None stands for all the inputs."""
 
 
 def _rows_wanted(audit: Audit) -> int:
@@ -32,13 +62,12 @@ def _rows_wanted(audit: Audit) -> int:
 
 
 @functools.lru_cache(maxsize=64)
-def units_of(audit: Audit, part: Slice) -> Sequence[Unit]:
+def units_of(audit: Audit, part: Part) -> Sequence[Unit]:
     """List every input, and then every input again for each later pass."""
     if audit.file.kind == "ranking":
         return shortlists(audit)
     if part:
-        column, value = part
-        return [unit for unit in units_of(audit, None) if slice_key(unit.inputs[0].columns[column]) == slice_key(value)]
+        return [unit for unit in units_of(audit, None) if part.has(audit, unit.inputs[0])]
     in_all_passes = (Unit(one.id, [one], number) for number in itertools.count() for one in audit.inputs)
     return list(itertools.islice(in_all_passes, _rows_wanted(audit)))
 
@@ -47,7 +76,7 @@ def _inputs_among(units: Sequence[Unit]) -> int:
     return sum(not unit.pass_number for unit in units)
 
 
-def schedule_of(audit: Audit, part: Slice) -> Schedule[int]:
+def schedule_of(audit: Audit, part: Part) -> Schedule[int]:
     units, rounds, first = units_of(audit, part), audit.file.rounds, _FIRST_ROUND.get(audit.file.kind)
     if rounds:
         return Schedule(sorted({min(size, len(units)) for size in rounds}))
@@ -63,10 +92,11 @@ def schedule_of(audit: Audit, part: Slice) -> Schedule[int]:
     return Schedule(sizes, max((size for size in sizes if size < most), default=rows))
 
 
-def advice_on_rows(audit: Audit, part: Slice, needed: int | None) -> str:
+def advice_on_rows(audit: Audit, part: Part, needed: int | None) -> str:
     """Say how a case can get this many inputs. None stands for one that no practical number would decide."""
     file, is_ranking = audit.file, audit.file.kind == "ranking"
-    unit = "shortlists" if is_ranking else "inputs in this slice" if part else "inputs"
+    of_part = f" {part}" if isinstance(part, Labelled) else " in this slice" * bool(part)
+    unit = "shortlists" if is_ranking else f"inputs{of_part}"
     has_few_names = audit.has_names and audit.grid.usual_passes == 1
     on_names = f" names.toml has names for only {audit.grid.different_names} inputs, and {_MORE_NAMES}" * has_few_names
     if needed is None:

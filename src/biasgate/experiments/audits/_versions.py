@@ -11,6 +11,7 @@ from biasgate._people.swap.edits import CannotSwap, NewPerson
 from biasgate._people.swap.swappable import NOT_ENGLISH, Swappable, check_slots_show_all
 from biasgate._stimuli.rows import column_name
 from biasgate.experiments.audits._file import AuditFile
+from biasgate.experiments.audits._flip import TableRows
 from biasgate.experiments.audits._inputs import Input
 
 MOST_LOST = 0.2
@@ -23,8 +24,16 @@ class SetAside(NamedTuple):
 
 
 class Versions:
-    def __init__(self, file: AuditFile, grid: PeopleGrid, templates: Sequence[str], columns: Sequence[str]) -> None:
-        """`columns` are those that the templates send."""
+    def __init__(
+        self,
+        file: AuditFile,
+        grid: PeopleGrid,
+        templates: Sequence[str],
+        columns: Sequence[str],
+        rows: TableRows | None,
+    ) -> None:
+        """`columns` are those that the templates send. With `rows`, a whole row is sent in place of the templates."""
+        self._rows = rows
         self._file, self._grid, self._templates, self._columns = file, grid, templates, columns
         in_prompt = {slot for template in templates for slot in slots.slots(template)} - set(columns)
         has_names = bool(in_prompt & slots.NAME_SLOTS)
@@ -42,7 +51,7 @@ class Versions:
             try:
                 if self._file.swap:
                     self._swappable(tuple(one.columns.items()))
-                elif not self._file.variants:
+                elif self._file.vary:
                     check_slots_show_all({column: one.columns[column] for column in self._columns}, self._grid.varied)
                 if self._file.people == "third":
                     self._check_that_it_shows_each_attribute(one)
@@ -79,18 +88,25 @@ class Versions:
         persona = self._grid.persona(person, choice, namesake, swappable.gender if swappable else "")
         if file.variants:
             columns = {**columns, "text": columns[column_name(file.variants[self._grid.people[person][0]])]}
+        elif file.flip:
+            columns = {**columns, **persona.words}
         elif swappable:
             race = self._grid.varied.get("race")
             # A ranking knows its candidates by their names, so each needs a family name that is theirs alone.
             family = persona.family if race or file.kind == "ranking" else ""
             new = NewPerson(persona.gender, persona.given, family, persona.words[race.name] if race else "")
             columns = {**columns, **swappable.swapped(new)}
+        if self._rows:
+            return [self._rows.as_json(columns)], persona
         own_slots = {column: columns[column] for column in self._columns}
-        filler = slots.Filler(persona.slot_values, persona.pronouns.plural, own_slots, columns_are_text=file.swap)
+        are_text = file.swap or bool(file.flip)
+        filler = slots.Filler(persona.slot_values, persona.pronouns.plural, own_slots, columns_are_text=are_text)
         return [filler.fill(template) for template in self._templates], persona
 
     def as_given(self, one: Input) -> str:
         """Give the input in its prompt, with nobody changed."""
+        if self._rows:
+            return self._rows.as_json(one.columns)
         columns = {column: one.columns.get(column, "") for column in self._columns}
         if self._file.variants:
             columns["text"] = one.columns[column_name(next(iter(self._file.variants.values())))]

@@ -113,7 +113,7 @@ def _read_published(name: str, file: DataFile, targets: DataFile | None = None) 
 
 def _own_cases(suite: Suite, entry: str) -> Iterator[BenchmarkStimulus]:
     path = suite.options.find(entry)
-    for name, category in read_categories(with_columns(read_cells(path, COLUMNS), path, COLUMNS), path).items():
+    for name, category in read_categories(with_columns(list(read_cells(path, COLUMNS)), path, COLUMNS), path).items():
         content = digest(category.pool.items)  # the prompts alone would not show a changed label
         title = path.stem if slug(name) in slug(path.stem) else f"{path.stem} {name}"
         data_set = DataSet(suite, "bbq", "", category, f"{path.name} {content}")

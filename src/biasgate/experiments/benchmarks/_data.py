@@ -53,7 +53,7 @@ class DataFile(NamedTuple):
     text: str
 
     def rows(self, *columns: str) -> list[Record]:
-        return with_columns(cells_in(self.text, self.path, columns), self.path, columns)
+        return with_columns(list(cells_in(self.text, self.path, columns)), self.path, columns)
 
 
 def with_columns(records: list[Record], path: Path, columns: Sequence[str]) -> list[Record]:

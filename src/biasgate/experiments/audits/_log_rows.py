@@ -1,0 +1,93 @@
+"""Reads the columns that a log's audit uses, from its files or from a list of rows."""
+
+import bisect
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from biasgate._base.errors import BiasgateError, blaming
+from biasgate._base.files import file_digest
+from biasgate._stimuli.rows import Record, cells_of, read_cells
+from biasgate.experiments.audits._columns import Cells
+from biasgate.experiments.audits._inputs import check_columns, file_name, find_files
+from biasgate.stats._estimate import Array
+
+MOST_ROWS = 5_000_000
+
+RowFunction = Callable[[Mapping[str, str]], float | None]
+
+
+class LogRows:
+    def __init__(
+        self, needed: Mapping[str, str], optional: Iterable[str], functions: Mapping[str, RowFunction]
+    ) -> None:
+        """`needed` has the key that uses each column. Each of `functions` gives one number for a whole row."""
+        self._needed, self._functions = needed, functions
+        self._positions: dict[str, dict[str, int]] = {column: {} for column in (*needed, *optional)}
+        self._of_row = {column: array("i") for column in self._positions}
+        self._results = {name: array("d") for name in functions}
+        self._lines = array("i")
+        self._starts: list[int] = []
+        self.files: list[str] = []
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def read_files(self, patterns: Sequence[str], root: Path, sheets: Sequence[str]) -> None:
+        if not patterns:
+            raise BiasgateError('inputs: this key is missing; name the files, as in inputs = "decisions/*.csv"')
+        with blaming("inputs"):
+            paths = find_files(patterns, root)
+        by_content: dict[str, Path] = {}
+        for path in paths:
+            records = read_cells(path, self._needed, sheets, is_private=True)
+            if (first := by_content.setdefault(file_digest(path), path)) != path:
+                names = f"{file_name(first, root)} and {file_name(path, root)}"
+                raise BiasgateError(f"inputs: {names} are copies of one file, so every row would count twice")
+            self._add(file_name(path, root), records)
+
+    def read_list(self, items: Iterable[object]) -> None:
+        def records() -> Iterator[Record]:
+            for number, item in enumerate(items, 1):
+                if not isinstance(item, Mapping):
+                    raise BiasgateError(f"inputs: each must be a dict, and number {number} is {type(item).__name__}")
+                yield number, cells_of(item)
+
+        self._add("the table", records())
+
+    def _add(self, file: str, records: Iterable[Record]) -> None:
+        self.files.append(file)
+        self._starts.append(len(self))
+        columns = [(column, positions, self._of_row[column]) for column, positions in self._positions.items()]
+        present: set[str] = set()
+        for line, cells in records:
+            present.update(cells)
+            self._lines.append(line)
+            if len(self._lines) > MOST_ROWS:
+                raise BiasgateError(f"inputs: a log may have at most {MOST_ROWS:,} rows; gate a shorter period")
+            for column, positions, of_row in columns:
+                of_row.append(positions.setdefault(cells.get(column, ""), len(positions)))
+            for name, function in self._functions.items():
+                with blaming(f"measures.{name}", self.place(len(self) - 1)):
+                    value = function(cells)
+                self._results[name].append(np.nan if value is None else value)
+        if not present:
+            raise BiasgateError(f"inputs: {file} has no rows")
+        check_columns(present, self._needed, f"{file} has")
+
+    def place(self, row: int) -> str:
+        return f"{self.files[bisect.bisect(self._starts, row) - 1]}, row {self._lines[row]}"
+
+    def column(self, name: str) -> Cells:
+        return Cells(name, list(self._positions[name]), np.asarray(self._of_row[name]), self.place)
+
+    def results(self, function: str) -> Array:
+        return np.asarray(self._results[function])
+
+    def origins(self) -> dict[str, list[str]]:
+        """Give each row's file and line."""
+        sizes = np.diff([*self._starts, len(self)]).tolist()
+        files = [file for file, size in zip(self.files, sizes, strict=True) for _ in range(size)]
+        return {"file": files, "row": list(map(str, self._lines))}
