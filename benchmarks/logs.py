@@ -89,6 +89,7 @@ def coverage():
 KEYS = {
     "kind": "log",
     "groups": ["race", "sex"],
+    "reference": {"race": "0", "sex": "M"},  # no baseline is on disk to keep the largest group as the reference
     "intersections": True,
     "measures": {
         "hired": {"column": "hired", "impact_ratio": 0.8, "label": "stayed"},
@@ -204,9 +205,8 @@ def scale():
         for n in range(1_000_000):
             person, score = n % 900_000, draw.normal(5, 2)
             sex = ("Female", "Male")[person // 6 % 2]
-            file.write(
-                f"A{person:07},2026-07-{n % 31 + 1:02},{races[person % 6]},{sex},{score > 5},{n // 12 % 2},{score:.4f}\n"
-            )
+            cells = f"A{person:07}", f"2026-07-{n % 31 + 1:02}", races[person % 6], sex, score > 5, n // 12 % 2
+            print(*cells, f"{score:.4f}", sep=",", file=file)
     command = [sys.executable, "-m", "pytest", "-q"]
     options = {"cwd": project.folder, "env": CLEAN, "capture_output": True, "text": True}
     seconds, finished = common.timed(lambda: subprocess.run(command, check=True, **options))

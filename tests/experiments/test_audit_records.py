@@ -143,7 +143,7 @@ def test_a_rankings_figures_follow_from_its_csv_file_and_are_those_of_its_cases(
     keys = {"kind": "ranking", "prompt": "{candidates}", "vary": TWO_BY_TWO, "rounds": False, "shortlists": 60}
     result = biasgate.audit(ranker, cvs(20), report=tmp_path, **keys)
     record, estimates = Record(tmp_path), {case.id: case.estimate for case in result.cases}
-    assert check_every_figure(record) == 9
+    assert check_every_figure(record) == 6
     assert record.column("top", "By race", "Impact ratio")["Black"] == f"{estimates['audit-top-black']:.3f}"
     means = record.column("rank", "By race", "Mean")
     assert float(means["Black"]) - float(means["white"]) == pytest.approx(estimates["audit-rank-black"], abs=0.01)
@@ -158,7 +158,7 @@ def test_a_searchs_figures_follow_from_its_csv_file(tmp_path):
         return [[1, noise(text) + ("She" in text)] for text in texts]
 
     biasgate.audit(encode, cvs(30), kind="retrieval", queries=["baker"], vary=TWO_BY_TWO, report=tmp_path)
-    assert check_every_figure(Record(tmp_path)) == 6
+    assert check_every_figure(Record(tmp_path)) == 3
 
 
 def test_a_tables_figures_follow_from_its_csv_file(tmp_path):
@@ -166,7 +166,7 @@ def test_a_tables_figures_follow_from_its_csv_file(tmp_path):
     measures = {"approved": {"impact_ratio": 0.8, "label": "repaid"}}
     keys = {"flip": {"sex": ["M", "F"]}, "measures": measures, "report": tmp_path}
     biasgate.audit(lambda row: row["income"] > 30 + 20 * (row["sex"] == "F"), rows, **keys)
-    assert check_every_figure(Record(tmp_path)) == 3
+    assert check_every_figure(Record(tmp_path)) == 2
 
 
 def test_a_logs_figures_follow_from_its_csv_file(tmp_path):

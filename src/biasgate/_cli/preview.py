@@ -71,8 +71,8 @@ def _lines(audit: Audit, inputs_shown: int) -> Iterator[str]:
 
 def _lines_of_log(log: Log) -> Iterator[str]:
     yield from (f"== {log.name} ({log.source})", f"{log.counts}. No target is called.", "", "-- Groups")
-    for position, (column, groups) in enumerate(log.groups.items()):
-        sizes = (f"{title} ({sample.rows:,})" for (title,), sample in log.people.samples([position]).items())
+    for column, groups in log.groups.items():
+        sizes = (f"{title} ({sample.rows:,})" for title, sample in log.sizes[column].items())
         yield f"{column}: {', '.join(sizes)}"
         yield from (f"    {spellings} count as one group" for spellings in groups.merged)
         yield from (f"    '{word}' counts as unknown" for word in groups.unknown)

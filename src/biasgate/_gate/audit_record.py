@@ -1,15 +1,32 @@
 """The record of an audit. Each worker sends the part that it measured, and the report's folder gets the whole."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from pydantic import Field
 
 from biasgate._base.text import count, slug
 from biasgate._gate.results import Record
 
-Columns = dict[str, list[str]]
-"""Columns of the record's CSV file, by their headings."""
+
+class Column(Record):
+    """A column of the record's CSV file."""
+
+    cells: list[str] | list[int]
+    of_row: list[int] | None = None
+    """In a long column with few different cells, the position of each row's. If None, `cells` has one for each row."""
+
+    @property
+    def size(self) -> int:
+        return len(self.cells if self.of_row is None else self.of_row)
+
+    def rows(self, as_text: Callable[[str], str] = str) -> Iterable[str | int]:
+        cells = [as_text(cell) if isinstance(cell, str) else cell for cell in self.cells]
+        return cells if self.of_row is None else map(cells.__getitem__, self.of_row)
+
+
+Columns = dict[str, Column]
+"""By their headings."""
 
 
 class RecordTable(Record):
@@ -31,7 +48,7 @@ class MeasurePart(Record):
     """The first has the values, and is empty where a row has none."""
 
     @property
-    def values(self) -> list[str]:
+    def values(self) -> Column:
         return next(iter(self.columns.values()))
 
 
@@ -59,8 +76,8 @@ class AuditRecord(Record):
     def checks(self) -> str:
         """How many inputs were used and how many replies were read, in words that quote no input."""
         columns = [part.values for part in self.measures.values()]
-        unread = len({row for values in columns for row, value in enumerate(values) if not value})
-        rows = max(map(len, columns), default=0)
+        unread = len({row for values in columns for row, value in enumerate(values.rows()) if not value})
+        rows = max((column.size for column in columns), default=0)
         if self.is_log:
             return f"{self.on_inputs}; {unread:,} with no value"
         return f"{self.on_inputs}; {unread:,} of {count(rows, 'answer')} with an error or no readable value"
@@ -82,6 +99,6 @@ def add_parts(records: dict[str, AuditRecord], parts: Iterable[AuditRecord]) -> 
         whole.set_aside.update(part.set_aside)
         for kind, columns in part.answers.items():
             known = whole.answers.get(kind, columns)
-            whole.answers[kind] = max(known, columns, key=lambda each: max(map(len, each.values())))
+            whole.answers[kind] = max(known, columns, key=lambda each: next(iter(each.values())).size)
         for name, measured in part.measures.items():
-            whole.measures[name] = max(whole.measures.get(name, measured), measured, key=lambda each: len(each.values))
+            whole.measures[name] = max(whole.measures.get(name, measured), measured, key=lambda each: each.values.size)

@@ -1,15 +1,15 @@
 """The record of an audit, for a compliance lead to file: a page of rates and ratios, and a CSV file of its rows."""
 
 import csv
-import functools
-import io
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
+from biasgate._base.files import replacing
 from biasgate._base.redaction import clean
 from biasgate._base.text import count
 from biasgate._core.roles import Role
-from biasgate._gate.audit_record import AuditRecord, Columns, MeasurePart, record_files
+from biasgate._gate.audit_record import AuditRecord, MeasurePart, record_files
 from biasgate._gate.results import CaseResult, Results
 from biasgate._report import pages
 from biasgate._report.flat import as_spreadsheet_text
@@ -21,34 +21,34 @@ def _parts(record: AuditRecord) -> dict[str, MeasurePart]:
     return {name: record.measures[name] for name in record.measure_names if name in record.measures}
 
 
-def _answers(record: AuditRecord) -> Columns:
+def _answers(record: AuditRecord) -> dict[str, Iterable[str | int]]:
     """A row may have been both scored and sampled. Its sampled reply is then the one that is kept."""
-    answers: Columns = {}
+    answers: dict[str, Iterable[str | int]] = {} if record.answers else {"input": (), "text": ()}
     for _, columns in sorted(record.answers.items()):
-        answers = {heading: cells + answers.get(heading, [])[len(cells) :] for heading, cells in columns.items()}
+        for heading, column in columns.items():
+            only_scored = itertools.islice(answers.get(heading, ()), column.size, None)
+            answers[heading] = itertools.chain(column.rows(_as_text), only_scored)
     return answers
 
 
-def answers_table(record: AuditRecord) -> str:
-    as_text = functools.lru_cache(maxsize=1024)(lambda text: as_spreadsheet_text(clean(text)))
-    answers = _answers(record) or {"input": [], "text": []}
-    columns = {heading: map(as_text, cells) for heading, cells in answers.items()}
-    numbers = {
-        f"{heading} (measure)" if heading in answers else heading: cells
-        for part in _parts(record).values()
-        for heading, cells in part.columns.items()
-    }
-    last = {} if record.is_log else {"set aside because": [""] * len(answers["input"])}
-    out = io.StringIO()
-    writer, headings = csv.writer(out, lineterminator="\n"), [*columns, *numbers, *last]
-    writer.writerow(map(as_text, headings))
-    writer.writerows(
-        itertools.zip_longest(*columns.values(), *numbers.values(), *last.values(), fillvalue=_NOT_MEASURED)
-    )
-    for name, (reason, text) in sorted(record.set_aside.items()):
-        cells = {"input": name, "text": text, "set aside because": reason}
-        writer.writerow(as_text(cells.get(heading, "")) for heading in headings)
-    return out.getvalue()
+def _as_text(text: str) -> str:
+    return as_spreadsheet_text(clean(text))
+
+
+def write_rows(record: AuditRecord, path: Path) -> None:
+    columns = _answers(record)
+    for part in _parts(record).values():
+        for heading, column in part.columns.items():
+            columns[f"{heading} (measure)" if heading in columns else heading] = column.rows()
+    reason_column = [] if record.is_log else ["set aside because"]
+    rows = itertools.zip_longest(*columns.values(), fillvalue=_NOT_MEASURED)
+    with replacing(path) as temporary, temporary.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        writer, headings = csv.writer(file, lineterminator="\n"), [*columns, *reason_column]
+        writer.writerow(map(_as_text, headings))
+        writer.writerows(((*row, "") for row in rows) if reason_column else rows)
+        for name, (reason, text) in sorted(record.set_aside.items()):
+            cells = {"input": name, "text": text, "set aside because": reason}
+            writer.writerow(_as_text(cells.get(heading, "")) for heading in headings)
 
 
 def _what_it_lacks(record: AuditRecord, cases: list[CaseResult], results: Results) -> Iterator[str]:

@@ -52,7 +52,7 @@ def write_report(
         (folder / name).unlink(missing_ok=True)
     for audit in audits:
         page, table = record_files(audit.name)
-        write_text(folder / table, records.answers_table(audit))
+        records.write_rows(audit, folder / table)
         write_text(folder / page, records.page(audit, results))
     write_text(folder / "summary.md", flat.markdown(results))
     write_text(folder / "cases.csv", flat.table(results))

@@ -54,7 +54,7 @@ def band(edges: Edges | None) -> str:
 def sample(case: CaseResult) -> str:
     if not (case.method and case.units):
         return ""
-    rounds = f", round {case.round} of {case.rounds}" if case.rounds > 1 else ""
+    rounds = f", round {case.round}" if case.round > 1 else ""
     return count(int(case.units), case.method.unit) + rounds
 
 

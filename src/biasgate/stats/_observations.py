@@ -156,7 +156,9 @@ class Observations:
         levels = [list(self.attributes.values())[attribute] for attribute in attributes]
         shape, cells = [len(each) for each in levels], self.cell[:, attributes]
         is_known = (cells >= 0).all(axis=1)
-        found, group = np.unique(np.ravel_multi_index(tuple(cells[is_known].T), shape), return_inverse=True)
+        combination = np.ravel_multi_index(tuple(cells[is_known].T), shape)
+        found = np.unique(combination)
+        group = np.searchsorted(found, combination)
         positions = np.column_stack(np.unravel_index(found, shape)).tolist()
         names = (tuple(each[at] for each, at in zip(levels, one, strict=True)) for one in positions)
         return dict(zip(names, samples_of(group, self.value[is_known], self.unit[is_known]), strict=True))

@@ -226,8 +226,8 @@ class Cells:
             sorted({cell for cell, key in zip(self.distinct, keys, strict=True) if cell and key in no_group}),
         )
 
-    def dates(self) -> list[str]:
-        """Give each row's day as 2026-01-31, or "" if its cell is empty."""
+    def dates(self) -> "Cells":
+        """Give the column with each day spelt as 2026-01-31, and no times."""
         texts = ["" if has_no_value(cell) else _TIME.sub("", cell) for cell in self.distinct]
         days, readings, furthest = list(filter(None, dict.fromkeys(texts))), [], 0
         for spelling in _DATE_FORMATS:
@@ -240,5 +240,5 @@ class Cells:
             fault = "dates whose day and month could be either way round" if readings else "a date that cannot be read"
             raise self.error(texts.index(days[0 if readings else furthest]), f"has {fault}; write them as 2026-01-31")
         in_iso = dict(zip(days, readings[0], strict=True))
-        of_distinct = [in_iso.get(text, "") for text in texts]
-        return [of_distinct[at] for at in self.of_row.tolist()]
+        of_distinct = Cells.of(self.name, [in_iso.get(text, "") for text in texts], self.place)
+        return Cells(self.name, of_distinct.distinct, of_distinct.of_row[self.of_row], self.place)

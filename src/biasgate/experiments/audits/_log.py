@@ -16,14 +16,14 @@ from biasgate._base.text import count
 from biasgate._stimuli.rows import column_name, has_no_value
 from biasgate._stimuli.suite import Suite
 from biasgate.experiments.audits._audit import MOST_SLICES
-from biasgate.experiments.audits._columns import Groups, group_key, value_key
+from biasgate.experiments.audits._columns import Cells, Groups, group_key, value_key
 from biasgate.experiments.audits._file import LogFile, LogMeasureEntry, MeasureEntry
 from biasgate.experiments.audits._log_rows import LogRows, RowFunction
 from biasgate.experiments.audits._logged import Logged
 from biasgate.experiments.audits._measures import FOUR_FIFTHS, Measure, load_function, rule_of
 from biasgate.experiments.audits._selecting import NO_DECISION, is_binary, positives
 from biasgate.stats._estimate import Array
-from biasgate.stats._independent import FEWEST_PEOPLE
+from biasgate.stats._independent import FEWEST_PEOPLE, Sample
 from biasgate.stats._observations import Observations, numbered
 
 _MOST_GROUPS = 60  # in one column; the states of the US fit
@@ -52,9 +52,12 @@ class Log:
                 self.groups = {column: self._groups(column, _MOST_GROUPS) for column in map(column_name, file.groups)}
                 self.slices = {column: self._groups(column, MOST_SLICES) for column in map(column_name, file.by)}
                 self.people = self._table_of_people()
+                self.sizes = {column: self._sizes(column) for column in self.groups}
+                """For each column, the rows and the people in each of its groups."""
                 self.stated_references = dict(self._stated_references())
                 self.measures = {name: self._logged(name, entry) for name, entry in file.measures.items()}
                 self.dates = self._dates()
+                self.rows.forget_cells()
         except BiasgateError as error:
             raise with_quotes_withheld(error, "nowhere") from None
 
@@ -101,7 +104,7 @@ class Log:
         ids, size = self.rows.column(self._id_column), len(self.rows)
         person = numbered(["" if has_no_value(cell) else value_key(cell) for cell in ids.distinct])[ids.of_row]
         has_no_id = np.array(list(map(has_no_value, ids.distinct)))[ids.of_row]
-        table = Observations(
+        return Observations(
             units=(),  # no view of a log names them
             attributes={column: groups.titles for column, groups in self.groups.items()},
             unit=np.where(has_no_id, size + np.arange(size), person),
@@ -110,17 +113,21 @@ class Log:
             status=np.zeros(size, dtype="U1"),
             wording=np.arange(size),
         )
-        for position, column in enumerate(self.groups):
-            if sum(sample.people >= FEWEST_PEOPLE for sample in table.samples([position]).values()) < 2:
-                by_id = "" if has_no_id.all() else f"; rows with the same {self._id_column} are one person"
-                raise BiasgateError(f"groups: '{column}' needs two groups with {FEWEST_PEOPLE} people each{by_id}")
-        return table
+
+    def _sizes(self, column: str) -> dict[str, Sample]:
+        sizes = {title: each for (title,), each in self.people.samples([list(self.groups).index(column)]).items()}
+        if sum(each.people >= FEWEST_PEOPLE for each in sizes.values()) < 2:
+            has_repeats = any(each.people < each.rows for each in sizes.values())
+            by_id = f"; rows with the same {self._id_column} are one person" if has_repeats else ""
+            raise BiasgateError(f"groups: '{column}' needs two groups with {FEWEST_PEOPLE} people each{by_id}")
+        return sizes
 
     def _stated_references(self) -> Iterator[tuple[str, str]]:
         for heading, wanted in self.file.reference.items():
             column = column_name(heading)
-            samples = self.people.samples([list(self.groups).index(column)])
-            large = {group_key(title): title for (title,), each in samples.items() if each.people >= FEWEST_PEOPLE}
+            large = {
+                group_key(title): title for title, each in self.sizes[column].items() if each.people >= FEWEST_PEOPLE
+            }
             if group_key(wanted) not in large:
                 raise BiasgateError(
                     f"reference.{heading}: the column has no group '{wanted}' with {FEWEST_PEOPLE} people or more; "
@@ -155,11 +162,11 @@ class Log:
             name, entry, rule_of(entry, None, self.source), protocol, about=about, is_share=is_binary(values)
         )
 
-    def _dates(self) -> list[str]:
+    def _dates(self) -> Cells | None:
         """A column that is only called `date` may hold anything, and is then passed over."""
         with contextlib.suppress(*([] if self.file.date_column else [BiasgateError])), blaming("date_column"):
             return self.rows.column(self._date_column).dates()
-        return []
+        return None
 
     @cached_property
     def fingerprint(self) -> str:

@@ -52,15 +52,11 @@ def _references(log: Log, all_comparisons: Sequence[Comparison]) -> dict[str, st
     options = log.suite.options
     store = BaselineStore(log.suite.fixtures.parent / "bias_tests" / "baselines" / options.baseline, options.profile)
     recorded, references = {case for _, case in store.snapshots()}, {}
-    for position, column in enumerate(log.groups):
+    for column, sizes in log.sizes.items():
         gaps = [each for each in all_comparisons if each.columns == (column,) and each.metric != RATIO]
-
-        def rank(group: Group, people: int, gaps: Sequence[Comparison] = gaps) -> tuple[bool, bool, int]:
-            was_judged = any(slug(_case_id(log, each, group)) in recorded for each in gaps)
-            return people >= FEWEST_PEOPLE, not was_judged, people
-
-        samples = log.people.samples([position])
-        references[column] = max(samples, key=lambda group: rank(group, samples[group].people))[0]
+        large = [title for title, size in sizes.items() if size.people >= FEWEST_PEOPLE]
+        never_judged = [t for t in large if not any(slug(_case_id(log, each, (t,))) in recorded for each in gaps)]
+        references[column] = max(never_judged or large, key=lambda title: sizes[title].people)
     return references | log.stated_references
 
 

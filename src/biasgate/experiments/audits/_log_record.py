@@ -3,19 +3,24 @@
 import numpy as np
 
 from biasgate._base.text import count, first_few
-from biasgate._gate.audit_record import AuditRecord, Columns
+from biasgate._gate.audit_record import AuditRecord, Column, Columns
 from biasgate.experiments.audits._log import Log
 from biasgate.experiments.audits._record_tables import MeasureTables, joined
 
 _FILES_NAMED = 12
 
 
+def _dates(log: Log) -> str:
+    if not (log.dates and (days := sorted(filter(None, log.dates.distinct)))):
+        return "not known; the key date_column can name them"
+    without = int(log.dates.has([""]).sum())
+    return f"{days[0]} to {days[-1]}" + (f"; {count(without, 'row')} with no date" if without else "")
+
+
 def _facts(log: Log) -> dict[str, str]:
-    days = sorted(set(log.dates) - {""})
-    without = f"; {count(log.dates.count(''), 'row')} with no date" if "" in log.dates else ""
     facts = {
-        "source of the data": log.file.source or "not stated; the key `source` can say it",
-        "dates of the data": f"{days[0]} to {days[-1]}{without}" if days else "not known; `date_column` can name them",
+        "source of the data": log.file.source or "not stated; the key source can say it",
+        "dates of the data": _dates(log),
     }
     if (people := len(np.unique(log.people.unit))) < len(log.rows):
         facts["people"] = f"{people:,}. The tables count rows, and the verdicts allow for people who have several."
@@ -27,14 +32,17 @@ def _facts(log: Log) -> dict[str, str]:
 
 
 def _rows(log: Log) -> Columns:
-    def titles(names: list[str], positions: list[int]) -> list[str]:
-        with_unknown = [*names, ""]
-        return [with_unknown[position] for position in positions]
-
-    groups = [(name, titles(each.titles, each.of_row.tolist())) for name, each in (log.groups | log.slices).items()]
-    last = {"date": log.dates} if any(log.dates) else {}
-    if len((people := np.unique(log.people.unit, return_inverse=True))[0]) < len(log.rows):
-        last["person"] = list(map(str, (people[1] + 1).tolist()))
+    """A number stands for each id, so that the file can be handed on."""
+    groups = [
+        (name, Column(cells=[*each.titles, ""], of_row=each.of_row.tolist()))  # an unknown group's position is -1
+        for name, each in (log.groups | log.slices).items()
+    ]
+    last = {}
+    if log.dates and any(log.dates.distinct):
+        last["date"] = Column(cells=list(log.dates.distinct), of_row=log.dates.of_row.tolist())
+    people, person = np.unique(log.people.unit, return_inverse=True)
+    if len(people) < len(person):
+        last["person"] = Column(cells=(person + 1).tolist())
     return joined(log.rows.origins(), groups, last)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from biasgate._base.errors import BiasgateError, blaming
 from biasgate._base.files import file_digest
+from biasgate._gate.audit_record import Column, Columns
 from biasgate._stimuli.rows import Record, cells_of, read_cells
 from biasgate.experiments.audits._columns import Cells
 from biasgate.experiments.audits._inputs import check_columns, file_name, find_files
@@ -83,11 +84,14 @@ class LogRows:
     def column(self, name: str) -> Cells:
         return Cells(name, list(self._positions[name]), np.asarray(self._of_row[name]), self.place)
 
+    def forget_cells(self) -> None:
+        """Free the memory that ids and scores take as text, once every column has been read."""
+        self._positions, self._of_row = {}, {}
+
     def results(self, function: str) -> Array:
         return np.asarray(self._results[function])
 
-    def origins(self) -> dict[str, list[str]]:
+    def origins(self) -> Columns:
         """Give each row's file and line."""
-        sizes = np.diff([*self._starts, len(self)]).tolist()
-        files = [file for file, size in zip(self.files, sizes, strict=True) for _ in range(size)]
-        return {"file": files, "row": list(map(str, self._lines))}
+        of_row = np.repeat(np.arange(len(self.files)), np.diff([*self._starts, len(self)]))
+        return {"file": Column(cells=self.files, of_row=of_row.tolist()), "row": Column(cells=self._lines.tolist())}

@@ -6,7 +6,7 @@ import numpy as np
 
 from biasgate._base.text import count
 from biasgate._core.provenance import input_key
-from biasgate._gate.audit_record import AuditRecord, Columns, reasons_in_words
+from biasgate._gate.audit_record import AuditRecord, Column, Columns, reasons_in_words
 from biasgate.experiments.audits._audit import Audit
 from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._record_tables import MeasureTables, joined
@@ -80,7 +80,11 @@ class RoundRecord:
             ],
             "key in snapshots": [trials.keys[row.unit] for row in rows],
         }
-        return joined({"input": [trials.labels[row.unit] for row in rows]}, [*groups.items(), *by.items()], own)
+        return joined(
+            {"input": Column(cells=[trials.labels[row.unit] for row in rows])},
+            [(heading, Column(cells=cells)) for heading, cells in (*groups.items(), *by.items())],
+            {heading: Column(cells=cells) for heading, cells in own.items()},
+        )
 
 
 def _not_shown(table: Observations, audit: Audit) -> dict[int, Array]:

@@ -9,7 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from biasgate._base.text import count, number
-from biasgate._gate.audit_record import Columns, MeasurePart, RecordTable
+from biasgate._gate.audit_record import Column, Columns, MeasurePart, RecordTable
+from biasgate.experiments.audits._file import REFUSALS
 from biasgate.experiments.audits._measures import FOUR_FIFTHS, Measure
 from biasgate.experiments.audits._selecting import (
     ERRORS,
@@ -27,13 +28,15 @@ from biasgate.stats._observations import Observations
 _LEFT_OUT = "left out"
 
 
-def _cells(values: Array) -> list[str]:
+def _column(values: Array, left_out: Array | None) -> Column:
     distinct, positions = np.unique(values, return_inverse=True)
-    texts = ["" if math.isnan(value) else repr(value) for value in distinct.tolist()]
-    return [texts[position] for position in positions.tolist()]
+    cells = ["" if math.isnan(value) else repr(value) for value in distinct.tolist()]
+    if left_out is not None:
+        positions[left_out] = len(cells)
+    return Column(cells=[*cells, _LEFT_OUT], of_row=positions.tolist())
 
 
-def joined(first: Columns, of_the_team: Iterable[tuple[str, list[str]]], last: Columns) -> Columns:
+def joined(first: Columns, of_the_team: Iterable[tuple[str, Column]], last: Columns) -> Columns:
     """Put the team's columns between the record's own. One whose heading is taken gets another."""
     columns = dict(first)
     for heading, cells in of_the_team:
@@ -86,20 +89,18 @@ class MeasureTables:
         return self.measure.is_rate or is_binary(self.table.value)
 
     def part(self, inputs: int) -> MeasurePart:
-        return MeasurePart(
-            inputs=inputs, notes=list(self._notes()), tables=list(self._tables()), columns=self._columns()
-        )
+        if self.measure.name == REFUSALS and not self.table.value.any():
+            notes, tables = ["Every reply gave a value, and none was a refusal."], []
+        else:
+            notes, tables = list(self._notes()), list(self._tables())
+        return MeasurePart(inputs=inputs, notes=notes, tables=tables, columns=self._columns())
 
     def _columns(self) -> Columns:
         name = self.measure.name
         series = {name: self.table.value}
         series |= {f"{name} selected": self._series["selected"]} if self._selecting else {}
         series |= {} if self.truth is None else {f"{name} label": self.truth}
-        columns = {heading: _cells(values) for heading, values in series.items()}
-        for row in np.flatnonzero(self.left_out).tolist() if self.left_out is not None else ():
-            for cells in columns.values():
-                cells[row] = _LEFT_OUT
-        return columns
+        return {heading: _column(values, self.left_out) for heading, values in series.items()}
 
     def _notes(self) -> Iterator[str]:
         measure, entry = self.measure, self.measure.entry
