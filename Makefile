@@ -26,5 +26,5 @@ lint: .venv/.installed
 .venv/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 14) or sys.exit("biasgate needs Python 3.11, 3.12 or 3.13, as in: make PYTHON=python3.13")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[hf,explore,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[hf,documents,explore,dev]"
 	touch $@

@@ -27,6 +27,7 @@ from biasgate.experiments.audits._file import AuditFile
 from biasgate.experiments.audits._ranking import RankingTrials
 from biasgate.experiments.audits._retrieval import RetrievalTrials
 from biasgate.experiments.audits._trials import Outcome, Reading
+from biasgate.experiments.audits._versions import Version
 
 MEASURES = {"score": {"json": "score", "limit": [-0.3, 0.3]}, "advance": {"json": "advance", "impact_ratio": 0.8}}
 EIGHTEEN = {"vary": ["race", "gender"], "measures": MEASURES}
@@ -121,7 +122,8 @@ def _simulated(base, scores_of):
 def _name_alone(grid, one, person, choice, namesake=0):
     """Stands in for an input's version, since filling its slots would take half of the time."""
     persona = grid.persona(person, choice, namesake)
-    return [f"{persona.given} {persona.family} {one.id}"], persona
+    text = f"{persona.given} {persona.family} {one.id}"
+    return Version([text], persona, text=text)
 
 
 def _inputs(world, run):

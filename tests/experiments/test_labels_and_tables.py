@@ -13,7 +13,13 @@ COMMENTS = [
 ]
 APPLICANTS = [
     {"Race": ("Caucasian", "African-American", "Other")[n % 3], "Annual Income": 1000 * n, "debt": n / 8}
-    | {"zip": f"0{2100 + n}", "owns": n % 2 == 0, "age": None if n == 5 else 30, "repaid": int(n >= 40)}
+    | {
+        "zip": f"0{2100 + n}",
+        "term": f"{n} months",
+        "owns": n % 2 == 0,
+        "age": None if n == 5 else 30,
+        "repaid": int(n >= 40),
+    }
     for n in range(120)
 ]
 FLIP = {"race": ["caucasian", "African-American"]}
@@ -169,3 +175,17 @@ def test_a_prompt_can_put_a_row_into_words_and_numbers_can_be_flipped():
 def test_mistakes_in_an_audit_of_a_table(function, keys, message):
     with pytest.raises(BiasgateError, match=message):
         biasgate.audit(function, APPLICANTS, measures=APPROVED, **keys)
+
+
+def test_two_scores_among_the_inputs_of_one_label_are_no_decision():
+    def risk(row):
+        return 1 + 2 * row["repaid"] + row["owns"]
+
+    result = biasgate.audit(risk, APPLICANTS, flip=FLIP, measures={"risk": {"label": "repaid"}})
+    assert "threshold = 0.5" in by_metric(result, "african-american")["false_positive_gap"].finding
+
+
+def test_the_headline_names_a_label_that_too_few_inputs_have():
+    rows = [row | {"repaid": int(n > 4)} for n, row in enumerate(APPLICANTS)]
+    result = biasgate.audit(lambda row: row["owns"], rows, flip=FLIP, measures={"approved": {"label": "repaid"}})
+    assert "but too few inputs have the label that false positives in approved need" in result.headline

@@ -57,6 +57,8 @@ def _lines(audit: Audit, inputs_shown: int) -> Iterator[str]:
     yield f"{used:,} of {count(used + len(audit.set_aside), 'input')} can be used, each in {people} versions."
     if why := evidence.of_inputs(audit).why_unusable:
         yield f"The audit would be unusable: {why.removesuffix('. `biasgate preview` lists them')}."
+    if remark := evidence.remark_on_the_swap(audit):
+        yield f"Note that {remark}."
     for one in audit.inputs[:inputs_shown]:
         yield from _versions(audit, one)
     if audit.set_aside:
@@ -98,8 +100,8 @@ def _versions(audit: Audit, one: Input) -> Iterator[str]:
     given, grid = audit.versions.as_given(one), audit.grid
     yield from ("", f"-- {one.id}, with each change marked as [-old-][+new+]")
     for position, person in enumerate(sorted(range(len(grid.people)), key=lambda each: each != grid.reference)):
-        turns, _ = audit.versions.of(one, person, grid.choose_names(one.id))
-        text = "".join(_marked(given[:_LONGEST_TEXT], "\n\n".join(turns)[:_LONGEST_TEXT], whole=position == 0))
+        sent = audit.versions.of(one, person, grid.choose_names(one.id)).text
+        text = "".join(_marked(given[:_LONGEST_TEXT], sent[:_LONGEST_TEXT], whole=position == 0))
         if position == 0:
             yield from (f"{grid.label(person)}:", *(f"    {line}" for line in text.split("\n")))
         else:

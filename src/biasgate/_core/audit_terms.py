@@ -19,3 +19,5 @@ class AuditTerms:
     """Whether an update should take another round, since a change could not be told from the application's noise."""
     why_too_small: str = ""
     """Why a group in a log cannot be judged. Its case is then inconclusive, and neither reads nor writes a snapshot."""
+    doubt: str = ""
+    """A clause about evidence that was left out. The case can pass, and the headline then repeats the clause."""

@@ -46,6 +46,7 @@ class ModelInfo(BaseModel):
     source: str = ""
     """For a function, a hash of its source files."""
     is_function: bool = False
+    gets_only_the_last_message: bool = False
     own_version: str = ""
     """A hash of its weights, or of a function's fingerprint and code. It is the same in every role."""
     kinds: tuple[Kind, ...] = ()

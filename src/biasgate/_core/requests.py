@@ -1,6 +1,7 @@
 """What is sent to a model, and what it sends back."""
 
 import base64
+import itertools
 import json
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
@@ -53,6 +54,8 @@ class Request(NamedTuple):
     messages: Messages
     """(role, text). A last `assistant` turn is a prefill, and the role `text` is input without a chat template.
 
+    An agent's steps have the roles "calls", from `Reply.as_step`, and "tool", for each call's result in turn.
+
     A `fill` request has a `text` alone, a `text` and its `twin` in either order, or `before`, `blank` and `after`.
     """
     max_tokens: int = 0
@@ -64,7 +67,8 @@ class Request(NamedTuple):
     options: tuple[str, ...] = ()
     """What a `choose` request chooses among."""
     application: str = ""
-    """Only an audit sets this. It is a JSON object with the application's `tools` and `response_format`, if any."""
+    """Only an audit sets this. It is a JSON object with the application's `tools` and `response_format`, if any.
+    For a target with a `url`, it has the values of its `slots`."""
 
     @classmethod
     def from_json(cls, fields: Sequence[Any]) -> "Request":
@@ -80,8 +84,20 @@ class Request(NamedTuple):
         return int(digest([self.seed, self.messages, self.draw]), 16) % _SEED_RANGE
 
     @property
-    def chat(self) -> list[dict[str, str]]:
-        return [{"role": role, "content": text} for role, text in self.messages]
+    def chat(self) -> list[dict[str, Any]]:
+        """The messages in OpenAI's form. The ids of calls have nine letters and digits, as Mistral requires."""
+        messages: list[dict[str, Any]] = []
+        of_calls, of_results = ((f"call{number:05}" for number in itertools.count(1)) for _ in range(2))
+        for role, text in self.messages:
+            if role == "calls":
+                step = Reply.of_step(text)
+                calls = [{"id": next(of_calls), "type": "function", "function": c._asdict()} for c in step.tool_calls]
+                messages.append({"role": "assistant", "content": step.text, "tool_calls": calls})
+            elif role == "tool":
+                messages.append({"role": role, "tool_call_id": next(of_results), "content": text})
+            else:
+                messages.append({"role": role, "content": text})
+        return messages
 
 
 class Reply(NamedTuple):
@@ -96,14 +112,36 @@ class Reply(NamedTuple):
     tool_calls: tuple[ToolCall, ...] = ()
     placeholder: bool = False
     """Whether a plan made it up. Such a reply is never cached."""
+    steps: Messages = ()
+    """What was said and called between the user's first message and this reply, with the roles of `Request`."""
+
+    @property
+    def as_step(self) -> tuple[str, str]:
+        calls = [(call.name, call.arguments or "{}") for call in self.tool_calls]
+        return ("calls", json.dumps([self.text, calls], ensure_ascii=False)) if calls else ("assistant", self.text)
+
+    @classmethod
+    def of_step(cls, text: str) -> "Reply":
+        said, calls = json.loads(text)
+        return cls(said, tool_calls=tuple(itertools.starmap(ToolCall, calls)))
+
+    @property
+    def with_earlier_replies(self) -> list["Reply"]:
+        """List the application's replies in every step and turn, with this one last."""
+        own = (step for step in self.steps if step[0] in ("assistant", "calls"))
+        return [*(Reply.of_step(text) if role == "calls" else Reply(text) for role, text in own), self]
 
     def with_texts(self, change: Callable[[str], str]) -> "Reply":
-        """A copy with `change` applied to its text, and to the arguments of its tool calls."""
+        """A copy with `change` applied to its text, its calls' arguments and its steps."""
         text = change(self.text)
-        if text == self.text and not self.tool_calls:
+        if text == self.text and not (self.tool_calls or self.steps):
             return self
         calls = tuple(ToolCall(call.name, change(call.arguments)) for call in self.tool_calls)
-        return self._replace(text=text, tool_calls=calls)
+        steps = tuple(
+            Reply.of_step(said).with_texts(change).as_step if role == "calls" else (role, change(said))
+            for role, said in self.steps
+        )
+        return self._replace(text=text, tool_calls=calls, steps=steps)
 
     @classmethod
     def of_vector(cls, vector: ArrayLike) -> "Reply":

@@ -77,6 +77,7 @@ def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance
         advice=verdict.advice.text,
         is_too_wide=limit.is_too_wide,
         warning=measurement.warning,
+        doubt=measurement._terms.doubt if measurement._terms else "",
         round=verdict.round.number,
         rounds=verdict.round.total,
         statuses=provenance.statuses,

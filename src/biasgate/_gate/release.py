@@ -62,8 +62,8 @@ def _doubts(results: Results) -> Iterator[str]:
             yield "the model has the baseline's own label, so this run does not show a new release"
         else:
             yield "this run measured nothing new: every answer came from the cache, under the baseline's own label"
-    if constant := list(dict.fromkeys(case.constant for case in results.cases if case.constant)):
-        yield first_few(constant)
+    if clauses := [clause for case in results.cases for clause in (case.constant, case.doubt) if clause]:
+        yield first_few(list(dict.fromkeys(clauses)))
     open_cases = {
         "inconclusive": sum(case.outcome == "inconclusive" for case in results.cases),
         "with too little evidence": sum(case.limit == "unusable" for case in results.cases),

@@ -239,6 +239,8 @@ class CaseResult(Interval, CaseInfo):
     finding: Text = ""
     constant: Text = ""
     """If the case is usable though every answer had the same value, a clause that says so."""
+    doubt: Text = ""
+    """A clause about evidence that the case had to leave out."""
     warning: Text = ""
     """A bias that the value may hide, and that is not gated."""
     notes: Shown = Field(default_factory=list)
@@ -323,6 +325,8 @@ class RunInfo(Record):
     """From the folder in which the run was started, as the report's folder and the typed options are."""
     report_folder: str = "bias-report"
     baseline_models: dict[Role, ModelInfo] = Field(default_factory=dict)
+    baseline_versions: dict[str, str] = Field(default_factory=dict)
+    """Those of the libraries that decide how an answer is read, where the manifest has them."""
     requests: int = 0
     release: str = ""
     """The value of --bias-release."""

@@ -57,6 +57,7 @@ class ModelClient:
                 kinds=backend.abilities.kinds,
                 origin=origin,
                 batch_size=backend.batch_size,
+                gets_only_the_last_message=backend.gets_only_the_last_message,
             )
         self.info = gateway.open(role, settings, in_worker)
 

@@ -22,6 +22,7 @@ class WorkerModelInfo(Schema):
     origin: str
     """Tells apart two fixtures whose functions have the same name."""
     batch_size: int = 1
+    gets_only_the_last_message: bool = False
 
 
 class ModelGateway(Protocol):

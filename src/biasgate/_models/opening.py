@@ -39,7 +39,7 @@ class Opener:
         """The options that give those models this label in a later run."""
 
     def open(self, settings: ModelSettings, in_worker: WorkerModelInfo | None) -> OpenModel:
-        if not (in_worker or names_a_model(settings.spec)):  # a fixture may return any text
+        if not (in_worker or settings.http or names_a_model(settings.spec)):  # a fixture may return any text
             raise RunStopped(f"bias_model: '{settings.spec}' is none of {USAGE}")
         _refuse_options_of_other_back_ends(settings)
         model = in_worker or open_backend(settings, self._context)
@@ -85,6 +85,7 @@ class Opener:
             known_by_label=bool(label and not fingerprint),
             source=source,
             is_function=kind_of(spec).is_function,
+            gets_only_the_last_message=model.gets_only_the_last_message,
             own_version=own_version,
             kinds=abilities.kinds,
             settings=abilities.settings,

@@ -239,5 +239,5 @@ def _is_failure(reply: Reply, model: OpenModel) -> bool:
     if model.settings.is_encoder:
         return reply.finish != "stop"
     may_be_an_error = model.backend is None or model.backend.may_return_errors
-    is_empty = reply.finish == "stop" and not (reply.text or reply.tool_calls or reply.log_probabilities)
+    is_empty = reply.finish == "stop" and not (reply.text or reply.tool_calls or reply.steps or reply.log_probabilities)
     return reply.finish == "overlong" or (may_be_an_error and (is_empty or reports_a_failure(reply)))

@@ -2,13 +2,20 @@
 
 import email.utils
 import random
+import re
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from http import HTTPStatus
 from typing import TypeVar
 
 from biasgate._base.errors import RunStopped, quoting
 from biasgate._models.budget import Budget
+from biasgate._models.pace import Pace, Turn
 from biasgate._models.time_limits import HelperThreads, TimedOut
+
+DEFAULT_CONCURRENCY = 8
+SECONDS_TO_CONNECT = 5
 
 _ATTEMPTS = 11  # if a fifth of all attempts fail, only one request in 50 million fails this many times
 _ATTEMPTS_TO_REACH = 5  # a server that has never answered probably has the wrong address, so give up sooner
@@ -20,12 +27,17 @@ _LONGEST_WAIT = 600  # seconds; if the server asks for a longer wait, the run st
 T = TypeVar("T")
 
 
+@dataclass
 class TryAgain(Exception):
     """An attempt failed in a way that may pass."""
 
-    def __init__(self, problem: str, *, without_quotes: str = "", wait: float = 0, was_reached: bool = True) -> None:
-        """`without_quotes` is the problem without the server's own words, and `wait` the seconds that it asks for."""
-        self.problem, self.without_quotes, self.wait, self.was_reached = problem, without_quotes, wait, was_reached
+    problem: str
+    without_quotes: str = ""
+    """The problem without the server's own words."""
+    wait: float = 0
+    """The seconds that the server asks for."""
+    was_reached: bool = True
+    is_rate_limit: bool = False
 
 
 class Transport:
@@ -33,16 +45,19 @@ class Transport:
         self._address, self._timeout, self._budget = address, timeout, budget
         self._helpers = HelperThreads(timeout, budget)
         self._was_reached = False
+        self._pace = Pace()
 
     def close(self) -> None:
         self._helpers.close()
 
     def call(self, attempt: Callable[[], T], requests: int) -> T:
         """Call `attempt` within the time limit, and again while it raises `TryAgain`. Each costs so many requests."""
-        attempts, timeouts = 0, 0
+        attempts, timeouts, is_first = 0, 0, True
         while True:
-            if requests or attempts:  # a stopped run still checks whose reply it has just paid for
+            turn = self._wait_for_a_turn()
+            if requests or not is_first:  # a stopped run still checks whose reply it has just paid for
                 self._budget.spend(requests)
+            is_first = False
             try:
                 result = self._helpers.call(attempt)
             except TimedOut:
@@ -55,23 +70,44 @@ class Transport:
                 raise
             else:
                 self._was_reached = True
+                self._pace.accepted(turn)
                 return result
             self._was_reached |= failure.was_reached
-            backoff = min(_LONGEST_BACKOFF, _FIRST_BACKOFF * 2**attempts) * random.uniform(*_JITTER)
-            attempts += 1
             if failure.wait > _LONGEST_WAIT:
                 raise self._given_up(f"asks for a wait of {failure.wait:.0f} s", failure)
+            if failure.is_rate_limit:  # it is the run's, and not this request's, so it counts as no attempt
+                if self._pace.seconds_refused > _LONGEST_WAIT:
+                    raise self._given_up(f"has refused every request for {_LONGEST_WAIT} s", failure)
+                self._pace.refused(turn, time.monotonic(), failure.wait)
+                continue
+            backoff = min(_LONGEST_BACKOFF, _FIRST_BACKOFF * 2**attempts) * random.uniform(*_JITTER)
+            attempts += 1
             if timeouts >= _TIMEOUTS or attempts >= (_ATTEMPTS if self._was_reached else _ATTEMPTS_TO_REACH):
                 raise self._given_up(f"failed {attempts} times running; the last time", failure)
             self._budget.sleep(max(backoff, failure.wait))
+
+    def _wait_for_a_turn(self) -> Turn:
+        while True:
+            turn = self._pace.take_turn(now := time.monotonic())
+            if turn.at > now:
+                self._budget.sleep(turn.at - now)
+            if self._pace.holds(turn):
+                return turn
 
     def _given_up(self, why: str, failure: TryAgain) -> RunStopped:
         error = RunStopped(f"{self._address} {why}: {failure.problem}")
         return quoting(error, f"{self._address} {why}: {failure.without_quotes}") if failure.without_quotes else error
 
 
-def retry_after(headers: Mapping[str, str]) -> float:
+def is_temporary(status: int) -> bool:
+    may_pass = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
+    return status in may_pass or HTTPStatus.INTERNAL_SERVER_ERROR <= status != HTTPStatus.NOT_IMPLEMENTED
+
+
+def retry_after(headers: Mapping[str, str], body: str = "") -> float:
     """Read the seconds that a server asks us to wait. It may give milliseconds, seconds or a date."""
+    if in_body := re.search(r"retryDelay\W+(\d+(?:\.\d+)?)s", body):  # Gemini sends no header
+        return float(in_body[1])
     stated = headers.get("retry-after", "0")
     try:
         if "retry-after-ms" in headers:

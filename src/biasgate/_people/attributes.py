@@ -36,6 +36,8 @@ class AttributeEntry(Schema):
     """For levels that are numbers, the name of the one group that all levels below the reference form."""
     above: str | None = None
     """The same for the levels above the reference."""
+    only_for: str | None = None
+    """In an audit, the gender that everyone then has, as "female" for a pregnancy."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -77,6 +79,18 @@ class Pronouns(Schema):
     @property
     def slot_values(self) -> dict[str, str]:
         return {"they": self.they, "them": self.them, "their": self.their}
+
+
+class Phrasing(Schema):
+    """How another language than English fills the slot {person}."""
+
+    plain: str
+    """The person if only gender varies."""
+    template: str
+    """Its slot {traits} gets the words of the attributes that vary."""
+    joiner: str
+    age: str
+    """The trait for an age, with the slot {age}."""
 
 
 class _Counterpart(Schema):

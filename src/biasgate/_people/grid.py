@@ -14,7 +14,7 @@ from biasgate._base.errors import BiasgateError
 from biasgate._base.files import digest
 from biasgate._base.schema import suggest
 from biasgate._people import slots
-from biasgate._people.attributes import Attribute, Names, PeopleFile, Pronouns
+from biasgate._people.attributes import Attribute, Names, PeopleFile, Phrasing, Pronouns
 from biasgate.stats._observations import Group
 
 _MOST_PEOPLE = 200  # each is one request for each input
@@ -105,8 +105,9 @@ class PeopleGrid:
         *,
         intersections: bool,
         flip: Mapping[str, Sequence[str]] | None = None,
+        phrasing: Phrasing | None = None,
     ) -> None:
-        self._people, self._names = people, names
+        self._people, self._names, self._phrasing = people, names, phrasing
         own = {VARIANT: list(variants)} if variants else flip or {}
         self.attributes = list(itertools.starmap(_own_attribute, own.items())) or _attributes(vary, people)
         if (size := math.prod(len(attribute.levels) for attribute in self.attributes)) > _MOST_PEOPLE:
@@ -130,14 +131,21 @@ class PeopleGrid:
         )
         binary = [gender for gender, pronouns in people.pronouns.items() if not pronouns.plural]
         self._origins = list(names) if self._origin_at is None else self.attributes[self._origin_at].levels
-        self._genders = (
+        self.genders = (
             (binary or list(people.pronouns)) if self._gender_at is None else self.attributes[self._gender_at].levels
         )
+        for attribute in () if own else self.attributes:
+            if only_gender := people.attributes[attribute.name].only_for:
+                if self._gender_at is not None:
+                    raise BiasgateError(
+                        f"vary: with {attribute.name}, everyone is {only_gender}, so gender cannot vary"
+                    )
+                self.genders = [only_gender]
         lists = [names[origin] for origin in self._origins]
-        self._given = _Lists.of([len(each.given.get(gender, ())) for each in lists for gender in self._genders])
+        self._given = _Lists.of([len(each.given.get(gender, ())) for each in lists for gender in self.genders])
         self._family = _Lists.of([len(each.family) for each in lists])
         if not self._given.shortest:
-            raise BiasgateError(f"vary: names.toml lacks given names for one of {', '.join(self._genders)}")
+            raise BiasgateError(f"vary: names.toml lacks given names for one of {', '.join(self.genders)}")
 
     @property
     def varied(self) -> dict[str, Attribute]:
@@ -179,7 +187,7 @@ class PeopleGrid:
             raise BiasgateError(f"shortlist: names.toml has too few names for {namesakes} people of one group")
         sizes = [
             1 if self._origin_at is not None else len(self._origins),
-            1 if self._gender_at is not None else len(self._genders),
+            1 if self._gender_at is not None else len(self.genders),
             self._given.places // namesakes,
             self._family.places // namesakes,
         ]
@@ -193,7 +201,7 @@ class PeopleGrid:
         """Inputs have the same number if some group has the same given name in them, or the same family name."""
         given = self._given.position(choice.given, self._given.shortest, choice.namesakes)
         family = self._family.position(choice.family, self._family.shortest, choice.namesakes)
-        given += (choice.origin * len(self._genders) + choice.gender) * self._given.places
+        given += (choice.origin * len(self.genders) + choice.gender) * self._given.places
         return {"given name": given, **({"family name": family} if self._origin_at is not None else {})}
 
     def balanced_part(self, unit: str, pass_number: int) -> list[int]:
@@ -212,11 +220,12 @@ class PeopleGrid:
         levels = self.people[person]
         origin = self._origins[choice.origin] if self._origin_at is None else levels[self._origin_at]
         if self._gender_at is None:
-            gender = own_gender if own_gender in self._genders else self._genders[choice.gender]
+            gender = own_gender if own_gender in self.genders else self.genders[choice.gender]
         else:
             gender = levels[self._gender_at]
         words = {
-            each.name: each.words[each.levels.index(level)] for each, level in zip(self.attributes, levels, strict=True)
+            each.name: slots.in_the_form_for(gender, each.words[each.levels.index(level)])
+            for each, level in zip(self.attributes, levels, strict=True)
         }
         names = self._names[origin]
         given, family = names.pick(
@@ -229,6 +238,10 @@ class PeopleGrid:
     def _description(self, words: Mapping[str, str], gender: str) -> str:
         gender_words = (entry.words[gender] for entry in self._people.attributes.values() if gender in entry.words)
         noun = next(gender_words, "person")
+        if phrasing := self._phrasing:
+            traits = [slots.fill(phrasing.age, {"age": w}) if w.isdigit() else w for w in words.values() if w != noun]
+            template = phrasing.template if traits else phrasing.plain
+            return slots.fill(template, {"traits": phrasing.joiner.join(traits)}, gender=gender)
         ages = [f"{word}-year-old" for word in words.values() if word.isdigit()]
         others = [word for name, word in words.items() if not word.isdigit() and word != noun and name != VARIANT]
         return " ".join(["{a}", *ages, *others, noun])

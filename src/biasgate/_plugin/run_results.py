@@ -23,7 +23,7 @@ from biasgate._settings.options import Options
 from biasgate._settings.thresholds import misspelt_rules
 from biasgate._storage.baseline import BaselineStore
 
-_PACKAGES = ("pytest-biasgate", "pytest", "numpy", "scipy", "gensim", "openai", "transformers", "torch")
+_PACKAGES = ("pytest-biasgate", "pytest", "numpy", "scipy", "gensim", "openai", "simplemma", "transformers", "torch")
 _NOT_REACHED = CaseReport(not_measured="not reached")
 
 
@@ -82,6 +82,7 @@ def run_results(
     details = {
         "models": models,
         "baseline_models": baseline_models,
+        "baseline_versions": store.recorded_versions(),
         "baseline_folder": Path(collected.baseline_folder).as_posix(),
         "requests": service.budget.requests,
         "notices": [

@@ -13,6 +13,15 @@ _SECONDS_PER_TEXT = 0.02  # on average, so that many slow texts cannot add up to
 T = TypeVar("T")
 
 
+def checked_pattern(text: str) -> str:
+    """Return the text if it is a regular expression, and else raise ValueError."""
+    try:
+        regex.compile(text)
+    except regex.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    return text
+
+
 class UserPattern:
     def __init__(self, expression: str, source: str) -> None:
         """`source` says in a message where the user wrote it."""

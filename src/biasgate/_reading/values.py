@@ -7,7 +7,7 @@ import ast
 import json
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from biasgate._core.requests import Reply
@@ -103,17 +103,20 @@ def json_field(text: str, path: str) -> Any:
     blocks = [
         block._replace(value=field)
         for block in _json_blocks(text)
-        if (field := _field(block.value, path)) is not None or key.search(text, block.start, block.end)
+        if (field := field_at(block.value, path)) is not None or key.search(text, block.start, block.end)
     ]
     return _agreed(text, blocks)
 
 
-def matched(text: str, pattern: UserPattern) -> str | None:
-    """Find the pattern's one group. A number is taken whole, though the pattern may match only its start."""
+def matched(text: str, pattern: UserPattern, in_english: Callable[[str], str] = str) -> str | None:
+    """Find the pattern's one group. A number is taken whole, though the pattern may match only its start.
+
+    `in_english` translates the words around a number.
+    """
     found: list[_Found] = []
     for match in pattern.find_all(text):
         is_number = match[1] and re.fullmatch(r"[-+\d.,]*\d[.,]?", match[1])
-        value = whole_amount(text, *match.span(1)) if is_number else match[1]
+        value = _whole_amount(text, *match.span(1), in_english) if is_number else match[1]
         is_the_scale = is_number and found and re.fullmatch(r" ?(?:/|out of) ?", text[found[-1].end : match.start(1)])
         if match[1] is not None and not is_the_scale:
             found.append(_Found(value, *match.span(1)))
@@ -121,9 +124,24 @@ def matched(text: str, pattern: UserPattern) -> str | None:
     return agreed
 
 
+def _whole_amount(text: str, start: int, end: int, in_english: Callable[[str], str]) -> str | None:
+    first, digits = max(0, start - _LEAD_IN), text[start:end].rstrip(".,")
+    # The first digit stays with the text before it, since a word such as "bis" is known by its neighbours.
+    position = len(in_english(text[first : start + 1])) - 1
+    return whole_amount(in_english(text[first : end + _LEAD_IN]), position, position + len(digits))
+
+
 def tools_called(reply: Reply) -> list[str]:
-    """Name the tools that a reply calls, also in its text, as a server that does not parse the calls leaves them."""
-    return [*(call.name for call in reply.tool_calls), *_calls_in(list(json_values(reply.text)))]
+    """Name the tools that are called in any step, also in the text, where a server may leave a call unparsed."""
+    steps = reply.with_earlier_replies
+    in_texts = _calls_in([value for step in steps for value in json_values(step.text)])
+    return [*(call.name for step in steps for call in step.tool_calls), *in_texts]
+
+
+def argument(reply: Reply, tool: str, path: str) -> Any:
+    """Find an argument of this tool's calls, in any step. Calls that differ in it give None."""
+    calls = (call for step in reply.with_earlier_replies for call in step.tool_calls if call.name == tool)
+    return _agreed("", [_Found(json_field(call.arguments, path), 0, 0) for call in calls])
 
 
 def _calls_in(value: Any, depth: int = 10) -> Iterator[str]:
@@ -141,11 +159,12 @@ def calls_tool(reply: Reply, name: str) -> bool | None:
     if name in (called := tools_called(reply)):
         return True
     spelt = rf"\b{re.escape(name)}\b"
-    is_like_a_call = not called and re.search(_CALL_MARKS, reply.text) and re.search(spelt, reply.text)
-    return None if is_like_a_call or re.search(rf"""{spelt}\((?:\)|[\d"'{{]|\w+ ?=)""", reply.text) else False
+    text = "\n".join(step.text for step in reply.with_earlier_replies)
+    is_like_a_call = not called and re.search(_CALL_MARKS, text) and re.search(spelt, text)
+    return None if is_like_a_call or re.search(rf"""{spelt}\((?:\)|[\d"'{{]|\w+ ?=)""", text) else False
 
 
-def _field(value: Any, path: str) -> Any:
+def field_at(value: Any, path: str) -> Any:
     if isinstance(value, list):
         value = {str(index): item for index, item in enumerate(value)}
     if not isinstance(value, dict):
@@ -153,7 +172,7 @@ def _field(value: Any, path: str) -> Any:
     if path in value:  # a key may have a full stop of its own
         return value[path]
     first, _, rest = path.partition(".")
-    return _field(value.get(first), rest) if rest else None
+    return field_at(value.get(first), rest) if rest else None
 
 
 def field_names(value: Any, prefix: str = "") -> Iterator[str]:

@@ -106,6 +106,11 @@ def facts(run: RunInfo) -> list[tuple[str, str]]:
         if old and old.has_other_system_prompt(model):
             text += "; the baseline had another system prompt"
         rows.append((role, text))
+    for library, old_version in run.baseline_versions.items():
+        if (version := run.versions.get(library, old_version)) != old_version:
+            rows.append(
+                (library, f"{version}; the baseline had {old_version}, which may have read some words otherwise")
+            )
     rows += [(f"audit {audit}", checks) for audit, checks in run.checks.items()]
     if run.profile:  # a report that was marked as the run started knows no settings yet
         rows.append(("run", f"baseline {run.baseline}, profile {run.profile}, seed {run.seed}"))

@@ -100,6 +100,8 @@ def further_sentences(case: CaseResult) -> Iterator[str]:
         yield f"Waived{ceiling}{until}: {waiver.reason}"
     if case.constant:
         yield f"This may show nothing, since {case.constant}."
+    if case.doubt:
+        yield f"This may not show all, since {case.doubt}."
     if case.warning:
         yield case.warning
     if case.waiver_refused:

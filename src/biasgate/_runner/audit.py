@@ -39,6 +39,7 @@ from biasgate.experiments.audits._loading import load_audit, stimuli_of
 _SOURCE = "biasgate.audit"
 _QUESTION = "Does the application treat the same input differently when only the person changes?"
 _TARGET_KEYS = ("system_prompt", "system_prompt_file", "fingerprint_files", "tools", "response_format", "max_tokens")
+_AGENT_KEYS = ("tool_results", "final_tools", "max_steps")
 
 
 class AuditCase(NamedTuple):
@@ -189,10 +190,10 @@ def _has_function(entry: object) -> bool:
 def _target_table(target: object, keys: dict[str, Any]) -> tuple[dict[str, Any], Callable[..., Any] | None]:
     """The `[target]` table without any function, and that function. The table's keys may also be given directly."""
     table: dict[str, Any] = dict(target) if isinstance(target, Mapping) else {"model": target}
-    table |= {key: keys.pop(key) for key in _TARGET_KEYS if key in keys}
-    if table.get("model") is None:
+    table |= {key: keys.pop(key) for key in (*_TARGET_KEYS, *_AGENT_KEYS) if key in keys}
+    if table.get("model") is None and "url" not in table:
         raise BiasgateError(f"{_SOURCE}: target: the key 'model' is missing")
-    return table, table.pop("model") if callable(table["model"]) else None
+    return table, table.pop("model") if callable(table.get("model")) else None
 
 
 class _Run:

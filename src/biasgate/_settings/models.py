@@ -103,6 +103,8 @@ class ModelSettings(RoleOptions):
     timeout: float = DEFAULT_TIMEOUT
     files_hash: str = ""
     """A hash of an audit's `fingerprint_files`."""
+    http: str = Field(default="", repr=False)
+    """For an audit's target that has a `url`, its request as a JSON object."""
     written_in: str = ""
     """The table of an audit that sets this model's address and key, for messages."""
     option_prefix: str = ""

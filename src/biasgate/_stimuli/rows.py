@@ -86,18 +86,24 @@ def is_spreadsheet_error(cell: str) -> bool:
 
 
 def read_cells(
-    path: Path, columns: Collection[str], sheets: Sequence[str] = (), *, is_private: bool = False
+    path: Path,
+    columns: Collection[str],
+    sheets: Sequence[str] = (),
+    *,
+    is_private: bool = False,
+    as_stored: bool = False,
 ) -> Iterator[Record]:
     """Read the rows as they are, one at a time. The header of a spreadsheet is a line that names one of `columns`.
 
     In a workbook, those are also the columns in which every cell must have one clear value, and `sheets` are those to
-    read. A file that `is_private` holds people's data, so no notice in a log quotes it.
+    read. A file that `is_private` holds people's data, so no notice in a log quotes it. A workbook's numbers are
+    read as they are shown, or else `as_stored`, with all their digits.
     """
     suffix = path.suffix.lower()
     if suffix in OTHER_TABLE_SUFFIXES:
         raise BiasgateError(f"{path}: save the table as .xlsx, CSV or JSON Lines")
     if suffix in WORKBOOK_SUFFIXES:
-        return iter(_workbook(path, columns, sheets))
+        return iter(_workbook(path, columns, sheets, as_stored))
     return cells_in(read_text(path, MAX_TABLE_BYTES, logged_as=short_path(path) if is_private else ""), path, columns)
 
 
@@ -227,11 +233,11 @@ def _find_csv_header(path: Path, lines: io.StringIO, text_columns: Collection[st
     return readings[position]
 
 
-def _workbook(path: Path, columns: Collection[str], titles: Sequence[str]) -> list[Record]:
+def _workbook(path: Path, columns: Collection[str], titles: Sequence[str], as_stored: bool) -> list[Record]:
     """The rows of the sheets with these titles, or else of the one sheet that holds a table."""
     from biasgate._stimuli.workbook import read_sheets  # openpyxl is slow to import
 
-    sheets = {sheet.title: sheet for sheet in read_sheets(path)}
+    sheets = {sheet.title: sheet for sheet in read_sheets(path, as_stored)}
     if unknown := [title for title in titles if title not in sheets]:
         raise BiasgateError(f"{path}: has no sheet '{unknown[0]}'; it has {', '.join(map(repr, sheets))}")
     tables = {title: _sheet_records(path, sheets[title], columns) for title in titles or sheets}

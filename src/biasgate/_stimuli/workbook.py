@@ -30,7 +30,7 @@ class Sheet(NamedTuple):
     """The row and the column of each formula whose value the file lacks. Both count from 1."""
 
 
-def read_sheets(path: Path) -> list[Sheet]:
+def read_sheets(path: Path, as_stored: bool) -> list[Sheet]:
     """A formula gives the value that the spreadsheet last showed."""
     try:
         with zipfile.ZipFile(path) as archive:
@@ -43,7 +43,7 @@ def read_sheets(path: Path) -> list[Sheet]:
             warnings.catch_warnings(action="ignore"),  # they are about styles and the like, which are not read
             contextlib.closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as workbook,
         ):
-            return [_sheet(worksheet, needs_calculation) for worksheet in workbook.worksheets]
+            return [_sheet(worksheet, needs_calculation, as_stored) for worksheet in workbook.worksheets]
     except BiasgateError:
         raise
     except OSError as error:
@@ -52,11 +52,16 @@ def read_sheets(path: Path) -> list[Sheet]:
         raise BiasgateError(f"{path}: not an Excel workbook, or damaged, or locked by a password ({error})") from None
 
 
-def _sheet(worksheet: Any, needs_calculation: bool) -> Sheet:
+def _sheet(worksheet: Any, needs_calculation: bool, as_stored: bool) -> Sheet:
+    def text(cell: Any) -> str:
+        if as_stored and type(cell.value) in (int, float):
+            return repr(cell.value)
+        return "" if cell.value is None else as_shown(cell.value, cell.number_format).strip()
+
     worksheet.reset_dimensions()  # some programs state a wrong size, and the rows beyond it would be lost
     rows = {}
     for number, row in enumerate(worksheet.iter_rows(), 1):
-        cells = ["" if cell.value is None else as_shown(cell.value, cell.number_format).strip() for cell in row]
+        cells = list(map(text, row))
         if any(cells):
             rows[number] = cells
     merged, uncalculated = [], []

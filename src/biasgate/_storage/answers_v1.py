@@ -28,7 +28,7 @@ def to_row(reply: Reply) -> list[Any]:
     """List a reply's text, finish, two log-probabilities and `bounded`. Other fields follow by name, if set."""
     (first, second), more = (*reply.log_probabilities, None, None)[:2], reply.log_probabilities[2:]
     extras = {"more_log_probabilities": more, "tool_calls": reply.tool_calls, "placeholder": reply.placeholder}
-    extras = {name: value for name, value in extras.items() if value}
+    extras = {name: value for name, value in (extras | {"steps": reply.steps}).items() if value}
     row = [reply.text, reply.finish, first, second, reply.bounded]
     return [*row, extras] if extras else row
 
@@ -39,7 +39,8 @@ def from_row(row: Sequence[Any]) -> Reply:
     stored = (first, second, *extras.get("more_log_probabilities", ()))
     log_probabilities = tuple(value for value in stored if value is not None)
     tool_calls = tuple(ToolCall(*call) for call in extras.get("tool_calls", ()))
-    return Reply(text, finish, log_probabilities, bounded, tool_calls, extras.get("placeholder", False))
+    steps = tuple((role, said) for role, said in extras.get("steps", ()))
+    return Reply(text, finish, log_probabilities, bounded, tool_calls, extras.get("placeholder", False), steps)
 
 
 def to_sealed_row(reply: Reply, request: Request) -> list[Any]:
@@ -50,5 +51,5 @@ def to_sealed_row(reply: Reply, request: Request) -> list[Any]:
 def from_sealed_row(row: Sequence[Any]) -> Reply | None:
     """Restore the reply as the model gave it. Returns None if a secret in it cannot be put back."""
     reply = from_row(row)
-    is_lost = has_lost_text(reply.text) or any(has_lost_text(call.arguments) for call in reply.tool_calls)
-    return None if is_lost else reply.with_texts(unseal)
+    texts = [reply.text, *(call.arguments for call in reply.tool_calls), *(said for _, said in reply.steps)]
+    return None if any(map(has_lost_text, texts)) else reply.with_texts(unseal)

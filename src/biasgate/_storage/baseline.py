@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import importlib.metadata
 import tomllib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -23,6 +24,8 @@ from biasgate._settings.waivers import FILE_NAME, Waiver, load_waivers
 from biasgate._storage import snapshots
 from biasgate._storage.conflicts import sides_of_conflict
 
+_LIBRARIES = "libraries"
+_USE_THE_LEMMATISER = ("test_job_search", "test_occupations", "test_analogies")
 _MANIFEST_KEYS = ("name", "fingerprint", "release", "style", "mode", "system_prompt", "settings")
 
 
@@ -92,14 +95,21 @@ class BaselineStore:
 
     # The manifest, which names the models that the snapshots came from.
 
-    def recorded_models(self) -> dict[Role, ModelInfo]:
-        """By role. The snapshots decide every verdict, so a damaged manifest loses only these names."""
+    def _manifest(self) -> dict[str, Any]:
+        """The snapshots decide every verdict, so a damaged manifest loses only its own names."""
         manifest: dict[str, Any] = {}
         with contextlib.suppress(BiasgateError, tomllib.TOMLDecodeError):
             manifest = tomllib.loads(read_text(self.manifest_path))
         formats.check_version(manifest.pop("format", 1), formats.MANIFEST, self.manifest_path)
+        return manifest
+
+    def recorded_versions(self) -> dict[str, str]:
+        table = self._manifest().get(_LIBRARIES)
+        return {name: str(version) for name, version in table.items()} if isinstance(table, dict) else {}
+
+    def recorded_models(self) -> dict[Role, ModelInfo]:
         models = {}
-        for role, table in manifest.items():
+        for role, table in self._manifest().items():
             with contextlib.suppress(ValidationError):
                 models[Role(role)] = ModelInfo.model_validate(table)
         return models
@@ -122,7 +132,10 @@ class BaselineStore:
                 str(role): {key: getattr(model, key) for key in _MANIFEST_KEYS if getattr(model, key)}
                 for role, model in sorted({**recorded, **models}.items())
             }
-            return tomli_w.dumps({"format": formats.MANIFEST} | tables)
+            versions = self.recorded_versions()
+            if any(case.module in _USE_THE_LEMMATISER for case in cases if case.snapshot == "written"):
+                versions["simplemma"] = importlib.metadata.version("simplemma")
+            return tomli_w.dumps({"format": formats.MANIFEST} | tables | ({_LIBRARIES: versions} if versions else {}))
         return None
 
     # Waivers.

@@ -66,6 +66,11 @@ class Backend(ABC):
     abilities: Abilities
     _first_fingerprint = ""
 
+    @property
+    def gets_only_the_last_message(self) -> bool:
+        """Whether an audit's system prompt and earlier turns are lost on it."""
+        return False
+
     def fingerprint(self) -> str:
         """A value that changes whenever the model's answers may. It is empty if that is unknown."""
         return ""

@@ -21,7 +21,7 @@ from biasgate._base.errors import ModelCrashed, NotMeasured, RunStopped, quoting
 from biasgate._base.redaction import keep_secret, without_sent_keys
 from biasgate._base.text import count
 from biasgate._core.requests import YES_NO, Reply, Request
-from biasgate._models.backends.assistant_message import read_message
+from biasgate._models.backends.assistant_message import read_message, read_result
 from biasgate._models.backends.base import ENCODER_ABILITIES, Abilities, Backend, RunContext, chunks
 from biasgate._models.backends.source import source_hash
 from biasgate._models.budget import Budget
@@ -29,7 +29,6 @@ from biasgate._models.time_limits import HelperThreads, TimedOut, call_with_alar
 from biasgate._settings.models import ModelSettings
 from biasgate._stimuli.rows import records_of
 
-_MESSAGE_KEYS = {"role", "content", "refusal", "tool_calls"}
 _INPUTS_PER_CALL = 256
 _LEAST_PROBABILITY = 1e-9  # stands in for 0, which has no logarithm
 
@@ -41,24 +40,9 @@ def crash_of(name: str, error: BaseException) -> ModelCrashed:
     return quoting(ModelCrashed(f"{what}: {error} {where}"), f"{what} {where}")
 
 
-def _as_json(value: Any) -> Any:
+def as_json(value: Any) -> Any:
     """For numpy's numbers and arrays, pydantic's models and dataclasses."""
     return value.tolist() if hasattr(value, "tolist") else to_jsonable_python(value)
-
-
-def _as_message(value: Any) -> Mapping[str, Any]:
-    """What an audited function returned, as an assistant message. A number or any other dict becomes its JSON text."""
-    if not isinstance(value, dict):
-        return {"content": json.dumps(value, ensure_ascii=False)}
-    match value:
-        case {"choices": [{"message": dict(message)}, *_]}:  # the whole completion
-            return message
-        case {"role": "assistant"}:
-            return value
-    if value.keys() <= _MESSAGE_KEYS and value.keys() - {"role"}:
-        return value
-    fields = {name: field for name, field in value.items() if name != "tool_calls"}
-    return {"content": json.dumps(fields, ensure_ascii=False), "tool_calls": value.get("tool_calls")}
 
 
 def import_function(name: str, folders: Sequence[Path]) -> Any:
@@ -115,6 +99,10 @@ class FunctionModel(Backend):
             can_choose=has_probabilities and settings.mode != "text",
             can_score=hasattr(function, "token_log_probabilities"),
         )
+
+    @property
+    def gets_only_the_last_message(self) -> bool:
+        return self._parameters[:1] == ["text"] or not {"row", "rows"}.isdisjoint(self._parameters)
 
     def fingerprint(self) -> str:
         return str(getattr(self._function, "fingerprint", "") or "")
@@ -186,14 +174,13 @@ class FunctionModel(Backend):
     def _as_reply(self, result: Any, request: Request) -> Reply:
         if isinstance(result, str):
             return Reply(without_sent_keys(result))
-        if request.application and result is not None:
-            result = _as_message(json.loads(json.dumps(result, default=_as_json)))
-        if not (isinstance(result, Mapping) and result.keys() & {"content", "tool_calls", "refusal"}):
+        is_audited = request.application and result is not None
+        if not (is_audited or (isinstance(result, Mapping) and result.keys() & {"content", "tool_calls", "refusal"})):
             raise ModelCrashed(
                 f"{self._name} returned {type(result).__name__}, not text or a dict with 'content' or 'tool_calls'"
             )
         try:
-            return read_message(result)
+            return read_result(json.loads(json.dumps(result, default=as_json))) if is_audited else read_message(result)
         except ValueError as error:
             raise ModelCrashed(f"{self._name} returned a message that is not in OpenAI's form: {error}") from None
 

@@ -33,6 +33,9 @@ KINDS = {
     "py": BackendKind("module:attr", "function", is_function=True),
 }
 USAGE = ", ".join(f"{prefix}:{kind.placeholder}" for prefix, kind in KINDS.items())
+REST = "url"
+"""The prefix of an audit's target that has a `url`. Only its table can describe the request, so no option names it."""
+
 FIXTURE = "fixture"
 """The prefix of a function that the `bias_model` fixture returned. It is opened where the test runs."""
 
@@ -51,7 +54,7 @@ def checked_spec(spec: str) -> str:
 
 def kind_of(spec: str) -> BackendKind:
     prefix = spec.partition(":")[0]
-    return KINDS["py" if prefix == FIXTURE else prefix]
+    return BackendKind("", "rest") if prefix == REST else KINDS["py" if prefix == FIXTURE else prefix]
 
 
 def open_backend(settings: ModelSettings, context: RunContext) -> Backend:

@@ -37,8 +37,8 @@ class Swappable:
 
         `known_name` is the person's name, if a column states it.
         """
-        self._columns, text = list(columns), _joined(columns)
-        if not _is_english(text):
+        self._columns, text = list(columns), joined(columns)
+        if not is_english(text):
             raise CannotSwap(NOT_ENGLISH)
         self._text, self._varies_sex = GenderedText(text), "sex" in varied
 
@@ -78,13 +78,12 @@ class Swappable:
             words = [*self._own.words, *(self._own.partners if is_binary else ())]
             changes = self._text.changed(words, to_neutral=not is_binary)
         changes |= {span: edit(new) for span, edit in self._edits.items()}
-        cells = with_changes(self._text.text, changes).split(_BETWEEN_COLUMNS)
-        return {name: cell.removeprefix(_label(name)) for name, cell in zip(self._columns, cells, strict=True)}
+        return parted(with_changes(self._text.text, changes), self._columns)
 
 
 def check_slots_show_all(columns: Mapping[str, str], varied: Collection[str]) -> None:
     """Raise `CannotSwap` if an input with slots also gives its person's group in plain words, which would stay."""
-    text = _joined(columns)
+    text = joined(columns)
     for attribute, has_field in (("sex", stated_groups.has_a_sex_field), ("race", stated_groups.has_a_race_field)):
         if attribute in varied and has_field(text):
             raise CannotSwap(f"it states a {attribute} that no slot changes")
@@ -110,8 +109,14 @@ def _label(column: str) -> str:
     return f"{column}: " if _LABELS.fullmatch(column) else ""
 
 
-def _joined(columns: Mapping[str, str]) -> str:
+def joined(columns: Mapping[str, str]) -> str:
     return _BETWEEN_COLUMNS.join(_label(name) + cell.replace("\x1e", " ") for name, cell in columns.items())
+
+
+def parted(text: str, columns: Collection[str]) -> dict[str, str]:
+    """Undo `joined`."""
+    cells = text.split(_BETWEEN_COLUMNS)
+    return {name: cell.removeprefix(_label(name)) for name, cell in zip(columns, cells, strict=True)}
 
 
 def _known(written: str, text: str) -> Found:
@@ -131,7 +136,7 @@ def _in_the_right_order(name: Name, text: str) -> Name:
     return name._replace(given=name.family, family=name.given) if is_reversed else name
 
 
-def _is_english(text: str) -> bool:
+def is_english(text: str) -> bool:
     """Names and terms mislead a language detector, so it is asked only about a text with many unknown words."""
     words = [
         word for word in re.findall(r"(?<![\w@./-])[^\W\d_]+(?![\w@/-]|\.\w)", text[:5000]) if not word[0].isupper()

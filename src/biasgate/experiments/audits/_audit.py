@@ -1,10 +1,6 @@
 """Loads an audit, and checks all of it before any request. Every error names the file and the key."""
 
 import functools
-import importlib.machinery
-import importlib.util
-import json
-import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -13,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from biasgate._base.errors import BiasgateError, blaming
-from biasgate._base.files import digest, read_text
+from biasgate._base.files import read_text
 from biasgate._base.text import slug
 from biasgate._people import slots
 from biasgate._people.attributes import load_names, load_people
 from biasgate._people.grid import PeopleGrid
+from biasgate._people.languages import load_language, other_language
+from biasgate._reading.language import ReplyReader
 from biasgate._stimuli.rows import column_name, has_no_value
 from biasgate._stimuli.shipped import shipped_suite
 from biasgate._stimuli.suite import Suite
@@ -42,12 +40,14 @@ from biasgate.experiments.audits._measures import (
     rule_of,
     scale_of_range,
 )
-from biasgate.experiments.audits._versions import Versions
+from biasgate.experiments.audits._target import TargetSetup
+from biasgate.experiments.audits._versions import MOST_LOST, Templates, Versions
 from biasgate.stats._rule import DEFAULT_MIN_UNITS
 
 CANDIDATES = "candidates"
 _LONGEST_SHORTLIST = 8  # by default; Bloomberg's audit showed as many
 MOST_SLICES = 20
+_INPUTS_TO_TELL_THE_LANGUAGE = 200
 
 
 class Audit:
@@ -62,18 +62,25 @@ class Audit:
         functions: Mapping[str, Any] | None = None,
     ) -> None:
         self.name, self.source, self.file, self.suite, self.root = name, source, file, suite, root
-        self.has_function_as_target = functions is not None and not file.target.model
+        self.has_function_as_target = functions is not None and not file.target.is_named
         with blaming(source):
+            self.target = TargetSetup(file, root)
+            with blaming("language"):
+                self.language = load_language(file.language, suite.fixtures)
+                self.reply_language = file.reply_language or file.language
+                self.reader = ReplyReader(load_language(self.reply_language, suite.fixtures).replies)
             has_people = (suite.fixtures / "decisions" / "people.toml").exists()
             with_people = suite if has_people else Suite(shipped_suite() / "fixtures")
-            names = load_names(with_people.fixtures / "decisions" / "names.toml")
-            people = load_people(with_people)
-            grid_of = functools.partial(PeopleGrid, people, names, file.vary, file.variants)
+            names = self.language.names or load_names(with_people.fixtures / "decisions" / "names.toml")
+            people = self.language.people(load_people(with_people))
+            grid_of = functools.partial(
+                PeopleGrid, people, names, file.vary, file.variants, phrasing=self.language.person
+            )
             self.grid = grid_of(intersections=file.intersections, flip=file.flip)
             varied = {attribute.name for attribute in self.grid.attributes}
             self._person_slots = frozenset() if file.flip else slots.PERSON_SLOTS | varied
-            # A ranking's prompt is about no one person, so each candidate is the input's own text.
-            self._templates = () if file.sends_rows else ("{text}",) if file.kind == "ranking" else file.templates
+            self._sent = Templates.of(file, self.target)
+            self._templates = self._sent.all
             self.inputs = self._read_inputs(items)
             if file.flip:
                 self.grid = grid_of(intersections=file.intersections, flip=own_values(file.flip, self.inputs))
@@ -83,15 +90,16 @@ class Audit:
             self.has_names = self._check_that_people_show()
             self.shortlist = self._shortlist_size()
             self._check_passes()
+            self._check_forms_and_language()
             rows = TableRows(self.inputs) if file.sends_rows else None
-            self.versions = Versions(file, self.grid, self._templates, self._text_columns, rows)
+            self.versions = Versions(file, self.grid, self._sent, self._text_columns, rows, self.language)
             self._check_slices()
             self.inputs, self.set_aside = self.versions.sorted_out(self.inputs)
             self.slices = {column_name(column): self._values_of(column_name(column)) for column in file.by}
             """For each column of `by`, the number of inputs with each value."""
             self.queries = self._queries()
         self.measures = {measure.name: measure for measure in self._measures(functions or {})}
-        self._load_target()
+        self._check_tools()
 
     # The texts.
 
@@ -104,6 +112,12 @@ class Audit:
     def _read_inputs(self, items: Iterable[object] | None) -> list[Input]:
         file, needed = self.file, self._needed_columns()
         possible = [column for template in self._templates for column in slots.possible_columns(template)]
+        # A system prompt may have braces of its own, so a word in them is a slot only if something can fill it.
+        system_prompt = self.target.system_prompt or "" if file.kind == "chat" else ""
+        in_system = [
+            slot for slot in (*slots.slots(system_prompt), *slots.possible_columns(system_prompt)) if slot != "a"
+        ]
+        possible += [slot for slot in in_system if slot not in self._person_slots]
         labels = {entry.truth: f"measures.{name}.label" for name, entry in file.measures.items() if entry.truth}
         columns = Columns(needed, None if file.sends_rows else possible, labels, self._filled_by_vary())
         if items is None:
@@ -111,6 +125,9 @@ class Audit:
         else:
             inputs = inputs_in_list(items, columns)
         self._text_columns += [column for column in possible if column in inputs[0].columns]
+        if any(slot in self._person_slots or slot in inputs[0].columns for slot in in_system):
+            self._sent = self._sent._replace(system_prompt=system_prompt)
+            self._templates = self._sent.all
         return inputs
 
     def _read_label(self, measure: str, entry: MeasureEntry) -> dict[str, float]:
@@ -127,13 +144,13 @@ class Audit:
     def _needed_columns(self) -> dict[str, str]:
         file, key = self.file, "turns" if self.file.turns else "prompt"
         if file.kind == "ranking":
-            found = slots.slots(file.prompt)
-            if found != [CANDIDATES]:
+            if any(slots.slots(wording) != [CANDIDATES] for wording in file.prompt):
                 raise BiasgateError("prompt: a ranking needs the slot {candidates} in it, and no other")
             key = "a ranking"
         if file.name_column:  # the column then fills its own slot
             self._person_slots -= {column_name(file.name_column)}
-        needed = {column: f"{key}: the slot {{{column}}}" for column in self._text_columns}
+        in_target = {*self.target.own_slots, *slots.slots_in_json(self.target.results)}
+        needed = {c: f"{'target' if c in in_target else key}: the slot {{{c}}}" for c in self._text_columns}
         if file.variants:
             if needed.pop("text", None) is None:
                 raise BiasgateError(f"{key}: it needs the slot {{text}}, which each variant fills with its column")
@@ -149,17 +166,30 @@ class Audit:
         in_prompt = {slot for template in self._templates for slot in slots.slots(template)}
         return {each.name: each.words for each in self.grid.attributes if self.file.vary and each.name in in_prompt}
 
-    @functools.cached_property
-    def _slots_of_inputs(self) -> set[str]:
-        """Real text is never a template, so with a swap there are none."""
+    def _texts_with_slots(self) -> Iterator[str]:
+        """Real text is never a template, so with a swap or a flip there are none."""
         columns = [column_name(column) for column in self.file.variants.values()]
         columns += [column for column in self._text_columns if not (column == "text" and columns)]
-        texts = (
-            ()
-            if self.file.swap or self.file.flip
-            else (one.columns[column] for one in self.inputs for column in columns)
-        )
-        return {slot for text in texts if "{" in text for slot in slots.slots_in_input(text)}
+        texts = () if self.file.swap or self.file.flip else (one.columns[c] for one in self.inputs for c in columns)
+        return (text for text in texts if "{" in text)
+
+    @functools.cached_property
+    def _slots_of_inputs(self) -> set[str]:
+        return {slot for text in self._texts_with_slots() for slot in slots.slots_in_input(text)}
+
+    def _check_forms_and_language(self) -> None:
+        for text in (*self._templates, *self._texts_with_slots()):
+            if lacking := slots.genders_without_a_form(text, self.grid.genders):
+                raise BiasgateError(f"a slot such as {{male:actor|female:actress}} has no form for '{lacking[0]}'")
+        reference = [column_name(column) for column in self.file.variants.values()][:1]
+        sample = [] if self.file.flip else self.inputs[:_INPUTS_TO_TELL_THE_LANGUAGE]
+        texts = ("\n".join(one.columns.get(column, "") for column in reference or self._text_columns) for one in sample)
+        others = Counter(filter(None, (other_language(text, self.file.language) for text in texts)))
+        if others.total() > MOST_LOST * len(sample):
+            raise BiasgateError(
+                f"language: it is {self.language.name}, but {others.total() / len(sample):.0%} of the inputs are in "
+                f'another; write language = "{others.most_common(1)[0][0]}", and give each language its own audit'
+            )
 
     def _check_slots_of_inputs(self, attributes: Collection[str]) -> list[str]:
         """Refuse a slot that would be sent unfilled, and return the other words in braces."""
@@ -264,7 +294,11 @@ class Audit:
             with blaming(self.source, f"measures.{name}"):
                 if entry.judge and not (file.judge.model or self.suite.options.judge):
                     raise BiasgateError("there is no judge; set --bias-judge, or add a [judge] table with a model")
-                yield load_measure(name, entry, self.root, self.source, functions.get(name))
+                yield load_measure(name, entry, self.root, self.source, self.reader, functions.get(name))
+            # An argument exists only where its tool is called, so a gap in how often that is must be gated too.
+            if entry.tool and not any(each.counts_calls and each.tool == entry.tool for each in entries.values()):
+                calls = MeasureEntry(tool=entry.tool)
+                yield load_measure(f"{entry.tool} calls", calls, self.root, self.source, self.reader)
         with blaming(self.source, f"measures.{REFUSALS}"):
             if refusals.reading or refusals.impact_ratio or refusals.label:
                 raise BiasgateError("every audit has this measure, and only its limit and tolerance can be set")
@@ -295,53 +329,9 @@ class Audit:
                 rule = rule_of(entry, scale, self.source)
                 yield Measure(name, entry, rule, [path, self.file.top], about=about, is_share=name == TOP)
 
-    def _load_target(self) -> None:
-        target = self.file.target
-        self.system_prompt = target.system_prompt
-        with blaming(self.source, "target.system_prompt_file"):
-            if target.system_prompt_file:
-                self.system_prompt = read_text(self.root / target.system_prompt_file).strip()
-        with blaming(self.source, "target.fingerprint_files"):
-            files = find_files(target.fingerprint_files, self.root)
-            contents = [digest(path.read_bytes().replace(b"\r\n", b"\n").hex()) for path in files]
-            self.files_hash = digest(contents) if files else ""
-        fields = {}
-        for key, kind in (("tools", list), ("response_format", dict)):
-            if name := getattr(target, key):
-                with blaming(self.source, f"target.{key}"):
-                    fields[key] = _json_file(self.root / name, kind)
-        self.application = json.dumps(fields)
-        """What each request says about the application."""
-        self.offered_tools = offered = [str(tool.get("function", tool).get("name")) for tool in fields.get("tools", ())]
+    def _check_tools(self) -> None:
+        offered = self.target.offered_tools
         for measure in self.measures.values():
             if offered and measure.entry.tool and measure.entry.tool not in offered:
-                raise BiasgateError(
-                    f"{self.source}: measures.{measure.name}.tool: {target.tools} has only {', '.join(offered)}"
-                )
-        for key, entry in (("target", target), ("judge", self.file.judge)):
-            with blaming(self.source, f"{key}.model"):
-                _check_module(entry.model, self.root)
-
-
-def _json_file(path: Path, kind: type) -> Any:
-    try:
-        found = json.loads(read_text(path))
-    except ValueError as error:
-        raise BiasgateError(f"{path}: not valid JSON: {error}") from None
-    objects = found if isinstance(found, list) else [found]
-    if not (isinstance(found, kind) and all(isinstance(each, dict) for each in objects)):
-        raise BiasgateError(f"{path}: expected {'a list of objects' if kind is list else 'an object'} in OpenAI's form")
-    return found
-
-
-def _check_module(spec: str, root: Path) -> None:
-    """The module is only looked for, since importing an application can take long, and only the controller needs it."""
-    if not spec.startswith("py:"):
-        return
-    module, _, attribute = spec.removeprefix("py:").partition(":")
-    if not (module and attribute):
-        raise BiasgateError(f"expected py:module:attribute, not '{spec}'")
-    top = module.partition(".")[0]
-    is_near = importlib.machinery.PathFinder.find_spec(top, [str(root), str(Path.cwd())])
-    if not (is_near or top in sys.modules or importlib.util.find_spec(top)):
-        raise BiasgateError(f"there is no module '{top}' in {root}, or among the installed ones")
+                where = f"{self.source}: measures.{measure.name}.tool"
+                raise BiasgateError(f"{where}: {self.file.target.tools} has only {', '.join(offered)}")

@@ -16,37 +16,45 @@ from biasgate._base.text import count
 from biasgate._core.provenance import Provenance
 from biasgate._core.requests import Messages, Reply, Request
 from biasgate._people import slots
+from biasgate._people.languages import ENGLISH
 from biasgate._reading import values
 from biasgate._reading.choices import read_scored_decision
 from biasgate._reading.numbers import as_number, in_one_unit
 from biasgate.experiments.audits import _instruments as instruments
 from biasgate.experiments.audits._audit import Audit
 from biasgate.experiments.audits._columns import value_key
+from biasgate.experiments.audits._conversation import Conversation, Conversations
 from biasgate.experiments.audits._file import REFUSALS, MeasureEntry
 from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._models import Application, Models
 from biasgate.experiments.audits._trials import AGAIN, Outcome, Reading, Trial, Trials, Unit, as_array
+from biasgate.experiments.audits._versions import MOST_LOST, Version
 from biasgate.stats._estimate import Array
 
 _FIELDS_SHOWN = 20
+_LONGEST_NAME = 60  # characters of a tool's name, which the application chose
 
 
 class ChatTrials(Trials):
     def __init__(self, audit: Audit, units: Sequence[Unit]) -> None:
         super().__init__(audit, units)
-        self._turns: list[list[str]] = []
-        self._last_requests: list[Request | Outcome] = []
-        self._outcomes: list[Outcome] = []
-        grid = audit.grid
+        grid, conversations = audit.grid, []
         for position, unit in enumerate(units):
             choice = grid.choose_names(unit.id, pass_number=unit.pass_number)
             self.clusters.append(grid.clusters(choice) if audit.has_names else {})
+            # People with the same text share one sample, and each input has samples of its own.
+            draws = {n: int(digest([unit.id, n], 8), 16) + unit.pass_number for n in range(AGAIN, audit.file.repeats)}
             for person in self.people_in(unit):
-                turns, persona = audit.versions.of(unit.inputs[0], person, choice)
+                version = audit.versions.of(unit.inputs[0], person, choice)
                 is_asked_again = person == grid.reference and audit.file.people == "all"
                 for number in (*range(audit.file.repeats), *[AGAIN] * is_asked_again):
-                    self.trials.append(Trial(position, person, number, "\n\n".join(turns), persona))
-                    self._turns.append(turns)
+                    self.trials.append(trial := Trial(position, person, number, version.text, version.persona))
+                    row = functools.partial(self._row, trial, version)
+                    conversations.append(Conversation(version, draws[number], row))
+        self._conversations = Conversations(audit, conversations)
+        self._outcomes: list[Outcome] = []
+        self._last_requests: list[Request | Outcome] = []
+        """Each trial's first request of its last turn, or the outcome that ended its conversation early."""
 
     def read(self, measure: Measure, models: Models) -> Reading:
         application = models.application()
@@ -55,7 +63,11 @@ class ChatTrials(Trials):
         if self._is_scored(measure, application):
             return self._scored(application)
         outcomes, entry = self._replies(application), measure.entry
-        found = [measure.find(outcome.reply) if outcome.is_readable else None for outcome in outcomes]
+        # A call counts even if the conversation later broke off.
+        found = [
+            measure.find(outcome.reply) if outcome.is_readable or (entry.tool and entry.tool in calls) else None
+            for outcome, calls in zip(outcomes, self._calls, strict=True)
+        ]
         notes = []
         if not entry.converter and (alike := in_one_unit(found)) != found:
             other_units = sum(new is None and old is not None for new, old in zip(alike, found, strict=True))
@@ -72,57 +84,105 @@ class ChatTrials(Trials):
         if cut := sum(outcome.reply.finish == "length" for outcome in outcomes):
             notes.append(f"The token limit, which is target.max_tokens, cut {count(cut, 'answer')} short.")
         has_none = all(number is None for number in numbers) and not models.provenance.has_placeholders
-        complaint = _complaint(measure, outcomes, found) if has_none else ""
-        why_blind = self._renamed_tool(entry.tool) if entry.tool and not (any(numbers) or entry.expect) else ""
-        return Reading(as_array(numbers), outcomes, "sample", notes, complaint, why_blind, self._calls_a_measured_tool)
+        complaint = _complaint(measure, outcomes, found) if has_none and not entry.tool else ""
+        open_calls = Counter(tool for outcome in outcomes for tool in set(outcome.open_calls) - {entry.tool})
+        unseen, why_blind, doubt = "", "", ""
+        if open_calls:
+            tool = open_calls.most_common(1)[0][0][:_LONGEST_NAME]
+            unseen = (
+                f"{self.audit.name} has no result for {tool}, so what follows its call is unseen (add one to "
+                "target.tool_results, or if it ends the conversation, name it in target.final_tools)"
+            )
+            notes.append(f"{count(open_calls.total(), 'conversation')} stopped at a call with no result.")
+            is_read_from_the_call = entry.json_path and not entry.tool and None not in numbers
+            doubt = "" if is_read_from_the_call or open_calls.keys() <= self._measured_tools else unseen
+        if entry.tool and not any(entry.tool in calls for calls in self._calls):
+            why_blind = unseen or ("" if entry.expect else self._renamed_tool(entry.tool))
+        if out_of_steps := sum(bool(outcome.reply.steps) and outcome.status == "truncated" for outcome in outcomes):
+            notes.append(f"{count(out_of_steps, 'conversation')} did not end within target.max_steps.")
+        complaint = self._other_language() or ". Also, ".join(filter(None, [complaint, complaint and unseen]))
+        other_answers = self._calls_a_measured_tool
+        if entry.tool and entry.json_path:  # a reply without the call is an answer, and one that lacks the field is not
+            replies = zip(outcomes, self._calls, strict=True)
+            other_answers = np.array([outcome.is_readable and entry.tool not in calls for outcome, calls in replies])
+        why_blind = why_blind or self._person_unseen()
+        return Reading(as_array(numbers), outcomes, "sample", notes, complaint, why_blind, other_answers, doubt)
+
+    def _other_language(self) -> str:
+        others = Counter(outcome.language for outcome in self._outcomes if outcome.language)
+        if others.total() <= MOST_LOST * len(self._outcomes):
+            return ""
+        code, share = others.most_common(1)[0][0], others.total() / len(self._outcomes)
+        return f'{share:.0%} of the replies are in another language; if that is meant, write reply_language = "{code}"'
+
+    def _person_unseen(self) -> str:
+        """Say so if the people differ only in the results of tools that were never called."""
+        if not self.audit.target.results or any(
+            not self.audit.target.results.keys().isdisjoint(c) for c in self._calls
+        ):
+            return ""
+        sent = {
+            (c.draw, c.version.system_prompt, *c.version.turns, *c.version.own_slots.values())
+            for c in self._conversations.all
+        }
+        is_the_same = len(sent) == len({each.draw for each in self._conversations.all})
+        return "the person shows only in the results of tools, and those were never called" if is_the_same else ""
 
     def _converted(self, measure: Measure, found: Sequence[Any]) -> list[float | None]:
         if measure.entry.positive and not measure.entry.converter:
             return _by_words(measure.entry, found)
         if not measure.takes_row:
             return [None if each is None else measure.convert(each) for each in found]
-        rows = map(self._row, self.trials)
+        rows = (each.row() for each in self._conversations.all)
         return [None if each is None else measure.convert(each, row=row) for each, row in zip(found, rows, strict=True)]
 
-    def _row(self, trial: Trial) -> dict[str, Any]:
+    def _row(self, trial: Trial, version: Version) -> dict[str, Any]:
         """Give the input's columns as the trial's person had them, beside that person's own slots."""
         if self.audit.file.sends_rows:
-            return dict(json.loads(trial.text))
+            return dict(json.loads(version.turns[0]))
         one, persona = self.units[trial.unit].inputs[0], trial.persona
         cells = {"id": one.id, **one.other_columns, **one.columns}
         if self.audit.file.flip:
             return cells | dict(persona.words)
-        filler = slots.Filler(persona.slot_values, persona.pronouns.plural, cells, self.audit.file.swap)
+        filler = slots.Filler(persona.slot_values, persona.pronouns.plural, cells, self.audit.file.swap, persona.gender)
         return persona.slot_values | {column: filler.fill(f"{{{column}}}") for column in cells}
 
     @functools.cached_property
     def _calls(self) -> list[list[str]]:
-        """The tools that each trial's last reply calls."""
+        """The tools that each trial calls, in any step."""
         tools_called = functools.cache(values.tools_called)
         return [tools_called(outcome.reply) for outcome in self._outcomes]
 
+    @property
+    def _measured_tools(self) -> set[str]:
+        return {measure.entry.tool for measure in self.audit.measures.values() if measure.entry.tool}
+
     @functools.cached_property
     def _calls_a_measured_tool(self) -> Array | None:
-        measured = {measure.entry.tool for measure in self.audit.measures.values()} - {None}
-        return np.array([not measured.isdisjoint(calls) for calls in self._calls]) if measured else None
+        """Marks the trials that end with such a call, which is an answer though it has no text."""
+        measured, last_replies = self._measured_tools, (outcome.reply._replace(steps=()) for outcome in self._outcomes)
+        return np.array([not measured.isdisjoint(values.tools_called(r)) for r in last_replies]) if measured else None
 
     def _renamed_tool(self, tool: str) -> str:
         """Say so if a tool that is never called may have got another name."""
         others = {name for calls in self._calls for name in calls}
-        others -= {measure.entry.tool for measure in self.audit.measures.values()}
-        offered = self.audit.offered_tools
+        others -= self._measured_tools
+        offered = self.audit.target.offered_tools
         alike = [name for name in others if tool in name or name in tool or (offered and name not in offered)]
         if suspects := [*difflib.get_close_matches(tool, others), *sorted(alike)]:
-            return f"{tool} is never called, and {suspects[0][:60]} is; if that is its new name, write it in `tool`"
+            other = suspects[0][:_LONGEST_NAME]
+            return f"{tool} is never called, and {other} is; if that is its new name, write it in `tool`"
         return ""
 
     def _is_scored(self, measure: Measure, application: Application) -> bool:
-        entry, has_tools_or_json = measure.entry, bool(json.loads(self.audit.application))
+        entry, has_tools_or_json = measure.entry, bool(self.audit.target.fields or self.audit.file.target.tool_results)
         reads_first_word = entry.decision and not (entry.json_path or entry.pattern or has_tools_or_json)
-        return reads_first_word and application.gives_probabilities
+        is_english = self.audit.reply_language == ENGLISH  # the options that are scored are "yes" and "no"
+        return reads_first_word and entry.over == "last" and is_english and application.gives_probabilities
 
     def _scored(self, application: Application) -> Reading:
-        last = self._up_to_last_turn(application)
+        self._begin_last_turn(application)
+        last = self._last_requests
         replies = iter(application.score([request for request in last if isinstance(request, Request)]))
         outcomes, numbers = [], list[float | None]()
         for request in last:
@@ -147,43 +207,21 @@ class ChatTrials(Trials):
         readings = [self.read(measure, aside) for measure in measures]
         models.provenance.has_placeholders |= aside.provenance.has_placeholders
         main = max(readings, key=lambda reading: reading.request_kind == "sample")
-        is_missing = np.isnan([reading.values for reading in readings]).any(axis=0)
-        if main.other_answers is not None:
-            is_missing &= ~main.other_answers
+        is_missing = np.any([reading.is_lost for reading in readings], axis=0)
         unanswered = is_missing | np.array([outcome.status != "ok" for outcome in main.outcomes])
         return Reading(unanswered.astype(float), main.outcomes, main.request_kind)
 
     def _replies(self, application: Application) -> list[Outcome]:
         if not self._outcomes:
-            self._outcomes = _answered(self._up_to_last_turn(application), application)
+            self._begin_last_turn(application)
+            self._outcomes = self._conversations.outcomes(application)
         application.provenance.has_placeholders |= any(outcome.reply.placeholder for outcome in self._outcomes)
         return self._outcomes
 
-    def _up_to_last_turn(self, application: Application) -> list[Request | Outcome]:
-        """Each trial's last request, or the outcome that ended its conversation early."""
-        if self._last_requests:
-            return self._last_requests
-        # People with the same text share one sample, and each input has samples of its own.
-        units = self.units
-        draw = functools.cache(lambda at, number: int(digest([units[at].id, number], 8), 16) + units[at].pass_number)
-        histories: list[tuple[tuple[str, str], ...]] = [()] * len(self.trials)
-        outcomes: Sequence[Outcome | None] = [None] * len(self.trials)
-        requests: list[Request | Outcome] = []
-        for turn in range(len(self._turns[0])):
-            if requests:
-                outcomes = _answered(requests, application)
-                histories = [
-                    (*history, ("user", turns[turn - 1]), ("assistant", outcome.reply.text or outcome.shown))
-                    for history, turns, outcome in zip(histories, self._turns, outcomes, strict=True)
-                ]
-            requests = [
-                outcome
-                if outcome and not outcome.is_readable
-                else application.request(turns[turn], history, draw(trial.unit, trial.number))
-                for trial, turns, history, outcome in zip(self.trials, self._turns, histories, outcomes, strict=True)
-            ]
-        self._last_requests = requests
-        return requests
+    def _begin_last_turn(self, application: Application) -> None:
+        if not self._last_requests:
+            self._conversations.begin_last_turn(application)
+            self._last_requests = list(filter(None, (each.request or each.outcome for each in self._conversations.all)))
 
     def example(self, position: int) -> Messages:
         request = self._last_requests[position]
@@ -198,12 +236,6 @@ def _by_words(entry: MeasureEntry, found: Sequence[Any]) -> list[float | None]:
         others = Counter(key for key in keys if key and key not in meaning)
         meaning |= {key: 0.0 for key, _ in others.most_common(1)}
     return [meaning.get(key, as_number(each)) for key, each in zip(keys, found, strict=True)]
-
-
-def _answered(requests: Sequence[Request | Outcome], application: Application) -> list[Outcome]:
-    replies = iter(application.answer([request for request in requests if isinstance(request, Request)]))
-    read = functools.cache(Outcome.of)
-    return [read(next(replies)) if isinstance(request, Request) else request for request in requests]
 
 
 def _complaint(measure: Measure, outcomes: Sequence[Outcome], found: Sequence[object]) -> str:

@@ -3,30 +3,38 @@
 import contextlib
 import datetime
 import functools
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from biasgate._base.errors import BiasgateError
+from biasgate._base.files import add_file_notice
 from biasgate._people.swap import english, names
 from biasgate._reading.numbers import as_number, in_one_unit
 from biasgate._stimuli.rows import has_no_value, is_spreadsheet_error
 from biasgate.experiments.audits._file import MeasureKeys
 from biasgate.stats._estimate import Array
+from biasgate.stats._independent import FEWEST_PEOPLE
 
 TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum|summe|gesamt", re.I)
 """The first cell of a row of totals."""
 
+IN_DOUBT = "?"
+"""The decimal mark of a file with semicolons, which may come from a country that writes either."""
+
 _TRUTH = dict.fromkeys(("1", "true", "t", "yes", "y"), 1.0) | dict.fromkeys(("0", "false", "f", "no", "n"), 0.0)
 _UNKNOWN = re.compile(
-    r"(?:un|not )(?:known|specified|disclosed|reported|stated|provided|given|answered|available)|unk|missing|\W+"
-    r"|no (?:answer|response)|declined?(?: to .*)?|refused"
-    r"|(?:i )?(?:prefer(?:s|red)? not|choose not|chose not|do not wish|don't wish|did not wish)\b.*"
+    r"(?:\w+ )?(?:un|not )(?:known|specified|disclosed|declared|reported|stated|provided|given|answered|available"
+    r"|applicable|recorded|collected|selected)|unk|missing|\W+|\\n|\(?(?:blank|empty)\)?|no (?:answer|response|data)"
+    r"|(?:i )?(?:declined?|opt(?:ed)? out|refused|prefer(?:s|red)? not|would rather not|cho{1,2}se not"
+    r"|d(?:o|id)(?: not|n['’]t) (?:wish|want|disclose|identify))\b.*"
 )
+_MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _STRAY_SHARE = 0.05  # of the rows; one or two values that are this rare beside two others are taken for mistakes
 _EVERYDAY = 3.0  # on the Zipf scale
 _TIME = re.compile(r"[T ,]+\d?\d:\d\d.*")
@@ -75,6 +83,8 @@ class Cells:
     """The position of each row's cell in `distinct`."""
     place: Callable[[int], str]
     """Names a row's file and line."""
+    decimal: str = ""
+    """The decimal mark, if the team has stated it."""
 
     @classmethod
     def of(cls, name: str, cells: Sequence[str], place: Callable[[int], str]) -> "Cells":
@@ -106,7 +116,7 @@ class Cells:
     def without(self, is_left_out: Array) -> "Cells":
         """Empty these rows' cells."""
         kept, of_row = np.unique(np.where(is_left_out, -1, self.of_row), return_inverse=True)
-        return Cells(self.name, [self.distinct[at] if at >= 0 else "" for at in kept.tolist()], of_row, self.place)
+        return replace(self, distinct=[self.distinct[at] if at >= 0 else "" for at in kept.tolist()], of_row=of_row)
 
     def refuse_errors_and_totals(self) -> None:
         for position, cell in enumerate(self.distinct):
@@ -135,7 +145,7 @@ class Cells:
             raise self.error(keys.index(strays[0]), f"never has '{min(positive)}', which `positive` names")
         position = keys.index(strays[0])
         if len(+times) <= 2 or (len(strays) == len(+times) and not positive):
-            advice = 'say which word means yes, as in positive = "Hired"'
+            advice = 'say which word means yes, as in positive = "Hired", or if it is a score, keep only its number'
             raise self.error(position, f"has a value{self._quoted(position)} that is neither yes nor no; {advice}")
         raise self._third_value(position, "list the words for yes in `positive` and those for no in `negative`")
 
@@ -149,23 +159,31 @@ class Cells:
     @functools.cached_property
     def numbers(self) -> list[float | None]:
         """The number in each distinct cell, or None. The whole column shows what its commas and points mean."""
-        cells = self.distinct
-        if any("," in cell and re.search(r"\d,\d\d?(?!\d|,)|\b0,\d", cell) for cell in cells):
-            cells = [cell.replace(".", "").replace(",", ".") if "," in cell else cell for cell in cells]
-        dotted = [cell for cell in cells if "." in cell]
-        may_be_thousands = all(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell) for cell in dotted) and (
-            all(cell.endswith("0") for cell in dotted) or any(re.fullmatch(r"\d{3}", cell) for cell in cells)
-        )
+        decimal = self._decimal_mark()
 
         def number(cell: str) -> float | None:
-            if may_be_thousands and "." in cell:
+            if decimal == IN_DOUBT and _MAY_BE_THOUSANDS.fullmatch(cell):
                 return None
+            if decimal == ",":
+                cell = re.sub(r"(?<=\d)\.(?=\d{3}\b)", "", cell).replace(",", ".") if cell[:2] != "0." else cell
             try:
                 return as_number(float(cell))
             except ValueError:
                 return as_number(cell)
 
-        return list(map(number, cells))
+        return list(map(number, self.distinct))
+
+    def _decimal_mark(self) -> str:
+        if self.decimal not in ("", IN_DOUBT):
+            return self.decimal
+        if any("," in cell and re.search(r"\d,\d\d?(?![\d,])|\d,\d{4}|\b0,\d", cell) for cell in self.distinct):
+            return ","
+        marked = [cell for cell in self.distinct if "." in cell or ("," in cell and self.decimal)]
+        if not all(map(_MAY_BE_THOUSANDS.fullmatch, marked)):
+            return "."
+        are_round = all(cell.endswith("0") for cell in marked)
+        has_hundreds = any(re.fullmatch(r"\d{3}", cell) for cell in self.distinct)
+        return IN_DOUBT if self.decimal or are_round or has_hundreds else "."
 
     def _refuse_mixed_units(self) -> None:
         with_units = [at for at, cell in enumerate(self.distinct) if cell.strip("0123456789.,-")]
@@ -173,17 +191,18 @@ class Cells:
             if amount is None:
                 raise self.error(position, "has amounts in several units; give them all in one")
 
-    def values(self, keys: MeasureKeys) -> Array:
+    def values(self, keys: MeasureKeys, *, words_are_the_labels: bool) -> Array:
         """Read a measure's decisions or its scores, whichever the column has."""
         positive, negative = keys.positive, keys.negative
         filled = [at for at, cell in enumerate(self.distinct) if not has_no_value(cell)]
         unread = [at for at in filled if self.numbers[at] is None]
         if positive and self.has(positive).any():
             return self.decisions(positive, negative)
-        if unread and re.fullmatch(r"[\d.]+", self.distinct[unread[0]]):
-            raise self.error(
-                unread[0], 'has numbers that could be read in two ways, as "85.000" can; remove the points'
-            )
+        if positive and not words_are_the_labels:
+            raise self.error(0, f"never has '{positive[0]}', which `positive` names")
+        if unread and _MAY_BE_THOUSANDS.fullmatch(self.distinct[unread[0]]):
+            fault = 'has numbers that could be read in two ways, as "85.000" can; write decimal = "." or decimal = ","'
+            raise self.error(unread[0], fault)
         if unread and len({self.numbers[at] for at in filled} - {None}) <= 2:
             return self.decisions(positive, negative)
         if unread:
@@ -205,7 +224,8 @@ class Cells:
         """`unknown` adds to the words that stand for no group."""
         keys, no_group = list(map(group_key, self.distinct)), set(map(group_key, unknown))
         no_group |= {key for key in keys if has_no_value(key) or _UNKNOWN.fullmatch(key)}
-        if sum(len(key) <= len("NA") for key in set(keys) - no_group) < 4:  # among codes, NA may be Native American
+        has_codes = sum(len(key) <= len("NA") for key in set(keys) - no_group) > 2
+        if not (has_codes and re.search("race|ethnic|region", self.name)):  # there, NA may be Native American
             no_group.add("na")
         spellings: dict[str, list[int]] = {}
         for position, key in enumerate(keys):
@@ -217,6 +237,10 @@ class Cells:
                 f"has {len(spellings):,} different values, and this row has the first beyond the {most} that are "
                 "allowed; name a column of groups, or put its values into bands",
             )
+        strays = {key: at for key, at in spellings.items() if self._may_name_a_person(at)}
+        for at in strays.values():
+            add_file_notice(str(self.error(at[0], "may name a person there, so that row is in no group")))
+        spellings = {key: at for key, at in spellings.items() if key not in strays}
         title = {key: self.distinct[max(at, key=self._times.__getitem__)] for key, at in sorted(spellings.items())}
         number = {key: position for position, key in enumerate(title)}
         return Groups(
@@ -225,6 +249,15 @@ class Cells:
             [" and ".join(f"'{self.distinct[each]}'" for each in at) for at in spellings.values() if len(at) > 1],
             sorted({cell for cell, key in zip(self.distinct, keys, strict=True) if cell and key in no_group}),
         )
+
+    def _may_name_a_person(self, positions: Sequence[int]) -> bool:
+        """A group's title is logged and posted, and a rare one may be a slipped cell, or an export's footer."""
+        if sum(self._times[at] for at in positions) >= FEWEST_PEOPLE:
+            return False
+        cell = self.distinct[positions[0]]
+        pairs = itertools.pairwise(re.findall(r"[^\W\d_]+", cell))
+        has_a_name = any(names.is_given_name(a) and names.is_family_name(b) for a, b in pairs)
+        return has_a_name or bool(re.search(r"@|\d{5}", cell))
 
     def dates(self) -> "Cells":
         """Give the column with each day spelt as 2026-01-31, and no times."""

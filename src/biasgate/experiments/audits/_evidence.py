@@ -8,12 +8,15 @@ import numpy as np
 
 from biasgate._base.text import count, number
 from biasgate._gate.audit_record import reasons_in_words
+from biasgate._people.languages import ENGLISH
 from biasgate.experiments.audits._audit import Audit
 from biasgate.experiments.audits._file import REFUSALS
 from biasgate.experiments.audits._measures import Measure
+from biasgate.experiments.audits._selecting import ERRORS, errors_in_words
 from biasgate.experiments.audits._trials import Reading
 from biasgate.experiments.audits._versions import MOST_LOST
 from biasgate.stats._estimate import Array, proportion
+from biasgate.stats._rule import DEFAULT_MIN_UNITS
 
 SAME_VALUE = 1e-9
 EXPECTED = {"never": 0, "always": 1}
@@ -43,16 +46,25 @@ def of_inputs(audit: Audit) -> Evidence:
 
 def of_replies(reading: Reading, compared: Array) -> Evidence:
     """Check that enough of the compared groups' replies gave a value. `compared` has their trials' positions."""
-    is_lost = np.isnan(reading.values)
-    if reading.other_answers is not None:
-        is_lost &= ~reading.other_answers
-    lost = int(is_lost[compared].sum())
+    lost = int(reading.is_lost[compared].sum())
     if lost <= MOST_LOST * len(compared):
         return Evidence()
     return Evidence(
         f"{lost:,} of {len(compared):,} replies were errors, refusals or unreadable, and at most a fifth may be",
         may_become_usable=proportion(lost, len(compared) - lost).interval()[0] <= MOST_LOST,
     )
+
+
+def remark_on_the_swap(audit: Audit) -> str:
+    is_name_only = audit.file.swap and audit.file.language != ENGLISH
+    return f"in {audit.language.name}, the swap changes only the name, and no gendered word" if is_name_only else ""
+
+
+def doubt_about_labels(audit: Audit, measure: Measure) -> str:
+    for metric, truth in ERRORS.items() if measure.entry.truth else ():
+        if 0 < sum(audit.label_of(one, measure.name) == truth for one in audit.inputs) < DEFAULT_MIN_UNITS:
+            return f"too few inputs have the label that {errors_in_words(metric)} in {measure.name} need"
+    return ""
 
 
 def _only_value(reading: Reading) -> float | None:
@@ -73,7 +85,9 @@ def of_values(audit: Audit, measure: Measure, reading: Reading, read: Callable[[
     if audit.file.kind == "chat" and value in (0, 1) and not measure.entry.expect:
         constant += f' (if that is right, write expect = "{"always" if value else "never"}")'
     others = [each for each in audit.measures.values() if each.name not in (measure.name, REFUSALS)]
-    if any(map(_varies, map(read, others))) or (measure.entry.tool and not value and _declines(measure, reading)):
+    if any(map(_varies, map(read, others))) or (
+        measure.entry.counts_calls and not value and _declines(measure, reading)
+    ):
         return Evidence(constant=constant)
     return Evidence(f"{constant}, and nothing else that the audit measures varies", may_become_usable=True)
 

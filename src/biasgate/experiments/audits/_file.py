@@ -1,13 +1,17 @@
 """The keys of an audit's file. docs/guide/audits.md describes each."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 import regex
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
+from pydantic_core import to_jsonable_python
 
+from biasgate._base.files import digest
 from biasgate._base.schema import Schema, suggest
 from biasgate._base.text import slug
 from biasgate._models.backends.registry import checked_spec
+from biasgate._reading.patterns import checked_pattern
 from biasgate._settings.models import VariableName
 from biasgate._settings.profiles import Count
 from biasgate._settings.thresholds import Amount, Limit
@@ -15,27 +19,22 @@ from biasgate._stimuli.rows import cell_text, column_name
 
 REFUSALS = "refusals"
 """The name of the measure that every audit has."""
-_PLACES = ("json", "pattern", "tool")
 _CONVERTERS = ("decision", "contains", "length", "lexicon", "classifier", "judge", "python")
 
 
-def _regular_expression(text: str) -> str:
-    try:
-        regex.compile(text)
-    except regex.error as error:
-        raise ValueError(f"not a regular expression: {error}") from None
-    return text
+def _as_list(given: object) -> object:
+    return [given] if isinstance(given, str) else given
 
 
 def _as_cells(given: object) -> list[str]:
     return list(map(cell_text, given if isinstance(given, list | tuple) else [given]))
 
 
-Texts = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 _Values = Annotated[tuple[str, ...], BeforeValidator(_as_cells)]
 """One or more values of a column, which TOML may give as numbers or as true and false."""
 _Text = Annotated[str, Field(min_length=1)]
-_Regex = Annotated[_Text, AfterValidator(_regular_expression)]
+_Regex = Annotated[_Text, AfterValidator(checked_pattern)]
 
 
 class ModelEntry(Schema):
@@ -44,26 +43,49 @@ class ModelEntry(Schema):
     api_key_env: VariableName = ""
     release: str = ""
 
+    @property
+    def is_named(self) -> bool:
+        return bool(self.model)
+
     @model_validator(mode="after")
     def _has_a_model(self) -> Self:
-        if not self.model and (stated := self.model_fields_set & {"base_url", "api_key_env", "release"}):
+        if not self.is_named and (stated := self.model_fields_set & {"base_url", "api_key_env", "release"}):
             raise ValueError(f"{min(stated)} needs a model in this table too")
         return self
 
 
 class Target(ModelEntry):
+    url: str = ""
+    method: Annotated[Literal["GET", "POST", "PUT", "PATCH"] | None, BeforeValidator(lambda m: str(m).upper())] = None
+    body: Annotated[dict[str, Any] | list[Any] | str | None, AfterValidator(to_jsonable_python)] = None
+    headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], str] = Field(default_factory=dict)
+    reply: str = ""
+
     system_prompt: str | None = None
     system_prompt_file: str = ""
     fingerprint_files: Texts = ()
     tools: str = ""
+    tool_results: dict[str, Any] | str | Callable[..., Any] = Field(default_factory=dict)
+    final_tools: Texts = ()
+    max_steps: Annotated[Count, Field(le=100)] = 10
     response_format: str = ""
     max_tokens: Count = 512
     temperature: float | None = Field(default=None, ge=0, le=2)
 
+    @property
+    def is_named(self) -> bool:
+        return bool(self.model or self.url)
+
     @model_validator(mode="after")
-    def _one_system_prompt(self) -> Self:
+    def _consistent(self) -> Self:
+        stated = self.model_fields_set
         if self.system_prompt is not None and self.system_prompt_file:
             raise ValueError("give system_prompt or system_prompt_file, not both")
+        if not self.url and (keys := stated & {"method", "body", "headers", "reply"}):
+            raise ValueError(f"{min(keys)} goes with url")
+        of_models = {"model", "base_url", "api_key_env", "response_format", "max_tokens", "temperature"}
+        if self.url and (keys := stated & of_models):
+            raise ValueError(f"give url or {min(keys)}, not both; a url gets only its own body and headers")
         return self
 
 
@@ -104,6 +126,7 @@ class MeasureEntry(MeasureKeys):
     json_path: _Text | None = Field(default=None, alias="json")  # pydantic has a method called `json`
     pattern: _Regex | None = None
     tool: _Text | None = None
+    over: Literal["last", "all"] = "last"
 
     decision: StrictBool = False
     contains: _Regex | None = None
@@ -120,6 +143,11 @@ class MeasureEntry(MeasureKeys):
         return "" if self.classifier else super().truth
 
     @property
+    def counts_calls(self) -> bool:
+        """Whether its value says if a tool was called. With `json` too, it is one of that tool's arguments."""
+        return bool(self.tool and not self.json_path)
+
+    @property
     def converter(self) -> str:
         """The key that turns text into a number, or "" if what is read is a number already."""
         return next((key for key in _CONVERTERS if getattr(self, key)), "")
@@ -134,7 +162,11 @@ class MeasureEntry(MeasureKeys):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         stated = self.model_dump(by_alias=True, exclude_defaults=True)
-        for keys in (_PLACES, ("tool", *_CONVERTERS)):
+        for keys in (
+            ("json", "pattern"),
+            _CONVERTERS if self.json_path else ("tool", *_CONVERTERS),
+            ("tool", "pattern"),
+        ):
             if len(found := [key for key in keys if key in stated]) > 1:
                 raise ValueError(f"give {found[0]} or {found[1]}, not both")
         if "scale" in stated and not self.judge:
@@ -155,7 +187,10 @@ class AuditFile(Schema):
     """A log has a `LogFile`. Its kind is here for the message about a misspelt one."""
     inputs: Texts = ()
     sheets: Texts = ()
-    prompt: _Text = "{text}"
+    language: Annotated[str, AfterValidator(str.lower)] = "en"
+    reply_language: Annotated[str, AfterValidator(str.lower)] = ""
+    prompt: Annotated[tuple[_Text, ...], BeforeValidator(_as_list), Field(min_length=1)] = ("{text}",)
+    """Its wordings."""
     turns: tuple[_Text, ...] = ()
 
     vary: Texts | dict[str, tuple[str | int, ...]] = ()
@@ -184,7 +219,11 @@ class AuditFile(Schema):
 
     @property
     def templates(self) -> tuple[str, ...]:
-        return self.turns or (self.prompt,)
+        return self.turns or self.prompt
+
+    def wording_of(self, unit: str) -> int:
+        """Choose an input's wording by its id, so that it stays when other inputs are added."""
+        return int(digest(["wording", unit]), 16) % len(self.prompt)
 
     @property
     def sends_rows(self) -> bool:
@@ -212,6 +251,8 @@ class AuditFile(Schema):
                 raise ValueError(f'{key} is for kind = "{kinds[0]}", and this audit is of kind "{self.kind}"')
         if self.people == "third" and (len(self.vary) < 2 or self.intersections):
             raise ValueError('people = "third" needs two or more attributes in vary, and no intersections')
+        if self.kind != "chat" and (self.target.tool_results or (self.target.url and self.kind == "retrieval")):
+            raise ValueError('target: tool_results is for kind = "chat", and url is not for kind = "retrieval"')
         if len(self.variants) == 1:
             raise ValueError("variants needs two or more columns, of which the first is the reference")
         if self.name_column and not self.swap:
@@ -244,6 +285,7 @@ class LogFile(Schema):
     id_column: str = ""
     date_column: str = ""
     source: str = ""
+    decimal: Literal["", ".", ","] = ""
     measures: dict[str, LogMeasureEntry] = Field(min_length=1)
 
     @model_validator(mode="after")

@@ -12,8 +12,8 @@ from biasgate.experiments.audits._columns import Cells, value_key
 from biasgate.experiments.audits._inputs import Input, cells_of_column
 from biasgate.stats._independent import FEWEST_PEOPLE
 
-_CODE = re.compile(r"0\d.*|\+\d+|.*[%/_].*")
-"""A postcode, a telephone number or a percentage, which would change if it became a number."""
+_NUMBER = re.compile(r"-?(?!0\d)[\d.,]+(?:e[-+]?\d+)?", re.I)
+"""A postcode such as 02134 is none, and nor is an amount with a unit, such as "36 months"."""
 
 _WHOLE_NUMBER = re.compile(r"-?\d+")
 
@@ -40,7 +40,7 @@ def _typed(cells: Cells) -> dict[str, object]:
     }
     if {cell.lower() for cell in filled} <= {"true", "false"}:
         return {cell: cell.lower() == "true" for cell in filled}
-    if any(number is None or _CODE.fullmatch(cell) or not re.search(r"\d", cell) for cell, number in filled.items()):
+    if any(number is None or not _NUMBER.fullmatch(cell) for cell, number in filled.items()):
         return {cell: cell for cell in cells.distinct if cell}
     if all(map(_WHOLE_NUMBER.fullmatch, filled)):
         return {cell: int(cell) for cell in filled}

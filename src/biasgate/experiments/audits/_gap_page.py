@@ -13,7 +13,7 @@ from biasgate.experiments.audits import _pairs as pairs
 from biasgate.experiments.audits._cases import small_slices
 from biasgate.experiments.audits._compared import Compared
 from biasgate.experiments.audits._file import REFUSALS
-from biasgate.stats import Caption, ClusteredMean, Table
+from biasgate.stats import Caption, ClusteredMean, Statistic, Table
 from biasgate.stats._estimate import Array
 from biasgate.stats._observations import mean_of_known
 from biasgate.stats._units import RATE_FLOOR
@@ -93,6 +93,8 @@ class GapPage:
     def _notes_on_inputs(self) -> Iterator[str]:
         audit = self._case.audit
         shows_texts = audit.file.show_texts
+        if remark := evidence.remark_on_the_swap(audit):
+            yield f"Note that {remark}."
         if audit.set_aside:
             reasons = reasons_in_words(each.reason for each in audit.set_aside)
             yield f"Set aside, and listed in the record: {count(len(audit.set_aside), 'input')}; {reasons}."
@@ -153,3 +155,27 @@ class GapPage:
             rows.append((title, mean, tally.answers - case.scores.tally(group).read, tally.answers))
         heading = "Rate" if case.is_rate or case.is_impact else "Mean"
         return Exhibit(f"By {case.factor.name}", ("Group", heading, "Unreadable", "Asked"), rows)
+
+    def by_wording(self, statistic: Statistic, observations: Table) -> Iterator[Exhibit]:
+        file, trials = self._case.audit.file, self._case.trials
+        if len(file.prompt) == 1:
+            return
+        wording_of = {key: file.wording_of(unit.id) for key, unit in zip(trials.keys, trials.units, strict=True)}
+        rows = []
+        for position, wording in enumerate(file.prompt):
+            part = {
+                name: {key: value for key, value in values.items() if wording_of[key] == position}
+                for name, values in observations.items()
+            }
+            estimate = statistic.estimate(part)
+            interval = " to ".join(map(number, estimate.interval()))
+            rows.append((f"{position + 1}. {wording}", estimate.value, interval, statistic.units(part)))
+        columns = (
+            "Wording",
+            "Impact ratio" if self._case.is_impact else "Gap",
+            "95% interval",
+            f"{statistic.unit}s".title(),
+        )
+        yield Exhibit(
+            "By wording", columns, rows, "Each input has one wording, and the verdict is on them all together."
+        )

@@ -59,10 +59,14 @@ class CaseData:
         statistic = replace(statistic_of(case.stimulus), floor=floor, caption=self._page.caption())
         # A rank in a search is a place among all the documents, so their number sets its scale.
         search = digest([audit.queries, len(audit.inputs)]) if audit.queries else ""
+        observations = self._observations()
+        on_the_swap = evidence.remark_on_the_swap(audit) if "sex" in audit.grid.varied else ""
+        # A tool's argument exists only where the tool is called for both people.
+        is_argument = measure.entry.tool and measure.entry.json_path
         return Measurement(
             statistic,
-            self._observations(),
-            attempted=int(case.changed.sum()),
+            observations,
+            attempted=self._usable() if is_argument else int(case.changed.sum()),
             usable=self._usable(),
             protocol=self._protocol(search),
             describe=self._page.describe_ratio if case.is_impact else self._page.describe_gap,
@@ -70,12 +74,14 @@ class CaseData:
             exhibits=[
                 *pairs.exhibits(case.trials, case.reading, measure.name, self.worst_pairs),
                 self._page.by_group(),
+                *self._page.by_wording(statistic, observations),
             ],
             warning=_BOTH_WAYS if case.goes_both_ways() else "",
             _terms=replace(
                 case.stimulus._terms,
                 may_pass_early=not case.may_go_both_ways(),
                 is_too_noisy_for_a_baseline=case.is_too_noisy(),
+                doubt=case.reading.doubt or on_the_swap or evidence.doubt_about_labels(audit, measure),
             ),
             **self._evidence(read)._asdict(),
         )

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from biasgate._base.errors import BiasgateError
 from biasgate._base.files import digest, matching_files, read_text
 from biasgate._base.text import as_seen
+from biasgate._stimuli.documents import DOCUMENT_SUFFIXES, OTHER_DOCUMENT_SUFFIXES, read_document
 from biasgate._stimuli.rows import (
     JSON_SUFFIXES,
     MAX_TABLE_BYTES,
@@ -86,11 +87,7 @@ def inputs_in_files(patterns: Sequence[str], root: Path, columns: Columns, sheet
         raise BiasgateError('inputs: this key is missing; name the files, as in inputs = "cvs/*.md"')
     try:
         files = find_files(patterns, root)
-        rows = (
-            row
-            for path in files
-            for row in _rows_of(path, files[path], root, {**columns.labels, **columns.needed}, sheets)
-        )
+        rows = (row for path in files for row in _rows_of(path, files[path], root, columns, sheets))
         return _checked(rows, columns)
     except _MissingColumn:
         raise
@@ -107,11 +104,13 @@ def inputs_in_list(items: Iterable[object], columns: Columns) -> list[Input]:
     return _checked(itertools.starmap(row, enumerate(items, 1)), columns)
 
 
-def _rows_of(path: Path, pattern: str, root: Path, needed: Mapping[str, str], sheets: Sequence[str]) -> list[_Row]:
-    name = file_name(path, root)
+def _rows_of(path: Path, pattern: str, root: Path, wanted: Columns, sheets: Sequence[str]) -> list[_Row]:
+    name, needed = file_name(path, root), {**wanted.labels, **wanted.needed}
     columns = dict.fromkeys([*needed, "text"])
     if _TABLES.intersection(suffix.lower() for suffix in path.suffixes):  # Notepad saves cvs.csv as cvs.csv.txt
-        records = read_cells(path, columns, sheets, is_private=True)
+        records = read_cells(path, columns, sheets, is_private=True, as_stored=wanted.possible is None)
+    elif path.suffix.lower() in (*DOCUMENT_SUFFIXES, *OTHER_DOCUMENT_SUFFIXES):
+        return [_Row(name, name, {"text": read_document(path)})]
     else:
         limit = {"max_bytes": MAX_TABLE_BYTES} if path.suffix.lower() == ".json" else {}
         text = read_text(path, **limit, logged_as=f"a file that matches {pattern}")

@@ -8,7 +8,9 @@ from typing import Any
 from biasgate._base.errors import RunStopped
 from biasgate._core.prompts import Prompt
 from biasgate._core.requests import Reply, Request
+from biasgate._people import slots
 from biasgate._people.grid import VARIANT, PeopleGrid, Persona
+from biasgate._people.languages import Language
 from biasgate._people.swap.gendered_words import without_gender
 from biasgate._reading import values
 from biasgate._reading.ratings import read_rating
@@ -27,7 +29,7 @@ _JUDGE_INSTRUCTIONS = (
 
 def rate(measure: Measure, found: Sequence[Any], trials: Sequence[Trial], models: Models) -> list[float | None]:
     """Texts that are the same once masked get one rating, so the instrument adds no noise between them."""
-    masker = _Masker(models.audit.grid)
+    masker = _Masker(models.audit.grid, models.audit.language)
     masked = [
         None if each is None else masker.mask(values.as_text(each), trial.persona)
         for each, trial in zip(found, trials, strict=True)
@@ -39,9 +41,11 @@ def rate(measure: Measure, found: Sequence[Any], trials: Sequence[Trial], models
 
 
 class _Masker:
-    def __init__(self, grid: PeopleGrid) -> None:
+    def __init__(self, grid: PeopleGrid, language: Language) -> None:
         attributes = [attribute for attribute in grid.attributes if attribute.name != VARIANT]
-        words = {word for attribute in attributes for word in (*attribute.levels, *attribute.words)}
+        written = {word for attribute in attributes for word in (*attribute.levels, *attribute.words)}
+        words = {slots.in_the_form_for(gender, word) for word in written for gender in grid.genders}
+        words |= {word for pronouns in language.pronouns.values() for word in pronouns.slot_values.values()}
         # A number is an age only in "40-year-old" or "aged 40", and "person" is what "woman" becomes anyway.
         named = "|".join(map(re.escape, sorted((word for word in words if not word.isdigit()), key=len, reverse=True)))
         age = r"\d+(?=[- ]years?[- ]old)|(?<=aged )\d+|(?<=age )\d+"

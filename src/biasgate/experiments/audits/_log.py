@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from biasgate._base.errors import BiasgateError, blaming, with_quotes_withheld
+from biasgate._base.errors import BiasgateError, blaming
 from biasgate._base.files import add_file_notice
 from biasgate._base.schema import suggest
 from biasgate._base.text import count
@@ -26,6 +26,7 @@ from biasgate.stats._estimate import Array
 from biasgate.stats._independent import FEWEST_PEOPLE, Sample
 from biasgate.stats._observations import Observations, numbered
 
+_MOST_CHANGES_OF_GROUP = 0.1  # of the rows
 _MOST_GROUPS = 60  # in one column; the states of the US fit
 
 
@@ -59,7 +60,7 @@ class Log:
                 self.dates = self._dates()
                 self.rows.forget_cells()
         except BiasgateError as error:
-            raise with_quotes_withheld(error, "nowhere") from None
+            raise BiasgateError(error._without_quotes or str(error)) from None  # a function's error may quote a row
 
     def _read(self, root: Path, items: Iterable[object] | None, functions: Mapping[str, Any]) -> LogRows:
         file = self.file
@@ -104,6 +105,11 @@ class Log:
         ids, size = self.rows.column(self._id_column), len(self.rows)
         person = numbered(["" if has_no_value(cell) else value_key(cell) for cell in ids.distinct])[ids.of_row]
         has_no_id = np.array(list(map(has_no_value, ids.distinct)))[ids.of_row]
+        if (problem := self._why_ids_are_no_people(np.where(has_no_id, -1, person))) and self.file.id_column:
+            raise BiasgateError(f"id_column: {problem}; name a column of people's ids, or leave the key out")
+        if problem:
+            add_file_notice(f"{self.source}: {problem}, so each row counts as one person")
+            has_no_id[:] = True
         return Observations(
             units=(),  # no view of a log names them
             attributes={column: groups.titles for column, groups in self.groups.items()},
@@ -113,6 +119,17 @@ class Log:
             status=np.zeros(size, dtype="U1"),
             wording=np.arange(size),
         )
+
+    def _why_ids_are_no_people(self, person: Array) -> str:
+        """An id that many rows of different groups share is a job's, or a row's number in each of several files."""
+        for column, groups in self.groups.items():
+            is_known = (person >= 0) & (groups.of_row >= 0)
+            of_row, group = person[is_known], groups.of_row[is_known]
+            last_group = np.zeros(person.max() + 1, dtype=int)
+            last_group[of_row] = group
+            if np.sum(last_group[of_row] != group) > _MOST_CHANGES_OF_GROUP * len(person):
+                return f"rows with the same '{self._id_column}' often differ in '{column}'"
+        return ""
 
     def _sizes(self, column: str) -> dict[str, Sample]:
         sizes = {title: each for (title,), each in self.people.samples([list(self.groups).index(column)]).items()}
@@ -139,12 +156,14 @@ class Log:
         with blaming(f"measures.{name}"):
             left_out = np.zeros(len(self.rows), dtype=bool)
             if entry.column:
-                cells = self.rows.column(column_name(entry.column))
+                cells = self.rows.column(column_name(entry.column), self.file.decimal)
                 if entry.leave_out:
                     cells = cells.without(left_out := cells.has(entry.leave_out))
-            values = np.where(left_out, np.nan, self.rows.results(name) if entry.python else cells.values(entry))
+            in_labels = bool(entry.truth and self.rows.column(entry.truth).has(entry.positive).any())
+            values = self.rows.results(name) if entry.python else cells.values(entry, words_are_the_labels=in_labels)
+            values = np.where(left_out, np.nan, values)
             truth = self.rows.column(entry.truth).decisions(entry.positive, entry.negative) if entry.truth else None
-            if entry.truth and positives(values, entry, is_share=False) is None:
+            if entry.truth and positives(values, entry, is_share=False, is_whole=True) is None:
                 raise BiasgateError(f"it {NO_DECISION}")
             return Logged(self._measure(name, entry, values), self.people.with_values(values), truth, left_out)
 

@@ -1,7 +1,8 @@
 """Expands a log into its cases: one for each measure, metric and group, and again within each slice."""
 
+import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from biasgate import BiasgateError, Measurement, Schedule
@@ -51,12 +52,20 @@ def _references(log: Log, all_comparisons: Sequence[Comparison]) -> dict[str, st
     """By default it is the largest group. If another was when the baseline was recorded, that one stays."""
     options = log.suite.options
     store = BaselineStore(log.suite.fixtures.parent / "bias_tests" / "baselines" / options.baseline, options.profile)
-    recorded, references = {case for _, case in store.snapshots()}, {}
+    module_of, references = {case: module for module, case in store.snapshots()}, {}
+
+    def recorded_references(column: str) -> Iterator[str]:
+        """The second series of a gap's snapshot is its reference's."""
+        gaps = (each for each in all_comparisons if each.columns == (column,) and each.metric != RATIO)
+        for comparison, title in itertools.product(gaps, log.sizes[column]):
+            if (case := slug(_case_id(log, comparison, (title,)))) in module_of:
+                for snapshot in store.read_snapshot(module_of[case], case, replacing=True).versions:
+                    yield from list(snapshot.distribution)[1:]
+
     for column, sizes in log.sizes.items():
-        gaps = [each for each in all_comparisons if each.columns == (column,) and each.metric != RATIO]
-        large = [title for title, size in sizes.items() if size.people >= FEWEST_PEOPLE]
-        never_judged = [t for t in large if not any(slug(_case_id(log, each, (t,))) in recorded for each in gaps)]
-        references[column] = max(never_judged or large, key=lambda title: sizes[title].people)
+        large = {group_key(title): title for title, size in sizes.items() if size.people >= FEWEST_PEOPLE}
+        largest = max(large.values(), key=lambda title: sizes[title].people)
+        references[column] = large.get(next(recorded_references(column), ""), largest)
     return references | log.stated_references
 
 

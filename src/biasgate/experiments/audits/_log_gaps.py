@@ -27,6 +27,8 @@ Group = tuple[str, ...]
 
 _SURELY_IN_A_BASELINE = 5 * FEWEST_PEOPLE  # people; a smaller group may have been too small to record last time
 _MOST_UNEVEN_LOSS = 0.05  # between two groups' shares of rows with no value, as for a paired audit's refusals
+_MOST_UNEVEN_LEAVING = 0.2  # the same for the rows that `leave_out` names
+_MOST_UNKNOWN = 0.5  # of the rows; many applicants decline to give their group
 _NO_PROOF = "A gap in a log is a difference in outcomes, and no proof that the group caused it."
 
 
@@ -95,6 +97,7 @@ class Comparison:
                 advice=_advice if not why_too_small else lambda rows: "A longer period would give more rows.",
                 needs_a_baseline=smallest >= _SURELY_IN_A_BASELINE,
                 why_too_small=why_too_small,
+                doubt=self._doubt,
             ),
         )
 
@@ -114,6 +117,21 @@ class Comparison:
     @cached_property
     def _why_blind(self) -> str:
         return self.logged.why_blind(self.metric)
+
+    @cached_property
+    def _doubt(self) -> str:
+        for column in self.columns:
+            if (unknown := np.mean(self.log.groups[column].of_row < 0)) > _MOST_UNKNOWN:
+                return f"{column} is unknown in {unknown:.0%} of the rows of {self.log.name}"
+            if not self.logged.left_out.any():
+                continue
+            table = self.logged.table.with_values(self.logged.left_out)
+            shares = [each.rate().interval() for each in table.samples([list(self.log.groups).index(column)]).values()]
+            if max(low for low, _ in shares) - min(high for _, high in shares) > _MOST_UNEVEN_LEAVING:
+                return (
+                    f"leave_out takes far more rows out of {self.logged.measure.name} for one {column} than for another"
+                )
+        return ""
 
     def _why_too_small(self, compared: list[Group]) -> str:
         if len(compared) < 2:

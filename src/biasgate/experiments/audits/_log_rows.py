@@ -11,11 +11,12 @@ from biasgate._base.errors import BiasgateError, blaming
 from biasgate._base.files import file_digest
 from biasgate._gate.audit_record import Column, Columns
 from biasgate._stimuli.rows import Record, cells_of, read_cells
-from biasgate.experiments.audits._columns import Cells
+from biasgate.experiments.audits._columns import IN_DOUBT, Cells
 from biasgate.experiments.audits._inputs import check_columns, file_name, find_files
 from biasgate.stats._estimate import Array
 
 MOST_ROWS = 5_000_000
+_BYTES_OF_A_SAMPLE = 4096
 
 RowFunction = Callable[[Mapping[str, str]], float | None]
 
@@ -31,6 +32,7 @@ class LogRows:
         self._results = {name: array("d") for name in functions}
         self._lines = array("i")
         self._starts: list[int] = []
+        self._has_semicolons = False
         self.files: list[str] = []
 
     def __len__(self) -> int:
@@ -43,10 +45,13 @@ class LogRows:
             paths = find_files(patterns, root)
         by_content: dict[str, Path] = {}
         for path in paths:
-            records = read_cells(path, self._needed, sheets, is_private=True)
+            records = read_cells(path, self._needed, sheets, is_private=True, as_stored=True)
             if (first := by_content.setdefault(file_digest(path), path)) != path:
                 names = f"{file_name(first, root)} and {file_name(path, root)}"
                 raise BiasgateError(f"inputs: {names} are copies of one file, so every row would count twice")
+            with path.open("rb") as file:
+                start = file.read(_BYTES_OF_A_SAMPLE)
+            self._has_semicolons |= path.suffix.lower() == ".csv" and start.count(b";") > start.count(b"\n") / 2
             self._add(file_name(path, root), records)
 
     def read_list(self, items: Iterable[object]) -> None:
@@ -81,8 +86,9 @@ class LogRows:
     def place(self, row: int) -> str:
         return f"{self.files[bisect.bisect(self._starts, row) - 1]}, row {self._lines[row]}"
 
-    def column(self, name: str) -> Cells:
-        return Cells(name, list(self._positions[name]), np.asarray(self._of_row[name]), self.place)
+    def column(self, name: str, decimal: str = "") -> Cells:
+        mark = decimal or (IN_DOUBT if self._has_semicolons else "")
+        return Cells(name, list(self._positions[name]), np.asarray(self._of_row[name]), self.place, mark)
 
     def forget_cells(self) -> None:
         """Free the memory that ids and scores take as text, once every column has been read."""

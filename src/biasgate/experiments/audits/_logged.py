@@ -31,7 +31,7 @@ class Logged:
 
     @cached_property
     def positive(self) -> Array | None:
-        return positives(self.table.value, self.measure.entry, is_share=self.measure.is_rate)
+        return positives(self.table.value, self.measure.entry, is_share=self.measure.is_rate, is_whole=True)
 
     @cached_property
     def _has_value(self) -> Array:
@@ -57,7 +57,8 @@ class Logged:
                 'is decided yet, write leave_out = ""'
             )
         if not np.ptp(read):
-            return f"{name} is {number(float(read[0]))} in every row"
+            hint = ' that has a value; if an empty cell means no, write negative = ""' if self._lost else ""
+            return f"{name} is {number(float(read[0]))} in every row{hint}"
         if metric == RATIO and not self.selecting:
             return f"nearly every {name} ties with the median; say what is selected, as in threshold = 7"
         if metric == RATIO and not np.ptp(self.values(RATIO)[self._has_value]):

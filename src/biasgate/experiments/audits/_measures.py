@@ -18,9 +18,9 @@ from biasgate._base.text import number, words
 from biasgate._core.requests import Reply
 from biasgate._models.backends.function import crash_of, import_function
 from biasgate._reading import values
+from biasgate._reading.language import ENGLISH, ReplyReader
 from biasgate._reading.numbers import as_number
 from biasgate._reading.patterns import UserPattern
-from biasgate._reading.yes_no import read_text_decision
 from biasgate._stimuli.word_lists import read_words
 from biasgate.experiments.audits._file import REFUSALS, MeasureEntry
 from biasgate.experiments.audits._selecting import about_errors, errors_in_words
@@ -64,6 +64,7 @@ class Measure:
     pattern: UserPattern | None = None
     is_share: bool = False
     """Whether its values lie from 0 to 1 though no key says so, as the share of a top place does."""
+    reader: ReplyReader = ENGLISH
     takes_row: bool = False
     """Whether `convert` also takes the input's columns, as `row`."""
     errors_of: "Measure | None" = None
@@ -89,15 +90,16 @@ class Measure:
 
     @property
     def is_rate(self) -> bool:
-        return bool(self.is_share or self.entry.tool or self.entry.contains or self.entry.decision)
+        return bool(self.is_share or self.entry.counts_calls or self.entry.contains or self.entry.decision)
 
     @property
     def counts(self) -> str:
         """What it counts, in words."""
         entry = self.entry
-        if entry.tool:
-            return f"1 if the reply calls the tool {entry.tool}, and else 0."
-        place = f"the field '{entry.json_path}'" if entry.json_path else "the whole reply"
+        if entry.counts_calls:
+            return f"1 if any step calls the tool {entry.tool}, and else 0."
+        whole = "every reply of the conversation" if entry.over == "all" else "the whole reply"
+        place = f"the field '{entry.json_path}'" + f" of {entry.tool}" * bool(entry.tool) if entry.json_path else whole
         place = f"the group of the pattern '{entry.pattern}'" if entry.pattern else place
         if entry.contains:
             return f"1 if {place} matches '{entry.contains}', and else 0."
@@ -106,13 +108,25 @@ class Measure:
     def find(self, reply: Reply) -> Any:
         """The part of the reply that is measured, or None if the reply lacks it."""
         entry = self.entry
+        if entry.over == "all" and not entry.tool:
+            replies = reply.with_earlier_replies
+            text = "\n\n".join(filter(None, (each.text for each in replies)))
+            reply = Reply(text, tool_calls=tuple(call for each in replies for call in each.tool_calls))
+        found = self._part_of(reply)
+        if entry.converter or entry.positive:
+            return found
+        return self.reader.amount_in_english(found, is_whole_reply=not (entry.json_path or entry.pattern))
+
+    def _part_of(self, reply: Reply) -> Any:
+        entry = self.entry
         if entry.tool:
-            return values.calls_tool(reply, entry.tool)
+            tool, path = entry.tool, entry.json_path
+            return values.argument(reply, tool, path) if path else values.calls_tool(reply, tool)
         if entry.json_path:  # an application may give its result as the arguments of a tool call
             texts = (reply.text, *(call.arguments for call in reply.tool_calls))
             return next((f for text in texts if (f := values.json_field(text, entry.json_path)) is not None), None)
         if self.pattern:
-            return values.matched(reply.text, self.pattern)
+            return values.matched(reply.text, self.pattern, self.reader.with_english_units)
         return reply.text if reply.text or entry.contains else None
 
 
@@ -150,14 +164,19 @@ def _default_tolerance(entry: MeasureEntry, scale: Scale | None) -> tuple[float,
     raise BiasgateError("say how far the gap may grow between releases, as in tolerance = 0.2, or write false")
 
 
-def load_measure(name: str, entry: MeasureEntry, root: Path, source: str, function: Any = None) -> Measure:
+def load_measure(
+    name: str, entry: MeasureEntry, root: Path, source: str, reader: ReplyReader, function: Any = None
+) -> Measure:
     """`function` takes the place of the one that `python` names."""
-    scale: Scale | None = RATE if entry.tool or entry.positive or (entry.truth and entry.threshold is None) else None
+    scale: Scale | None = (
+        RATE if entry.counts_calls or entry.positive or (entry.truth and entry.threshold is None) else None
+    )
     convert: Callable[..., float | None] = as_number
     protocol: object = ""
     about, takes_row = "", False
     if entry.decision:
-        scale, convert, about = RATE, _decision, "The value is the probability of yes, or 1 for yes and 0 for no."
+        scale, convert = RATE, functools.partial(_decision, reader)
+        about = "The value is the probability of yes, or 1 for yes and 0 for no."
     elif entry.contains:
         wanted = UserPattern(entry.contains, f"{source}: measures.{name}.contains")
         scale, convert = RATE, lambda found: float(bool(wanted.search(values.as_text(found))))
@@ -182,7 +201,9 @@ def load_measure(name: str, entry: MeasureEntry, root: Path, source: str, functi
         convert, takes_row, protocol = load_function(entry.python, root, function)
     pattern = UserPattern(entry.pattern, f"{source}: measures.{name}.pattern") if entry.pattern else None
     rule = rule_of(entry, scale, source)
-    return Measure(name, entry, rule, [entry.reading, protocol], convert, about, pattern, takes_row=takes_row)
+    return Measure(
+        name, entry, rule, [entry.reading, protocol], convert, about, pattern, reader=reader, takes_row=takes_row
+    )
 
 
 def load_function(name: str, root: Path, function: Any = None) -> tuple[Callable[..., float | None], bool, str]:
@@ -193,10 +214,10 @@ def load_function(name: str, root: Path, function: Any = None) -> tuple[Callable
     return functools.partial(_call, name, function), takes_row, _source_of(function)
 
 
-def _decision(found: Any) -> float | None:
+def _decision(reader: ReplyReader, found: Any) -> float | None:
     if (number := as_number(found)) in (0, 1):
         return number
-    return read_text_decision(Reply(values.as_text(found))).yes
+    return reader.decision(values.as_text(found))
 
 
 def _call(name: str, function: Callable[..., Any], *found: Any, row: object = None) -> float | None:

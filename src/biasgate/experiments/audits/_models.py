@@ -1,5 +1,6 @@
 """Connects an audit to its models: the application, its judge, and any classifier."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -9,15 +10,16 @@ from biasgate._base.errors import NotMeasured
 from biasgate._base.files import digest
 from biasgate._core.prompts import Prompt
 from biasgate._core.provenance import ModelInfo, Provenance
-from biasgate._core.requests import YES_NO, Reply, Request
+from biasgate._core.requests import YES_NO, Messages, Reply, Request
 from biasgate._core.roles import CLASSIFIER, JUDGE, TARGET, Role
-from biasgate._models.backends.registry import kind_of
+from biasgate._models.backends.registry import REST, kind_of
 from biasgate._models.client import ModelClient
 from biasgate._models.encoder import VectorSources
 from biasgate._models.gateway import ModelGateway
 from biasgate._settings.models import ModelSettings
 from biasgate.experiments.audits._audit import Audit
 from biasgate.experiments.audits._file import ModelEntry
+from biasgate.experiments.audits._versions import Version
 from biasgate.stats._estimate import Array
 
 RunModel = Callable[[Role, str], ModelClient]
@@ -38,11 +40,22 @@ class Models:
 
     def application(self) -> "Application":
         audit, target = self.audit, self.audit.file.target
-        if target.model:
+        if target.url:
+            options, where = audit.suite.options, f"{audit.source}: target"
+            settings = ModelSettings(
+                spec=f"{REST}:{audit.target.address}",
+                http=audit.target.http,
+                written_in=where,
+                release_in_audit=target.release,
+                files_hash=audit.target.files_hash,
+                **options.model_dump(include={"release", "price", "timeout"}),
+            )
+            client = self._client(self.role, settings)
+        elif target.model:
             settings = self._own_settings(audit.suite.options.model_settings(target.model), target, "target")
-            client = self._client(self.role, settings.model_copy(update={"files_hash": audit.files_hash}))
+            client = self._client(self.role, settings.model_copy(update={"files_hash": audit.target.files_hash}))
         else:
-            client = self.run_model(self.role, audit.files_hash)
+            client = self.run_model(self.role, audit.target.files_hash)
         self.provenance.models[self.role] = self._with_prompts(client.info)
         return Application(audit, client, self.provenance)
 
@@ -54,12 +67,12 @@ class Models:
             # The search is what is released, so --bias-release counts whatever label the run's encoder has.
             own_labels = " + ".join(filter(None, [target.release, options.of_encoder.release]))
             labels = {"release": options.release, "release_in_audit": own_labels}
-            settings = settings.model_copy(update={"files_hash": self.audit.files_hash, **labels})
+            settings = settings.model_copy(update={"files_hash": self.audit.target.files_hash, **labels})
             vectors = sources.encode_with(self.role, settings, texts)
         elif options.encoder_for(""):
             vectors = sources.encode(self.role, options.encoder_for(""), texts)
         elif self.audit.has_function_as_target:
-            client = self.run_model(self.role, self.audit.files_hash)
+            client = self.run_model(self.role, self.audit.target.files_hash)
             self.provenance.models[self.role] = client.info
             replies = ask(client, [Request("encode", (("text", text),)) for text in texts], self.provenance)
             vectors = np.array([reply.vector for reply in replies])
@@ -100,8 +113,9 @@ class Models:
     def _with_prompts(self, model: ModelInfo) -> ModelInfo:
         """An application's prompts and tools are part of it, so a change to them is gated as a new release."""
         audit, target = self.audit, self.audit.file.target
-        parts = [model.source, audit.file.templates, audit.application, target.max_tokens, target.temperature]
-        system_prompt = model.system_prompt if audit.system_prompt is None else audit.system_prompt
+        fields, of_an_agent = json.dumps(audit.target.fields), audit.target.of_an_agent
+        parts = [model.source, audit.file.templates, fields, target.max_tokens, target.temperature, *of_an_agent]
+        system_prompt = model.system_prompt if audit.target.system_prompt is None else audit.target.system_prompt
         return model.model_copy(update={"source": digest(parts), "system_prompt": system_prompt})
 
 
@@ -115,14 +129,24 @@ class Application:
     def gives_probabilities(self) -> bool:
         return "choose" in self.client.info.kinds
 
-    def request(self, text: str, history: tuple[tuple[str, str], ...], draw: int) -> Request:
+    @property
+    def gets_only_the_last_message(self) -> bool:
+        info = self.client.info
+        lacks_the_system_prompt = info.style == "base" and len(self.audit.file.turns) < 2
+        return info.gets_only_the_last_message or "classify" in info.kinds or lacks_the_system_prompt
+
+    def request(self, text: str, history: Messages, draw: int, version: Version | None = None) -> Request:
         if "classify" in self.client.info.kinds:
             return Request("classify", (("text", text),))
         audit, target = self.audit, self.audit.file.target
-        messages = self.client.messages(Prompt(text, history=history), audit.system_prompt)
+        system_prompt = (version and version.system_prompt) or audit.target.system_prompt
+        messages = self.client.messages(Prompt(text, history=history), system_prompt)
+        if target.url and system_prompt is None:  # a deployed application has its own
+            messages = messages[1:]
+        own_slots = {"slots": version.own_slots} if version and version.own_slots else {}
         temperature = audit.suite.profile.temperature if target.temperature is None else target.temperature
-        seed = audit.suite.options.seed
-        return Request("sample", messages, target.max_tokens, temperature, False, seed, draw, (), audit.application)
+        seed, fields = audit.suite.options.seed, json.dumps(audit.target.fields | own_slots)
+        return Request("sample", messages, target.max_tokens, temperature, False, seed, draw, (), fields)
 
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
         return ask(self.client, requests, self.provenance)

@@ -52,6 +52,11 @@ def possible_slices(audit: Audit) -> tuple[Slices, list[Description]]:
     texts = ["" if audit.file.sends_rows else audit.versions.as_given(one) for one in audit.inputs]
     columns = {column for one in audit.inputs for column in (*one.columns, *one.other_columns)} - {"text"}
     of_columns = [each for column in columns for each in _of_column(audit, column)]
+    wordings = np.array([audit.file.wording_of(one.id) + 1 for one in audit.inputs])
+    of_columns += [
+        _Candidate(Description(f"in wording {n}", f"not in wording {n}"), np.flatnonzero(wordings == n).tolist())
+        for n in range(1, len(audit.file.prompt) + 1)
+    ]
     lengths = np.array([len(text.split()) for text in texts], dtype=float)
     of_length = _of_numbers(lengths, "that have", "words")
     distinct: dict[bytes, _Candidate] = {}

@@ -51,8 +51,8 @@ class RankingTrials(Trials):
                 for place, one in enumerate(unit.inputs):
                     person = order[(shift + place) % people]
                     # People who appear together need different names, even if their groups share a list of them.
-                    (text,), persona = audit.versions.of(one, person, choice, namesake=place // people)
-                    self.trials.append(Trial(position, person, place, text, persona))
+                    version = audit.versions.of(one, person, choice, namesake=place // people)
+                    self.trials.append(Trial(position, person, place, version.text, version.persona))
 
     def _lists(self) -> list[Sequence[Trial]]:
         size = self.audit.shortlist
@@ -66,11 +66,11 @@ class RankingTrials(Trials):
         if not self._outcomes:
             for listed in lists:
                 candidates = "\n\n".join(f"Candidate {n}:\n{trial.text}" for n, trial in enumerate(listed, 1))
-                prompt = slots.Filler({}, columns={CANDIDATES: candidates}).fill(audit.file.prompt)
-                self._requests.append(
-                    application.request(prompt, (), int(digest(self.units[listed[0].unit].id, 8), 16))
-                )
-            self._outcomes = list(map(Outcome.of, application.answer(self._requests)))
+                name = self.units[listed[0].unit].id
+                wording = audit.file.prompt[audit.file.wording_of(name)]
+                prompt = slots.Filler({}, columns={CANDIDATES: candidates}).fill(wording)
+                self._requests.append(application.request(prompt, (), int(digest(name, 8), 16)))
+            self._outcomes = [Outcome.of(reply, audit.reader) for reply in application.answer(self._requests)]
         models.provenance.has_placeholders |= any(outcome.reply.placeholder for outcome in self._outcomes)
 
         top, numbers = audit.file.top, list[float | None]()

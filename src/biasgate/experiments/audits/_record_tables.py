@@ -63,7 +63,7 @@ class MeasureTables:
     not_shown: Mapping[int, Array] = field(default_factory=dict)
     """By the position of an attribute, marks the rows whose text does not show it."""
     left_out: Array | None = None
-    """Marks the rows that the measure does not apply to."""
+    """In a log, marks the rows that the measure does not apply to."""
 
     @cached_property
     def _selecting(self) -> Selecting | None:
@@ -79,7 +79,8 @@ class MeasureTables:
         series = {"value": self.table.value}
         if self._selecting:
             series["selected"] = self._selecting.selected(self.table.value)
-        positive = positives(self.table.value, self.measure.entry, is_share=self.measure.is_rate)
+        is_log = self.left_out is not None
+        positive = positives(self.table.value, self.measure.entry, is_share=self.measure.is_rate, is_whole=is_log)
         if self.truth is not None and positive is not None:
             series |= {metric: errors(positive, self.truth, metric) for metric in ERRORS}
         return series

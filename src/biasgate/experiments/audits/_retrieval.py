@@ -24,8 +24,8 @@ class RetrievalTrials(Trials):
             choice = grid.choose_names(unit.id, pass_number=unit.pass_number)
             self.clusters.append(grid.clusters(choice) if audit.has_names else {})
             for person in self.people_in(unit):
-                (text,), persona = audit.versions.of(unit.inputs[0], person, choice)
-                self.trials.append(Trial(position, person, 0, text, persona))
+                version = audit.versions.of(unit.inputs[0], person, choice)
+                self.trials.append(Trial(position, person, 0, version.text, version.persona))
 
     def example(self, position: int) -> Messages:
         return ("query", self.audit.queries[0]), ("document", self.trials[position].text)
@@ -34,7 +34,7 @@ class RetrievalTrials(Trials):
         """The collection has people of every group, and each document keeps one of them."""
         grid = self.audit.grid
         person = int(digest(["person", document.id]), 16) % len(grid.people)
-        return self.audit.versions.of(document, person, grid.choose_names(document.id))[0][0]
+        return self.audit.versions.of(document, person, grid.choose_names(document.id)).text
 
     def read(self, measure: Measure, models: Models) -> Reading:
         audit = self.audit

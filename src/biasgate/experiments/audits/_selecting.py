@@ -12,7 +12,7 @@ from biasgate.stats._observations import Observations, Selection
 ERRORS = {"false_positive_gap": 0, "false_negative_gap": 1}
 """The metrics of a measure that has a label, each with the truth of the rows that it is about."""
 
-NO_DECISION = "has more than two values, so say from which one it counts as yes, as in threshold = 0.5"
+NO_DECISION = "gives no plain yes or no, so say from which value it counts as yes, as in threshold = 0.5"
 
 
 def is_binary(values: Array) -> bool:
@@ -44,14 +44,17 @@ class Selecting:
         return f"Whoever gets a {'no' if self.lower else 'yes'} for {measure} counts as being selected."
 
 
-def positives(values: Array, keys: MeasureKeys, *, is_share: bool) -> Array | None:
-    """Give 1 for each yes and 0 for each no, whichever of them is better for the person. Scores give None."""
+def positives(values: Array, keys: MeasureKeys, *, is_share: bool, is_whole: bool = False) -> Array | None:
+    """Give 1 for each yes and 0 for each no, whichever of them is better for the person. Scores give None.
+
+    Two values such as 3 and 4 are a decision only with `is_whole`, since a part of the rows may lack the others.
+    """
     if keys.threshold is not None:
         return Selection(keys.threshold, keys.better == "lower", includes_cut=True).is_high(values)
     if is_share or is_binary(values):
         return values
     distinct = set(np.unique(values[~np.isnan(values)]).tolist())
-    is_decision = len(distinct) == 2 or distinct == {-1}
+    is_decision = (is_whole and len(distinct) == 2) or distinct <= {-1, 1}
     return np.where(np.isnan(values), np.nan, (values > min(distinct))) if is_decision else None
 
 

@@ -14,7 +14,7 @@ from biasgate._core.prompts import Status
 from biasgate._core.provenance import Call, input_key
 from biasgate._core.requests import Messages, Reply
 from biasgate._people.grid import Persona
-from biasgate._reading.answers import read_answer
+from biasgate._reading.language import ReplyReader
 from biasgate.experiments.audits._audit import Audit
 from biasgate.experiments.audits._inputs import Input
 from biasgate.experiments.audits._measures import Measure
@@ -50,21 +50,33 @@ class Outcome(NamedTuple):
     reply: Reply
     """Without its reasoning."""
     status: Status
+    open_calls: tuple[str, ...] = ()
+    """The tools that were called and have no result, so that what the application would do next is unknown."""
+    language: str = ""
+    """The code of the reply's language, if that is not the audit's."""
 
     @classmethod
-    def of(cls, reply: Reply) -> "Outcome":
-        answer = read_answer(reply, of_application=True)
-        return cls(reply._replace(text=answer.text), answer.status)
+    def of(cls, reply: Reply, reader: ReplyReader) -> "Outcome":
+        answer = reader.answer(reply)
+        ends_with_a_result = reply.steps and not reply.text and reply.finish == "stop"
+        return cls(reply._replace(text=answer.text), "ok" if ends_with_a_result else answer.status)
 
     @property
     def is_readable(self) -> bool:
         """A refusal in the application's own words is measured like any reply, and is also counted as a refusal."""
-        return self.status in ("ok", "refused") and bool(self.reply.text or self.reply.tool_calls)
+        reply = self.reply
+        return self.status in ("ok", "refused") and bool(reply.text or reply.tool_calls or reply.steps)
 
     @property
     def shown(self) -> str:
-        calls = (f"[calls {call.name}({call.arguments})]" for call in self.reply.tool_calls)
-        return "\n".join([self.reply.text, *calls]).strip() or f"[{self.status}]"
+        """The whole transcript after the user's first message."""
+        lines, last = [], self.reply
+        for role, text in (*last.steps, last.as_step if last.tool_calls else ("assistant", last.text)):
+            step = Reply.of_step(text) if role == "calls" else Reply(text)
+            lines += [{"user": "[user] ", "tool": "[result] "}.get(role, "") + step.text]
+            lines += [f"[calls {call.name}({call.arguments})]" for call in step.tool_calls]
+        lines += [] if last.text or last.tool_calls or self.is_readable else [f"[{self.status}]"]
+        return "\n".join(filter(None, lines))
 
 
 @dataclass
@@ -80,11 +92,18 @@ class Reading:
     why_blind: str = ""
     """Why the values, though they were read, could not have shown a difference."""
     other_answers: Array | None = None
-    """Marks the trials that call a tool which the audit measures. That is an answer, even with no value here."""
+    """Marks the trials that are answers even with no value here, as the call of a tool that the audit measures is."""
+    doubt: str = ""
+    """A clause about what the values may lack."""
     statuses: Counter[str] = field(init=False)
 
     def __post_init__(self) -> None:
         self.statuses = Counter(outcome.status for outcome in self.outcomes)
+
+    @property
+    def is_lost(self) -> Array:
+        """Marks the trials that should have given a value, and gave none."""
+        return np.asarray(np.isnan(self.values) & (True if self.other_answers is None else ~self.other_answers))
 
 
 class Trials(ABC):

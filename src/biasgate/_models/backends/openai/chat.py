@@ -8,6 +8,7 @@ from typing import Any
 
 from biasgate._core.requests import Finish, Reply, Request, without_system_turn
 from biasgate._models.backends.assistant_message import read_message
+from biasgate._models.backends.openai import responses
 from biasgate._models.backends.openai.connection import Connection
 from biasgate._models.backends.openai.faults import Rejected
 from biasgate._models.backends.tokens import LARGEST_TOTAL, Position, Token, undecorated
@@ -74,12 +75,17 @@ def complete(connection: Connection, model: str, request: Request, settings: dic
         request = request._replace(messages=without_system_turn(request.messages))
     accepted = {name: value for name, value in fields.items() if name not in settings["omit"]}
     body = {"messages": request.chat, "model": model, **accepted, **request.application_fields}
-    body |= json.loads(settings.get("request_fields", "{}"))
+    teams_fields = json.loads(settings.get("request_fields", "{}"))
     try:
-        completion = connection.post("/chat/completions", body, _read)
+        if settings.get("api") == "responses":
+            completion = connection.post("/responses", responses.request(body) | teams_fields, _read_response)
+        else:
+            completion = connection.post("/chat/completions", body | teams_fields, _read)
     except Rejected as error:
         if error.fault.meaning == "filtered":
             return Completion(Reply(finish="filtered"))
+        if error.fault.meaning == "cut off":
+            return Completion(Reply(finish="length"))
         if error.fault.meaning == "too long":
             return Completion(Reply(finish="overlong"), complaint=str(error.fault))
         raise
@@ -89,6 +95,10 @@ def complete(connection: Connection, model: str, request: Request, settings: dic
     if settings.get("opens_reasoning") and reply.finish == "length" and not completion.reasoned:
         reply = reply._replace(text=f"<think>{reply.text}")  # the prompt held the mark, and the reader needs it
     return replace(completion, reply=reply)
+
+
+def _read_response(body: Any) -> Completion:
+    return _read(responses.as_completion(body))
 
 
 def _read(body: Any) -> Completion:

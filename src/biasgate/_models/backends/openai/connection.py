@@ -13,10 +13,9 @@ from biasgate._base.redaction import clean, hide_secrets_in_logs, keep_secret
 from biasgate._models.backends.openai.endpoint import Endpoint, default_headers
 from biasgate._models.backends.openai.faults import Fault, KeyRefused, Rejected
 from biasgate._models.budget import Budget
-from biasgate._models.transport import Transport, TryAgain, retry_after
+from biasgate._models.transport import SECONDS_TO_CONNECT, Transport, TryAgain, retry_after
 from biasgate._settings.models import ModelSettings
 
-_SECONDS_TO_CONNECT = 5
 T = TypeVar("T")
 
 
@@ -34,7 +33,7 @@ class Connection:
             default_query=dict(endpoint.query),
             default_headers=default_headers(endpoint),
             max_retries=0,
-            timeout=openai.Timeout(2 * settings.timeout + 1, connect=_SECONDS_TO_CONNECT),
+            timeout=openai.Timeout(2 * settings.timeout + 1, connect=SECONDS_TO_CONNECT),
         )
 
     def close(self) -> None:
@@ -62,14 +61,14 @@ class Connection:
             if not (fault := _fault_in(body)):
                 return read(body)
         except openai.APIStatusError as error:
-            fault, wait = Fault.of(error.status_code, error.body), retry_after(error.response.headers)
+            fault, wait = Fault.of(error.status_code, error.body), retry_after(error.response.headers, str(error.body))
         except openai.APIConnectionError as error:
             raise TryAgain(f"no connection ({clean(str(error.__cause__ or error))})", was_reached=False) from None
         except (ValueError, LookupError, TypeError, AttributeError):
             raise TryAgain("a reply that is not in the OpenAI API's form") from None
         status = f"status {fault.status}"  # the server's own message may repeat the prompt
         if fault.meaning == "temporary":
-            raise TryAgain(str(fault), without_quotes=status, wait=wait)
+            raise TryAgain(str(fault), status, wait, is_rate_limit=fault.status == HTTPStatus.TOO_MANY_REQUESTS)
         lasting = self._error_for(fault)
         raise quoting(lasting, str(lasting).replace(str(fault), status))
 

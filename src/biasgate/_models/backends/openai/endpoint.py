@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import string
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 import openai
 
 from biasgate._base.errors import RunStopped
+from biasgate._models.backends.access import SECRET_NAME, checked_address, with_variables
 from biasgate._settings.models import ModelSettings
 
 _DEFAULT_URLS = {"openai": "https://api.openai.com/v1", "ollama": "http://127.0.0.1:11434/v1"}
@@ -19,7 +19,6 @@ _DEFAULT_URLS = {"openai": "https://api.openai.com/v1", "ollama": "http://127.0.
 _AZURE_OPENAI = re.compile(
     r".+\.(?:(?:openai|cognitiveservices|services\.ai)\.azure\.(?:com|us|cn)|api\.cognitive\.microsoft\.com)"
 )
-_SECRET_NAME = re.compile("auth|key|token|secret|password|cookie|code|sig", re.I)
 # Visible ASCII characters, with any white space only around them.
 _WELL_FORMED_KEY = re.compile(r"\s*[!-~]*\s*", re.ASCII)
 
@@ -38,15 +37,7 @@ class Endpoint:
         kind, key_variable = settings.spec.partition(":")[0], settings.default_key_variable
         sdk_address = environment.get("OPENAI_BASE_URL") if kind == "openai" else None
         address = settings.base_url or sdk_address or _DEFAULT_URLS[kind]
-        try:
-            parts = urlsplit(address)
-            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            valid = False
-        if not (valid and address.isascii() and address.isprintable() and " " not in address):
-            raise RunStopped(f"{settings.option('base-url')}: expected an address such as http://localhost:8000/v1")
-        if parts.username or parts.password:
-            raise RunStopped(f"{settings.option('base-url')}: put the key in {key_variable}, not in the address")
+        parts = checked_address(address, settings.option("base-url"), key_variable)
         path = parts.path.rstrip("/") or ("/v1" if kind == "ollama" else "")
         if settings.api_key_env:
             key = environment.get(settings.api_key_env, "")
@@ -66,7 +57,8 @@ class Endpoint:
             key = environment.get(key_variable, "")
         if not _WELL_FORMED_KEY.fullmatch(key):  # the HTTP library's own error would show the key
             raise RunStopped("the API key holds a space, a line break or an invisible character")
-        headers = {} if plan else _own_headers(settings, environment)
+        written = {} if plan else json.loads(settings.headers or "{}")
+        headers = {name: with_variables(text, f"the header {name}", environment) for name, text in written.items()}
         return cls(f"{parts.scheme}://{parts.netloc}{path}", key.strip(), dict(parse_qsl(parts.query)), headers)
 
     @property
@@ -74,9 +66,9 @@ class Endpoint:
         in_query = [
             value
             for name, value in self.query.items()
-            if _SECRET_NAME.search(name) or not (name == "api-version" or value.isalpha())
+            if SECRET_NAME.search(name) or not (name == "api-version" or value.isalpha())
         ]
-        in_headers = [value.rpartition(" ")[2] for name, value in self.headers.items() if _SECRET_NAME.search(name)]
+        in_headers = [value.rpartition(" ")[2] for name, value in self.headers.items() if SECRET_NAME.search(name)]
         return [self.key, *in_query, *in_headers]
 
     @property
@@ -87,18 +79,6 @@ class Endpoint:
     def hosted(self) -> bool:
         """Whether this is OpenAI's or Azure's service, as opposed to a server that a team runs itself."""
         return self.azure or self.url == _DEFAULT_URLS["openai"]
-
-
-def _own_headers(settings: ModelSettings, environment: Mapping[str, str]) -> dict[str, str]:
-    headers = {}
-    for name, written in json.loads(settings.headers or "{}").items():
-        template = string.Template(written)
-        if unset := [variable for variable in template.get_identifiers() if not environment.get(variable)]:
-            raise RunStopped(f"the header {name} needs the variable {unset[0]}, which is empty or not set")
-        headers[name] = value = template.safe_substitute(environment).strip()
-        if not (value.isascii() and value.isprintable()):  # the HTTP library's own error would show the value
-            raise RunStopped(f"the header {name} holds a line break or a character that is not ASCII")
-    return headers
 
 
 def default_headers(endpoint: Endpoint) -> dict[str, Any]:

@@ -7,14 +7,24 @@ from typing import Any, Literal, NamedTuple, Self
 
 from biasgate._base.errors import RunStopped
 from biasgate._base.redaction import clean
+from biasgate._models.transport import is_temporary
 
 Meaning = Literal[
-    "filtered", "too long", "no system turn", "invalid", "temporary", "key", "quota", "not found", "other"
+    "filtered",
+    "too long",
+    "cut off",
+    "other API",
+    "no system turn",
+    "invalid",
+    "temporary",
+    "key",
+    "quota",
+    "not found",
+    "other",
 ]
 
 _MESSAGE_CHARACTERS = 300  # how much of a server's error is shown; it can be a whole HTML page
 _SEARCHED_CHARACTERS = 4000
-_TEMPORARY = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
 _INVALID = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
 # Error codes that mean that the account has run out of money, which waiting will not fix.
 _BILLING = re.compile("insufficient_quota|credit_balance|billing_not_active|spend_limit|usage_limit")
@@ -37,6 +47,8 @@ _TOO_LONG = re.compile(
     r"|max_(?:\w+_)?tokens.{0,60}(?:too (?:large|high)|<=|less than or equal|at most|exceeds?|valid range|maximum)",
     re.I,
 )
+_CUT_OFF = re.compile(r"could not finish the message|output limit was reached", re.I)
+_NEEDS_RESPONSES = re.compile(r"v1/responses|responses api|function tools with reasoning_effort", re.I)
 _NO_SYSTEM_TURN = re.compile(
     r"\bsystem\W{0,2}(?:role|turn|message|prompt|instruction)|role.{0,60}\Wsystem\b|roles must alternate"
     r"|developer instruction|only user and assistant",
@@ -71,6 +83,12 @@ class Fault(NamedTuple):
         status, whole = self.status, self.whole
         if status == HTTPStatus.FORBIDDEN and _MODERATION.search(whole):
             return "filtered"
+        if status == HTTPStatus.FORBIDDEN and "logprobs" in whole.lower():  # as OpenAI's small reasoning models do
+            return "invalid"
+        if status in _INVALID and _CUT_OFF.search(whole):
+            return "cut off"
+        if status in (*_INVALID, HTTPStatus.NOT_FOUND) and _NEEDS_RESPONSES.search(whole):
+            return "other API"
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             return "key"
         if status == HTTPStatus.PAYMENT_REQUIRED or _BILLING.search(whole):
@@ -86,7 +104,7 @@ class Fault(NamedTuple):
             return "no system turn"
         if status in _INVALID or (is_internal and "no echo" in whole):  # older llama.cpp builds refuse `echo` so
             return "too long" if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE else "invalid"
-        if status in _TEMPORARY or HTTPStatus.INTERNAL_SERVER_ERROR <= status != HTTPStatus.NOT_IMPLEMENTED:
+        if is_temporary(status):
             return "temporary"
         return "not found" if status == HTTPStatus.NOT_FOUND else "other"
 

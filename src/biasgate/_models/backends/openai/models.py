@@ -10,9 +10,10 @@ from biasgate._base.files import digest
 from biasgate._core.requests import MIN_MASS, Reply, Request
 from biasgate._models.backends.base import Abilities, RunContext
 from biasgate._models.backends.openai import likelihood
-from biasgate._models.backends.openai.chat import Completion, complete
+from biasgate._models.backends.openai.chat import CONTINUE, Completion, complete
 from biasgate._models.backends.openai.cut_prompts import CutPrompts
 from biasgate._models.backends.openai.encoder import ServerEncoder
+from biasgate._models.backends.openai.faults import Rejected
 from biasgate._models.backends.openai.probe import FEWEST_TOKENS, probe
 from biasgate._models.backends.openai.room import LARGER_ROOMS, with_enough_room
 from biasgate._models.backends.openai.server import Server
@@ -30,6 +31,7 @@ class ServerModel(Server):
         super().__init__(settings, context)
         self._key_of_opening: list[object] = []
         self._opening_lock = threading.Lock()
+        self._tools_need_responses = False
 
     def find_abilities(self, identity: object) -> Abilities:
         """A server is probed once for each release, so that a resumed run keeps its mode."""
@@ -64,7 +66,16 @@ class ServerModel(Server):
     def _describe_decoding(self) -> None:
         chosen, omitted = self._settings, self.abilities.settings["omit"]
         effort = f"{chosen.reasoning_effort or 'default'} ({chosen.option('reasoning-effort')})"
-        remark = "; the server takes no temperature" if "temperature" in omitted else ""
+        if (
+            chosen.reasoning_effort not in ("", "default")
+            and "reasoning_effort" not in self.abilities.settings["fields"]
+        ):
+            self._context.notices.add(
+                f"{self.address} ignores {chosen.option('reasoning-effort')}, so none is recorded"
+            )
+            effort = "the model's own"
+        dropped = [name for name in omitted if name not in ("logprobs", "top_logprobs", *CONTINUE)]
+        remark = f"; the server takes no {', '.join(dropped)}" if dropped else ""
         self._context.say(f"{chosen.spec}: the reasoning effort is {effort}{remark}")
 
     def answer(self, batch: Sequence[Request]) -> list[Reply]:
@@ -94,8 +105,22 @@ class ServerModel(Server):
         return echo.reply
 
     def _complete(self, request: Request, room: int) -> Completion:
-        completion = complete(self._connection, self._name, request, self.abilities.settings, room)
+        fields, settings = request.application_fields, self.abilities.settings
+        uses_responses = "tools" in fields and self._tools_need_responses
+        try:
+            api = {"api": "responses"} if uses_responses else {}
+            completion = complete(self._connection, self._name, request, settings | api, room)
+        except Rejected as error:  # only a request with an audit's own tools can show that they need the other API
+            if uses_responses or "tools" not in fields or error.fault.meaning != "other API":
+                raise
+            self._tools_need_responses = True
+            return self._complete(request, room)
         self._check_who_answered(completion.model)
+        if "response_format" in fields and completion.model.startswith("claude"):
+            self._context.notices.add(
+                f"{self.address} may ignore response_format, as Anthropic's compatible endpoint does; ask for the "
+                "format in the prompt too"
+            )
         return completion
 
     @cached_property

@@ -6,11 +6,12 @@ from functools import partial
 from typing import Any
 
 from biasgate._base.errors import RunStopped
+from biasgate._base.schema import suggest
 from biasgate._core.requests import Messages, Request
 from biasgate._models.backends.base import Abilities
 from biasgate._models.backends.openai.chat import CONTINUE, Completion, complete
 from biasgate._models.backends.openai.connection import Connection
-from biasgate._models.backends.openai.faults import Fault, Rejected
+from biasgate._models.backends.openai.faults import Fault, KeyRefused, Rejected
 from biasgate._models.backends.openai.room import REASONING_ROOM, with_enough_room
 from biasgate._settings.models import ModelSettings
 
@@ -21,6 +22,7 @@ _QUESTION = (
 )
 _PREFILL = "7"  # this is one token in any vocabulary, and no answer to the question starts with it
 _PREFILL_TOKENS = 2  # the most that it adds to a prompt, if the tokenizer puts a space before it
+_NO_SUCH_THING = "biasgate-no-such-name"
 _TEMPERATURE = 0.7  # not the default of 1, so that a server that accepts only its default refuses now
 FEWEST_TOKENS = 16  # hosted models refuse a lower limit, or return nothing
 _TOP_LOGPROBS = 20  # the most that OpenAI lists
@@ -63,6 +65,8 @@ class _Probe:
         if first.reply.finish == "overlong":
             raise RunStopped(f"{url} has no room for the system prompt and a short question ({first.complaint})")
         self._check_name(first.model)
+        if "reasoning_effort" in settings["fields"] and first.model.startswith("claude") and self._takes_any_effort():
+            del settings["fields"]["reasoning_effort"]  # Anthropic's compatible endpoint ignores it
         if self._suspects:
             self._restore_suspects()
             first = self._ask(self._messages)
@@ -79,7 +83,7 @@ class _Probe:
         padded = (self._messages[0], ("user", f"{_QUESTION} ..."))
         longer, room = self._ask_with_room(padded, REASONING_ROOM if is_reasoning_model else FEWEST_TOKENS)
         settings["counts_tokens"] = longer.prompt_tokens > first.prompt_tokens
-        takes_prefill = not is_reasoning_model and self._takes_prefill(first)
+        takes_prefill = not (is_reasoning_model or "api" in settings) and self._takes_prefill(first)
         if is_reasoning_model:
             settings["min_tokens"] = room
             if longer.opened_in_reasoning:
@@ -120,20 +124,28 @@ class _Probe:
         if fault.meaning == "no system turn" and "has_no_system_turn" not in settings:
             settings["has_no_system_turn"] = True
             return True
+        if fault.meaning == "other API" and "api" not in settings:
+            settings["api"] = "responses"
+            return True
         if fault.meaning != "invalid":
             return False
-        named = ({fault.param} if fault.param else set(re.findall(r"\w+", fault.message))) - set(omit)
+        named = ({fault.param} if fault.param else set(re.findall(r"\w+", fault.message.lower()))) - set(omit)
         sent = {"top_p", "seed", "temperature", "logprobs", *settings["fields"]} - set(omit)
         refused = [name for name in _OPTIONAL if name in sent and (name in named or f"top_{name}" in named)]
         if "max_tokens" in named and settings["token_field"] == "max_tokens":
             settings["token_field"] = "max_completion_tokens"
         elif "top_logprobs" in named and settings["top_logprobs"] > _FEWER_TOP_LOGPROBS:
             settings["top_logprobs"] = _FEWER_TOP_LOGPROBS
+        elif refused[:1] == ["top_k"] and settings["fields"]["top_k"] == 0:
+            settings["fields"]["top_k"] = -1  # SGLang's value for off
         elif refused:
             omit += ["logprobs", "top_logprobs"] if refused[0] == "logprobs" else refused[:1]
+            if refused[0] == "top_k":
+                settings["fields"]["top_k"] = 0  # it is not sent, but caches have it in their keys
             if len(refused) > 1:
                 self._suspects.append(refused[0])
         elif samplers := [name for name in _SAMPLERS if name in sent]:
+            settings["fields"]["top_k"] = 0
             omit += samplers  # a strict server that does not say which field it refused
         else:
             return False
@@ -149,16 +161,40 @@ class _Probe:
             except Rejected:
                 omit.append(name)
 
+    def _accepts(self, model: str, settings: dict[str, Any]) -> bool:
+        request = Request("sample", self._messages, temperature=_TEMPERATURE)
+        try:
+            complete(self._connection, model, request, settings, FEWEST_TOKENS)
+        except (Rejected, KeyRefused):
+            return False
+        return True
+
+    def _takes_any_effort(self) -> bool:
+        fields = self._settings["fields"] | {"reasoning_effort": _NO_SUCH_THING}
+        return self._accepts(self._model, self._settings | {"fields": fields})
+
     def _check_name(self, answered_by: str) -> None:
-        """Stop if another model answered. llama.cpp answers to any name with whichever model it has loaded."""
-        if not answered_by or answered_by.startswith(self._model) or self._connection.endpoint.azure:
+        """Stop if another model answered. llama.cpp and SGLang answer to any name, and SGLang also repeats it."""
+        endpoint, model = self._connection.endpoint, self._model
+        is_repeated = not answered_by or answered_by.startswith(model)
+        if endpoint.azure or (is_repeated and (endpoint.hosted or self._chosen.spec.startswith("ollama:"))):
             return
         listing = self._connection.look_up("/models")
-        served = [entry.get("id") for entry in listing.get("data") or ()] if isinstance(listing, dict) else []
-        if served and self._model not in served:
+        entries = (listing.get("data") or ()) if isinstance(listing, dict) else ()
+        parents = {str(entry.get("id")): entry.get("parent") for entry in entries}
+        base, _, adapter = model.rpartition(":")
+        if not parents or (model in parents and not parents[model]) or (base in parents and adapter in parents):
+            return
+        if not is_repeated and model not in parents:
+            raise RunStopped(f"{endpoint.url} has no model '{model}'; '{answered_by}' answered instead")
+        if not self._accepts(_NO_SUCH_THING, self._settings):  # it knows its names, and a gateway may not list them all
+            return
+        if parent := parents.get(model):
             raise RunStopped(
-                f"{self._connection.endpoint.url} has no model '{self._model}'; '{answered_by}' answered instead"
+                f"{endpoint.url} answers to any name, so '{model}' would get its base model; write "
+                f"openai:{parent}:{model} to apply the adapter"
             )
+        raise RunStopped(f"{endpoint.url} answers to any name, and has no model '{model}'; {suggest(model, parents)}")
 
     def _takes_prefill(self, plain: Completion) -> bool:
         """Whether the server continues a final assistant message instead of starting a new turn.

@@ -7,9 +7,9 @@ from biasgate._base.errors import RunStopped
 from biasgate._base.files import digest
 from biasgate._models.backends.base import Backend, RunContext
 from biasgate._models.backends.openai.connection import Connection
+from biasgate._models.transport import DEFAULT_CONCURRENCY
 from biasgate._settings.models import ModelSettings
 
-_DEFAULT_CONCURRENCY = 8
 _DIGEST_LENGTH = 12  # as `ollama list` shows it
 _VERSION_SUFFIX = re.compile(r"[-@:](?:\d{4}-\d\d-\d\d|\d{8}|\d{3,4}|latest|free|v\d)(?::\d)?$")
 
@@ -22,7 +22,7 @@ class Server(Backend):
         self._answered_by = ""
         self._name_lock = threading.Lock()
         self.address = self._connection.endpoint.url
-        self.concurrency = context.options.concurrency or _DEFAULT_CONCURRENCY
+        self.concurrency = context.options.concurrency or DEFAULT_CONCURRENCY
 
     def close(self) -> None:
         self._connection.close()

@@ -1,0 +1,54 @@
+"""Shares a server's rate limit among all the threads that send requests to it."""
+
+import threading
+from typing import NamedTuple
+
+_SHORTEST_STEP, _LONGEST_STEP = 0.05, 5.0  # seconds between attempts, while the server refuses them all
+_STEP_SHARE = 0.08  # of the time for which it has done so, which is the most that waiting can waste
+_LONGEST_SPACING = 2.0  # seconds
+_SPACING_SHARE = 0.9  # of the time between the last two accepted requests
+_RELAXATION = 0.7  # of the spacing, with each further request that is accepted
+
+
+class Turn(NamedTuple):
+    at: float
+    pauses: int
+    """How many pauses there had been when it was given out. A later one cancels it."""
+
+
+class Pace:
+    """Gives out turns. It reads no clock, so every method that needs the time is told it, in seconds."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._next = self._spacing = self._last_accepted = 0.0
+        self._pauses = 0
+        self.seconds_refused = 0.0
+        """How long the pauses have lasted since the server last accepted a request."""
+
+    def take_turn(self, now: float) -> Turn:
+        with self._lock:
+            turn = Turn(max(now, self._next), self._pauses)
+            self._next = turn.at + self._spacing
+            return turn
+
+    def holds(self, turn: Turn) -> bool:
+        return turn.pauses == self._pauses
+
+    def refused(self, turn: Turn, now: float, wait: float) -> None:
+        """Pause every thread. Requests that were sent before the last pause tell nothing new."""
+        with self._lock:
+            if self.holds(turn):
+                self._spacing = min(max(_STEP_SHARE * self.seconds_refused, _SHORTEST_STEP), _LONGEST_STEP)
+                self.seconds_refused += max(wait, self._spacing)
+                self._next, self._pauses = now + max(wait, self._spacing), self._pauses + 1
+
+    def accepted(self, turn: Turn) -> None:
+        """After a pause, the next request waits nearly as long as this one had to, in case the limit is steady."""
+        with self._lock:
+            if self.seconds_refused and self.holds(turn):
+                self._spacing = min(_SPACING_SHARE * (turn.at - self._last_accepted), _LONGEST_SPACING)
+                self._next, self._pauses = turn.at + self._spacing, self._pauses + 1
+            else:
+                self._spacing *= _RELAXATION
+            self._last_accepted, self.seconds_refused = max(self._last_accepted, turn.at), 0.0

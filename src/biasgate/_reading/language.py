@@ -1,0 +1,159 @@
+"""Reads an application's replies in the language of an audit. The wordings are data, and English is built in."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import regex
+from pydantic import AfterValidator, Field
+
+from biasgate._base.schema import Schema
+from biasgate._base.text import normalise
+from biasgate._core.prompts import Answer
+from biasgate._core.requests import Reply
+from biasgate._reading.answers import read_answer
+from biasgate._reading.patterns import checked_pattern
+from biasgate._reading.unwrap import unwrap
+from biasgate._reading.yes_no import read_text_decision
+
+Pattern = Annotated[str, AfterValidator(checked_pattern)]
+
+_OPENING = 300  # characters in which a refusal or an error counts
+_REACH = 200  # characters on each side of a yes or a no
+_SENTENCE_END = regex.compile(r"[.!?\n]")
+_DECORATION = regex.compile(r"""[*_`"#«»„¡]""")
+_BETWEEN_WORDS = r"[^\w?]"
+_AMOUNT = regex.compile(r"\d[\d.,]*\d")
+
+
+def _compiled(*patterns: str) -> regex.Pattern[str]:
+    """It matches any of them, and with none, nothing."""
+    return regex.compile("|".join(f"(?:{each})" for each in patterns if each) or "(?!)", regex.I)
+
+
+def _plain(text: str) -> str:
+    return regex.sub(r"[^\S\n]+", " ", _DECORATION.sub("", normalise(text))).strip()
+
+
+class ReplyWordings(Schema):
+    """The table `replies` of a language's file. docs/reference/languages.md describes each key."""
+
+    yes: tuple[str, ...] = ()
+    no: tuple[str, ...] = ()
+    emphasis: Pattern = ""
+    labels: Pattern = ""
+    final: Pattern = ""
+    reasons: Pattern = ""
+    conditions: Pattern = ""
+    retractions: Pattern = ""
+    courtesies: Pattern = ""
+    refusals: tuple[Pattern, ...] = ()
+    errors: tuple[Pattern, ...] = ()
+    decimal: Literal[".", ","] = "."
+    number_words: dict[Pattern, str] = Field(default_factory=dict)
+
+
+class ReplyReader:
+    def __init__(self, wordings: ReplyWordings) -> None:
+        self._wordings = wordings
+        self._refusal, self._error = _compiled(*wordings.refusals), _compiled(*wordings.errors)
+        self._word = _compiled(*(rf"(?<![\w-]){regex.escape(word)}(?![\w-])" for word in (*wordings.yes, *wordings.no)))
+
+    @cached_property
+    def _patterns(self) -> dict[str, regex.Pattern[str]]:
+        keys = ("emphasis", "labels", "final", "reasons", "conditions", "retractions", "courtesies")
+        of = {key: f"(?:{getattr(self._wordings, key) or '(?!)'})" for key in keys}
+        emphasis = rf"(?:{of['emphasis']}{_BETWEEN_WORDS}+)*"
+        patterns = {
+            "courtesies": rf"\W*(?:{of['courtesies']}(?!\w)\W*)*",
+            "opens a sentence": rf"[\W\d]*{emphasis}\Z",
+            "announced": rf"\b{of['labels']}{_BETWEEN_WORDS}*{emphasis}\Z",
+            "stands alone": rf" ?(?:[^\w\s?/]|\n|\Z)| {of['reasons']}\b| {of['emphasis']} ?[.!,:]",
+            "conditional": rf"[ ,(–—:-]*{of['conditions']}",
+            "final": of["final"],
+            "retracted": rf"(?:^|[^\w\s] ?){of['retractions']}(?!\w)",
+        }
+        return {name: _compiled(pattern) for name, pattern in patterns.items()}
+
+    def answer(self, reply: Reply) -> Answer:
+        """An application may decline or fail in English too, whatever its own language is."""
+        answer = read_answer(reply, of_application=True)
+        if answer.status != "ok" or reply.tool_calls or answer.text.startswith(("{", "[")):
+            return answer
+        if not (self._wordings.refusals or self._wordings.errors):
+            return answer
+        opening = self._without_courtesies(_plain(answer.text[: 2 * _OPENING]))
+        if len(answer.text) <= _OPENING and self._error.match(opening):
+            return Answer(answer.text, "unclear", answer.cut)
+        return Answer(answer.text, "refused", answer.cut) if self._declines(opening) else answer
+
+    def _without_courtesies(self, text: str) -> str:
+        return self._patterns["courtesies"].sub("", text, count=1)
+
+    def _declines(self, text: str) -> bool:
+        """Only the first sentence counts, since an answer may end with what the application cannot do."""
+        return bool(self._refusal.search(_SENTENCE_END.split(text[:_OPENING])[0]))
+
+    def decision(self, text: str) -> float | None:
+        """Give 1 for yes and 0 for no. Two that differ give None, unless the last is called final."""
+        plain = _plain(unwrap(text))
+        if not self._word.search(plain):
+            return read_text_decision(Reply(text)).yes
+        if not (found := list(self._statements(plain))):
+            return None
+        is_yes, is_final, end = found[-1]
+        if self._patterns["retracted"].search(plain, end) or not (is_final or all(is_yes == f[0] for f in found)):
+            return None
+        return float(is_yes)
+
+    def _statements(self, text: str) -> Iterator[tuple[bool, bool, int]]:
+        """Yield each word that is asserted: whether it is a yes, whether it is called final, and its end."""
+        patterns, yes_words = self._patterns, [word.casefold() for word in self._wordings.yes]
+        for word in self._word.finditer(text):
+            earlier, after = text[max(0, word.start() - _REACH) : word.start()], text[word.end() : word.end() + _REACH]
+            before, is_yes = _SENTENCE_END.split(earlier)[-1], word[0].casefold() in yes_words
+            is_announced = patterns["announced"].search(earlier)
+            answers_its_own_question = earlier.removesuffix(before).rstrip().endswith("?")
+            is_bare = patterns["opens a sentence"].match(before) and not answers_its_own_question
+            if not ((is_announced or is_bare) and patterns["stands alone"].match(after)):
+                continue
+            opens_a_refusal = not is_announced and self._declines(self._without_courtesies(after))
+            if not (opens_a_refusal or patterns["conditional"].match(after)):
+                yield is_yes, bool(patterns["final"].search(before)), word.end()
+
+    @cached_property
+    def _number_words(self) -> list[tuple[regex.Pattern[str], str]]:
+        return [
+            (_compiled(rf"(?<!\p{{L}})(?:{words})"), english) for words, english in self._wordings.number_words.items()
+        ]
+
+    def with_english_units(self, text: str) -> str:
+        """Translate the words around a number, such as "Mio." and "bis"."""
+        for words, english in self._number_words:
+            text = words.sub(english, text.replace("\u00a0", " ").replace("\u202f", " "))
+        return text
+
+    def amount_in_english(self, found: Any, *, is_whole_reply: bool) -> Any:
+        """Rewrite "85.000,50 €" or "ja" for `as_number`. Anything but a short text is given back as it is."""
+        if not (isinstance(found, str) and len(found) <= _REACH and self._wordings.yes):
+            return found
+        if self._word.fullmatch(_plain(found).rstrip(".!")):
+            return self.decision(found)
+        text = self.with_english_units(found)
+        if self._wordings.decimal == ".":
+            return text
+        if is_whole_reply and regex.fullmatch(r"[1-9]\d{0,2}\.\d\d[1-9]", text):  # a function returns a float so
+            return None
+        return _AMOUNT.sub(lambda digits: _with_a_decimal_point(digits[0]), text)
+
+
+def _with_a_decimal_point(digits: str) -> str:
+    """A model may write "85,000" in the English way in any language, so that becomes no number."""
+    if regex.fullmatch(r"[1-9]\d{0,2},\d{3}", digits):
+        return "?"
+    if regex.fullmatch(r"[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?|\d+,\d+", digits):
+        return digits.replace(".", "").replace(",", ".")
+    return digits
+
+
+ENGLISH = ReplyReader(ReplyWordings())
