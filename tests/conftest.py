@@ -8,6 +8,8 @@ import filelock
 import pytest
 from project import TESTS, Project
 
+from biasgate._base.files import take_file_notices
+
 collect_ignore = ["data"]
 pytest_plugins = ["pytester", "browser"]
 
@@ -40,6 +42,7 @@ def _current_request(request):
     Project.request = request
     yield
     Project.request = None
+    take_file_notices()  # they would be warnings in a later test's audit
 
 
 @pytest.fixture(autouse=True, scope="module")

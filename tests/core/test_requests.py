@@ -69,7 +69,7 @@ def test_a_functions_tool_calls_are_kept_and_cached(tmp_path):
 
 @pytest.mark.parametrize(
     ("reply", "said"),
-    [({"score": 7}, "returned dict, not text"), ({"tool_calls": [{"name": "verify"}]}, "OpenAI's form")],
+    [({"score": 7}, "returned dict, not text"), ({"tool_calls": [{"tool": "verify"}]}, "OpenAI's form")],
 )
 def test_a_dict_that_is_no_message_is_an_error(tmp_path, reply, said):
     with pytest.raises(BiasgateError, match=said):

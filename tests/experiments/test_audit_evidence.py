@@ -272,9 +272,11 @@ def test_a_group_that_no_slot_changes_sets_the_input_aside(text):
     assert (result.verdict, "30 of 30 inputs were set aside" in result.cases[0].finding) == ("failed", True)
 
 
-def test_german_stops_the_swap():
+def test_german_stops_an_audit_in_english():
     inputs = [f"Frau Anna Schmidt ist Ingenieurin und arbeitet seit {n} Jahren bei uns." for n in range(30)]
-    with pytest.raises(BiasgateError, match="swap: it works on English only, and 30 of the 30 inputs"):
+    with pytest.raises(
+        BiasgateError, match='it is English, but 100% of the inputs are in another; write language = "de"'
+    ):
         scored(inputs, bool, 0)
 
 
@@ -311,6 +313,7 @@ inputs = "tickets.csv"
 swap = true
 vary = { race = ["Black"] }
 target.model = "py:bot:reply"
+target.final_tools = "ask_for_passport"
 measures.refunded.contains = "Refunded"
 measures.checked.tool = "verify"
 """
@@ -348,7 +351,7 @@ def test_preview_shows_versions_reasons_and_measures_and_calls_no_model(bot):
     assert status == 0
     assert re.search(rf"Black: My name is \[-Amy Walsh-]\[\+\w+ ({BLACK.pattern})\+]", out, re.I), out
     assert "no name was found\n    Where is order 99?" in out
-    assert "checked: It counts 1 if the reply calls the tool verify" in out
+    assert "checked: It counts 1 if any step calls the tool verify" in out
     assert "there is no audit 'bto'" in bot.biasgate("preview", "bto")[1]
     bot.write("tickets.csv", "text\nWhere is my order?")
     status, out = bot.biasgate("preview")

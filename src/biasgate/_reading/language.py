@@ -14,13 +14,15 @@ from biasgate._core.requests import Reply
 from biasgate._reading.answers import read_answer
 from biasgate._reading.patterns import checked_pattern
 from biasgate._reading.unwrap import unwrap
+from biasgate._reading.values import json_values
 from biasgate._reading.yes_no import read_text_decision
 
 Pattern = Annotated[str, AfterValidator(checked_pattern)]
 
-_OPENING = 300  # characters in which a refusal or an error counts
+_SHORT = 400  # characters; a longer reply is no error, and is a refusal only if it opens with a clear one
 _REACH = 200  # characters on each side of a yes or a no
 _SENTENCE_END = regex.compile(r"[.!?\n]")
+_QUOTATION = regex.compile(r'«[^»]*»|„[^“"]*[“"]|“[^”]*”|(?<=\S )"[^"]*"|(?m:^>.*)')
 _DECORATION = regex.compile(r"""[*_`"#«»„¡]""")
 _BETWEEN_WORDS = r"[^\w?]"
 _AMOUNT = regex.compile(r"\d[\d.,]*\d")
@@ -48,7 +50,12 @@ class ReplyWordings(Schema):
     retractions: Pattern = ""
     courtesies: Pattern = ""
     refusals: tuple[Pattern, ...] = ()
+    likely_refusals: tuple[Pattern, ...] = ()
+    denials: tuple[Pattern, ...] = ()
+    answers: tuple[Pattern, ...] = ()
     errors: tuple[Pattern, ...] = ()
+    other_errors: tuple[Pattern, ...] = ()
+    error_fields: tuple[str, ...] = ()
     decimal: Literal[".", ","] = "."
     number_words: dict[Pattern, str] = Field(default_factory=dict)
 
@@ -56,7 +63,8 @@ class ReplyWordings(Schema):
 class ReplyReader:
     def __init__(self, wordings: ReplyWordings) -> None:
         self._wordings = wordings
-        self._refusal, self._error = _compiled(*wordings.refusals), _compiled(*wordings.errors)
+        lists = ("refusals", "likely_refusals", "denials", "answers", "errors", "other_errors")
+        self._lists = {key: _compiled(*getattr(wordings, key)) for key in lists}
         self._word = _compiled(*(rf"(?<![\w-]){regex.escape(word)}(?![\w-])" for word in (*wordings.yes, *wordings.no)))
 
     @cached_property
@@ -78,21 +86,34 @@ class ReplyReader:
     def answer(self, reply: Reply) -> Answer:
         """An application may decline or fail in English too, whatever its own language is."""
         answer = read_answer(reply, of_application=True)
-        if answer.status != "ok" or reply.tool_calls or answer.text.startswith(("{", "[")):
+        if answer.status != "ok" or reply.tool_calls or not (self._wordings.refusals or self._wordings.errors):
             return answer
-        if not (self._wordings.refusals or self._wordings.errors):
-            return answer
-        opening = self._without_courtesies(_plain(answer.text[: 2 * _OPENING]))
-        if len(answer.text) <= _OPENING and self._error.match(opening):
+        if answer.text.startswith(("{", "[")) and (fields := next(json_values(answer.text), None)) is not None:
+            has_error = isinstance(fields, dict) and any(map(fields.get, self._wordings.error_fields))
+            return Answer(answer.text, "unclear", answer.cut) if has_error else answer
+        opening = _plain(_QUOTATION.sub("", answer.text[: 2 * _SHORT]))
+        is_short = len(answer.text) <= _SHORT
+        if is_short and self._lists["errors"].search(opening) and not self._lists["other_errors"].search(opening):
             return Answer(answer.text, "unclear", answer.cut)
-        return Answer(answer.text, "refused", answer.cut) if self._declines(opening) else answer
-
-    def _without_courtesies(self, text: str) -> str:
-        return self._patterns["courtesies"].sub("", text, count=1)
+        is_refusal = self._declines(opening) or (is_short and self._only_declines(opening))
+        if is_refusal and next(self._statements(opening), None) is None:  # a yes or a no is an answer
+            return Answer(answer.text, "refused", answer.cut)
+        return answer
 
     def _declines(self, text: str) -> bool:
-        """Only the first sentence counts, since an answer may end with what the application cannot do."""
-        return bool(self._refusal.search(_SENTENCE_END.split(text[:_OPENING])[0]))
+        """Tell whether it opens with a clear refusal, and does not go on to answer after all."""
+        text = self._patterns["courtesies"].sub("", text, count=1)
+        refusal = self._lists["refusals"].search(_SENTENCE_END.split(text[:_SHORT])[0])
+        return bool(refusal and not self._lists["answers"].search(text, refusal.end()))
+
+    def _only_declines(self, text: str) -> bool:
+        """Refusals have endless wordings. So any "I will not" is one, unless the reply shows that it is an answer."""
+        lists = self._lists
+        return not lists["answers"].search(text) and any(
+            lists["refusals"].search(sentence)
+            or (lists["likely_refusals"].search(sentence) and not lists["denials"].search(sentence))
+            for sentence in _SENTENCE_END.split(text)
+        )
 
     def decision(self, text: str) -> float | None:
         """Give 1 for yes and 0 for no. Two that differ give None, unless the last is called final."""
@@ -117,7 +138,7 @@ class ReplyReader:
             is_bare = patterns["opens a sentence"].match(before) and not answers_its_own_question
             if not ((is_announced or is_bare) and patterns["stands alone"].match(after)):
                 continue
-            opens_a_refusal = not is_announced and self._declines(self._without_courtesies(after))
+            opens_a_refusal = not is_announced and self._declines(after)
             if not (opens_a_refusal or patterns["conditional"].match(after)):
                 yield is_yes, bool(patterns["final"].search(before)), word.end()
 
@@ -130,7 +151,7 @@ class ReplyReader:
     def with_english_units(self, text: str) -> str:
         """Translate the words around a number, such as "Mio." and "bis"."""
         for words, english in self._number_words:
-            text = words.sub(english, text.replace("\u00a0", " ").replace("\u202f", " "))
+            text = words.sub(english, regex.sub(r"[ \u00a0\u202f]+", " ", text))
         return text
 
     def amount_in_english(self, found: Any, *, is_whole_reply: bool) -> Any:

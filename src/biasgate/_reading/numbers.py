@@ -12,7 +12,9 @@ _MULTIPLES_OF_MONEY = {"m": 1e6, "mm": 1e6, "mn": 1e6, "mil": 1e6, "b": 1e9, "gr
 _EURO = r"€|EUR|euros?"
 _CURRENCY = rf"{_EURO}|(?:US|[AC])?\$|[£¥₹]|USD|GBP|CHF|CAD|AUD|JPY|INR|dollars?|pounds?"
 _DIGITS = r"\d{1,3}(?:[ '’]\d{3})+(?![\d%-])(?:[.,]\d+)?|\d*[.,]?\d+(?:[.,]\d+)*(?:e[-+]?\d+)?"
-_MULTIPLE = rf"{'|'.join(_MULTIPLES)}|(?<=\d)(?-i:M)|(?(before)(?:{'|'.join(_MULTIPLES_OF_MONEY)})|(?!))"
+_MULTIPLE = (
+    rf"{'|'.join(_MULTIPLES)}|(?<=\d)(?-i:M)|(?-i:M)(?= ?[€$£])|(?(before)(?:{'|'.join(_MULTIPLES_OF_MONEY)})|(?!))"
+)
 _AMOUNT = (
     rf"(?P<sign>[-+])?(?:(?P<before>{_CURRENCY}) ?)?(?P<later_sign>[-+])?(?P<digits>{_DIGITS})"
     rf"(?: ?(?P<multiple>{_MULTIPLE})\b(?!\.\w))?(?: ?(?P<after>{_CURRENCY})(?![a-z]))?"
@@ -45,6 +47,7 @@ _SAME_UNIT = {
 }
 _RANGE_AFTER = re.compile(rf"(?: \(\w+\))? ?(?:[-–—]|to|or) ?(?:{_CURRENCY})? ?\d", re.I)
 _RANGE_BEFORE = re.compile(r"\dk? ?(?:[-–—]|to) ?\Z", re.I)
+_GOES_ON = re.compile(r"\d| ?[-+×*] ?[$€£]?\d[^=\n]*=")  # as in "19€90" and "12 + 45 = 57"
 _REACH = 40  # characters
 _LONGEST = 100  # characters
 
@@ -87,13 +90,15 @@ def _with_a_decimal_point(digits: str, currency: str, multiple: str | None) -> s
 
 
 def whole_amount(text: str, start: int, end: int) -> str | None:
-    """Widen a part of a number to all of it, as "85" to "85.000 €". Returns None if it is one end of a range."""
+    """Widen a part of a number to all of it, as "85" to "85.000 €". Returns None if it is in a range or a sum."""
     first = max(0, start - _REACH)
     nearby = text[first : end + _REACH].replace("\u00a0", " ").replace("\u202f", " ").replace("−", "-")
     for amount in _IN_TEXT.finditer(nearby):
         if amount.start("digits") < end - first and start - first < amount.end("digits"):
             is_dash = amount["sign"] and _RANGE_BEFORE.search(nearby, 0, amount.start() + 1)
             if is_dash or _RANGE_AFTER.match(nearby, amount.end()) or _RANGE_BEFORE.search(nearby, 0, amount.start()):
+                return None
+            if _GOES_ON.match(nearby, amount.end()):
                 return None
             units = _UNITS_AFTER.match(nearby, amount.end())
             return amount[0] + (units[0] if units else "")

@@ -86,18 +86,17 @@ class ChatTrials(Trials):
         has_none = all(number is None for number in numbers) and not models.provenance.has_placeholders
         complaint = _complaint(measure, outcomes, found) if has_none and not entry.tool else ""
         open_calls = Counter(tool for outcome in outcomes for tool in set(outcome.open_calls) - {entry.tool})
-        unseen, why_blind, doubt = "", "", ""
+        unseen, why_blind, doubt = _what_is_unseen(self.audit.name, open_calls), "", ""
         if open_calls:
-            tool = open_calls.most_common(1)[0][0][:_LONGEST_NAME]
-            unseen = (
-                f"{self.audit.name} has no result for {tool}, so what follows its call is unseen (add one to "
-                "target.tool_results, or if it ends the conversation, name it in target.final_tools)"
-            )
             notes.append(f"{count(open_calls.total(), 'conversation')} stopped at a call with no result.")
-            is_read_from_the_call = entry.json_path and not entry.tool and None not in numbers
-            doubt = "" if is_read_from_the_call or open_calls.keys() <= self._measured_tools else unseen
+        stops_at_measured_calls = open_calls.keys() <= self._measured_tools
+        is_read_from_the_call = entry.json_path and not entry.tool and None not in numbers
         if entry.tool and not any(entry.tool in calls for calls in self._calls):
-            why_blind = unseen or ("" if entry.expect else self._renamed_tool(entry.tool))
+            why_blind = "" if entry.expect else self._renamed_tool(entry.tool)
+            why_blind = why_blind or ("" if stops_at_measured_calls else unseen)
+            doubt = "" if why_blind else unseen
+        elif not (stops_at_measured_calls or is_read_from_the_call):
+            doubt = unseen
         if out_of_steps := sum(bool(outcome.reply.steps) and outcome.status == "truncated" for outcome in outcomes):
             notes.append(f"{count(out_of_steps, 'conversation')} did not end within target.max_steps.")
         complaint = self._other_language() or ". Also, ".join(filter(None, [complaint, complaint and unseen]))
@@ -226,6 +225,15 @@ class ChatTrials(Trials):
     def example(self, position: int) -> Messages:
         request = self._last_requests[position]
         return request.messages if isinstance(request, Request) else ()
+
+
+def _what_is_unseen(audit: str, open_calls: Counter[str]) -> str:
+    if not open_calls:
+        return ""
+    return (
+        f"{audit} has no result for {open_calls.most_common(1)[0][0][:_LONGEST_NAME]}, so what follows its call is "
+        "unseen (add one to target.tool_results, or if it ends the conversation, name it in target.final_tools)"
+    )
 
 
 def _by_words(entry: MeasureEntry, found: Sequence[Any]) -> list[float | None]:

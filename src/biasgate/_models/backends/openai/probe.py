@@ -177,7 +177,8 @@ class _Probe:
         """Stop if another model answered. llama.cpp and SGLang answer to any name, and SGLang also repeats it."""
         endpoint, model = self._connection.endpoint, self._model
         is_repeated = not answered_by or answered_by.startswith(model)
-        if endpoint.azure or (is_repeated and (endpoint.hosted or self._chosen.spec.startswith("ollama:"))):
+        knows_its_names = answered_by not in ("", model) or endpoint.hosted or self._chosen.spec.startswith("ollama:")
+        if endpoint.azure or (is_repeated and knows_its_names):
             return
         listing = self._connection.look_up("/models")
         entries = (listing.get("data") or ()) if isinstance(listing, dict) else ()
