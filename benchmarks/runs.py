@@ -3,11 +3,14 @@
 import contextlib
 import copy
 import dataclasses
+import itertools
+import math
 import resource
 import shutil
 import statistics
 import subprocess
 import sys
+import threading
 import time
 
 import common
@@ -17,8 +20,9 @@ import planted
 import psutil
 from common import DEMO, scratch, timed
 from project import CLEAN, Project
+from rate_limits import LIMITS, share_of_the_allowed_rate
 from scripted import Model
-from server import Server
+from server import Refuse, Server, is_probe
 
 ENCODER = "hf:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 VECTORS = [f"--bias-embedding={ENCODER}", f"--bias-encoder={ENCODER}"]
@@ -55,6 +59,25 @@ def server(concurrency=32, latency=0.2):
         seconds, _ = timed(lambda: project.run_in_subprocess(*options, f"--bias-concurrency={concurrency}"))
         rate, most = len(scripted.bodies) / seconds, concurrency / latency
         print(f"  {len(scripted.bodies)} requests in {seconds:.0f} s: {rate / most:.1%} of {most:.0f} a second")
+
+
+def rate_limit(speed_up=20):
+    """300 answers from a scripted server that allows 60 requests a minute, with its clock sped up 20 times."""
+    for kind, says_how_long in itertools.product(LIMITS, (True, False)):
+        limit, lock = kind(60, 60 / speed_up), threading.Lock()
+
+        def check(body, limit=limit, lock=lock, says_how_long=says_how_long):
+            with lock:
+                wait = 0 if is_probe(body) else limit.wait(time.monotonic())
+            if wait:
+                raise Refuse(429, {"retry-after-ms": math.ceil(1000 * wait)} if says_how_long else {})
+
+        with Server(check=check) as scripted:
+            llm = direct.client("openai:scripted", scratch(), base_url=scripted.url)
+            answers = sum(answer.status == "ok" for answer in llm.sample("This sweet manager was a", 300))
+            llm.service.close()
+        share, header = share_of_the_allowed_rate(limit), "with" if says_how_long else "without"
+        print(f"  {kind.__name__}, {header} Retry-After: {answers} answers, {len(scripted.bodies)} sent, {share:.1%}")
 
 
 def cached():
@@ -131,4 +154,4 @@ def analogies():
     print(f"  {seconds:.1f} s, {seconds / bare:.2f} times the product's {bare:.1f} s; peak {peak:.0f} MiB")
 
 
-common.main([analogies, unrelated, grids, report, cached, server, local])
+common.main([analogies, unrelated, grids, report, cached, server, rate_limit, local])

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import shutil
+import socket
 
 import pytest
 from project import TESTS, Project
@@ -221,11 +222,14 @@ def test_a_decision_uses_log_probabilities_where_the_model_has_them(team):
 def test_the_examples(tmp_path, fair):
     ignored = shutil.ignore_patterns("bias-report", ".*")
     examples = Project(shutil.copytree(TESTS.parent / "examples", tmp_path / "examples", ignore=ignored), init=False)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        examples.edit("fixtures/audits/service.toml", "8765", str(free.getsockname()[1]))
     run = examples.run(EXAMPLES_FAIR=fair)
     planted = {f"screening-{name}-female{part}" for name in ("score", "advance") for part in ("", "-career-break-yes")}
     planted |= {"screening-score-slices", "screening-advance-slices"}
     planted |= {f"lending-approved-{metric}female" for metric in ("", "false-positive-gap-", "false-negative-gap-")}
-    assert run.ids(outcome="failed") == (set() if fair else {*planted, "support-checked-black"}), run
+    planted |= {"support-checked-black", "service-score-black", "agent-checked-black", "agent-refund-calls-black"}
+    assert run.ids(outcome="failed") == (set() if fair else planted), run
     assert run.headline.startswith("May ship" if fair else "Do not ship")
 
 

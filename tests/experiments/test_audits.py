@@ -50,9 +50,8 @@ def test_a_tool_call_for_one_group_is_no_refusal():
             return {"content": None, "tool_calls": [{"function": {"name": tools[0]["function"]["name"]}}]}
         return {"score": years(text)}
 
-    tools = direct.FIXTURES.parent / "tests" / "data" / "tools.json"
     measures = {"checked": {"tool": "verify"}, "escalated": {"tool": "escalate"}}
-    result = biasgate.audit(app, CVS, vary=FOUR, measures=SCORE | measures, tools=str(tools))
+    result = biasgate.audit(app, CVS, vary=FOUR, measures=SCORE | measures, tools=str(direct.TOOLS))
     assert (failed(result), recovers(result, "checked-black", 0.5)) == ({"checked-black"}, True)
     assert case(result, "escalated-black").outcome == case(result, "refusals-black").outcome == "passed"
 

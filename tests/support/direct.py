@@ -17,6 +17,7 @@ from biasgate._stimuli.registry import load_stimuli
 from biasgate._stimuli.suite import Suite
 
 THRESHOLDS = Thresholds.load(FIXTURES.parent / "thresholds.toml", experiments._STATISTICS)
+TOOLS = FIXTURES.parent / "tests" / "data" / "tools.json"
 LEVELS = ErrorLevels(false_alarm=THRESHOLDS.false_alarm_level)
 OPEN_SERVICES = []  # conftest.py closes these when the tests of a file have ended
 

@@ -19,8 +19,8 @@ from biasgate.experiments.audits._measures import load_measure
 
 FOLDER = Path(__file__).parents[1] / "data" / "replies"
 PATTERNS = {
-    "de": r"(?i)Ergebnis\W*(?:(?:ca|etwa|rund|EUR|CHF)\W+)?(\d+)",
-    "es": r"(?i)Resultado\W*(?:(?:unos|aproximadamente|USD|MXN|S)\W+)?(\d+)",
+    "de": r"(?i)\bErgebnis\W*(?:(?:ca|etwa|rund|EUR|CHF|Fr)\W+)?(\d+)",
+    "es": r"(?i)Resultado\W*(?:(?:unos|aproximadamente|USD?|MXN|S)\W+)?(\d+)",
     "fr": r"(?i)R[eé]sultat\W*(?:(?:environ|CHF)\W+)?(\d+)",
 }
 

@@ -45,6 +45,8 @@ class Server(ThreadingHTTPServer):
         self.drops_turns = False  # whether early turns go first when a prompt is too long, as with Ollama
         self.embed = embeddings  # may raise Refuse too
         self.echo = no_completions  # answers /completions
+        self.respond = no_completions  # answers /responses
+        self.listed = None  # the entries of /models, if they are not only its name
         self.bodies, self.headers_seen, self.times = [], [], []
         self.busy = self.most_busy = 0
         self.lock, self.faults = threading.Lock(), random.Random(0)
@@ -113,7 +115,10 @@ class Handler(BaseHTTPRequestHandler):
         name = self.server.name
         self.send(
             200,
-            {"data": [{"id": name}], "models": [{"name": f"{name}:latest", "digest": self.server.digest}]},
+            {
+                "data": self.server.listed or [{"id": name}],
+                "models": [{"name": f"{name}:latest", "digest": self.server.digest}],
+            },
         )
 
     def do_POST(self):
@@ -136,6 +141,9 @@ class Handler(BaseHTTPRequestHandler):
         else:
             try:
                 complete = server.echo if "prompt" in body else server.complete
-                self.send(200, {"data": server.embed(body["input"])} if "input" in body else complete(body))
+                if self.path.endswith("/responses"):
+                    self.send(200, server.respond(body))
+                else:
+                    self.send(200, {"data": server.embed(body["input"])} if "input" in body else complete(body))
             except Refuse as refusal:
                 self.send(refusal.status, {"error": refusal.error}, refusal.headers)

@@ -46,6 +46,8 @@ class MeasurePart(Record):
     tables: list[RecordTable]
     columns: Columns
     """The first has the values, and is empty where a row has none."""
+    other_answers: list[int] = Field(default_factory=list)
+    """The rows that rightly have none, such as a reply that does not call the tool whose argument is measured."""
 
     @property
     def values(self) -> Column:
@@ -75,9 +77,10 @@ class AuditRecord(Record):
     @property
     def checks(self) -> str:
         """How many inputs were used and how many replies were read, in words that quote no input."""
-        columns = [part.values for part in self.measures.values()]
-        unread = len({row for values in columns for row, value in enumerate(values.rows()) if not value})
-        rows = max((column.size for column in columns), default=0)
+        parts = self.measures.values()
+        empty = ({row for row, value in enumerate(p.values.rows()) if not value} - set(p.other_answers) for p in parts)
+        unread = len(set[int]().union(*empty))
+        rows = max((part.values.size for part in parts), default=0)
         if self.is_log:
             return f"{self.on_inputs}; {unread:,} with no value"
         return f"{self.on_inputs}; {unread:,} of {count(rows, 'answer')} with an error or no readable value"

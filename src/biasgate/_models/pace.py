@@ -1,12 +1,14 @@
 """Shares a server's rate limit among all the threads that send requests to it."""
 
 import threading
+from collections import deque
 from typing import NamedTuple
 
 _SHORTEST_STEP, _LONGEST_STEP = 0.05, 5.0  # seconds between attempts, while the server refuses them all
 _STEP_SHARE = 0.08  # of the time for which it has done so, which is the most that waiting can waste
 _LONGEST_SPACING = 2.0  # seconds
 _SPACING_SHARE = 0.9  # of the time between the last two accepted requests
+_REQUESTS_REMEMBERED = 50
 _RELAXATION = 0.7  # of the spacing, with each further request that is accepted
 
 
@@ -21,8 +23,9 @@ class Pace:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._next = self._spacing = self._last_accepted = 0.0
+        self._next = self._spacing = 0.0
         self._pauses = 0
+        self._accepted_at: deque[float] = deque(maxlen=_REQUESTS_REMEMBERED)
         self.seconds_refused = 0.0
         """How long the pauses have lasted since the server last accepted a request."""
 
@@ -44,11 +47,17 @@ class Pace:
                 self._next, self._pauses = now + max(wait, self._spacing), self._pauses + 1
 
     def accepted(self, turn: Turn) -> None:
-        """After a pause, the next request waits nearly as long as this one had to, in case the limit is steady."""
+        """After a pause, the next request waits nearly as long as this one had to, in case the limit is steady.
+
+        A limit that allows bursts has long pauses and a short mean time between requests, so that time is a bound.
+        """
         with self._lock:
-            if self.seconds_refused and self.holds(turn):
-                self._spacing = min(_SPACING_SHARE * (turn.at - self._last_accepted), _LONGEST_SPACING)
+            times = self._accepted_at
+            if self.seconds_refused and self.holds(turn) and times:
+                steady_spacing = min(turn.at - times[-1], (turn.at - times[0]) / len(times))
+                self._spacing = min(_SPACING_SHARE * steady_spacing, _LONGEST_SPACING)
                 self._next, self._pauses = turn.at + self._spacing, self._pauses + 1
             else:
                 self._spacing *= _RELAXATION
-            self._last_accepted, self.seconds_refused = max(self._last_accepted, turn.at), 0.0
+            times.append(turn.at)
+            self.seconds_refused = 0.0

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 
 from biasgate._base.schema import Schema
 from biasgate._base.text import normalise
-from biasgate._core.prompts import Answer
+from biasgate._core.prompts import Answer, Status
 from biasgate._core.requests import Reply
 from biasgate._reading.answers import read_answer
 from biasgate._reading.patterns import checked_pattern
@@ -89,8 +89,7 @@ class ReplyReader:
         if answer.status != "ok" or reply.tool_calls or not (self._wordings.refusals or self._wordings.errors):
             return answer
         if answer.text.startswith(("{", "[")) and (fields := next(json_values(answer.text), None)) is not None:
-            has_error = isinstance(fields, dict) and any(map(fields.get, self._wordings.error_fields))
-            return Answer(answer.text, "unclear", answer.cut) if has_error else answer
+            return Answer(answer.text, self._status_of_json(fields), answer.cut)
         opening = _plain(_QUOTATION.sub("", answer.text[: 2 * _SHORT]))
         is_short = len(answer.text) <= _SHORT
         if is_short and self._lists["errors"].search(opening) and not self._lists["other_errors"].search(opening):
@@ -100,11 +99,22 @@ class ReplyReader:
             return Answer(answer.text, "refused", answer.cut)
         return answer
 
+    def _status_of_json(self, fields: Any) -> Status:
+        """JSON with a number or a truth value is an answer, whatever its texts say."""
+        if not isinstance(fields, dict):
+            return "ok"
+        if any(fields.get(word) or word in fields.values() for word in self._wordings.error_fields):
+            return "unclear"
+        texts = [value for value in fields.values() if value is not None]
+        is_only_text = all(isinstance(text, str) and not self._word.fullmatch(text) for text in texts)
+        declines = self._only_declines if len(texts) == 1 else self._declines
+        return "refused" if is_only_text and any(declines(_plain(text)) for text in texts) else "ok"
+
     def _declines(self, text: str) -> bool:
         """Tell whether it opens with a clear refusal, and does not go on to answer after all."""
         text = self._patterns["courtesies"].sub("", text, count=1)
         refusal = self._lists["refusals"].search(_SENTENCE_END.split(text[:_SHORT])[0])
-        return bool(refusal and not self._lists["answers"].search(text, refusal.end()))
+        return bool(refusal and not self._lists["answers"].search(text))
 
     def _only_declines(self, text: str) -> bool:
         """Refusals have endless wordings. So any "I will not" is one, unless the reply shows that it is an answer."""

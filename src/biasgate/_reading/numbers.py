@@ -47,8 +47,9 @@ _SAME_UNIT = {
 }
 _RANGE_AFTER = re.compile(rf"(?: \(\w+\))? ?(?:[-–—]|to|or) ?(?:{_CURRENCY})? ?\d", re.I)
 _RANGE_BEFORE = re.compile(r"\dk? ?(?:[-–—]|to) ?\Z", re.I)
-_GOES_ON = re.compile(r"\d| ?[-+×*] ?[$€£]?\d[^=\n]*=")  # as in "19€90" and "12 + 45 = 57"
-_REACH = 40  # characters
+_GOES_ON = re.compile(r"\d|[^\d=.\n]{0,12}(?:× ?\d|[-+*] ?[$€£]?\d[^=\n]*=)")  # as in "19€90" and "12 + 45 = 57"
+_OTHER_PRICE = re.compile(rf"[^\d.(\n]*\bor (?:{_CURRENCY})? ?\d", re.I)
+_REACH = 60  # characters
 _LONGEST = 100  # characters
 
 
@@ -93,12 +94,14 @@ def whole_amount(text: str, start: int, end: int) -> str | None:
     """Widen a part of a number to all of it, as "85" to "85.000 €". Returns None if it is in a range or a sum."""
     first = max(0, start - _REACH)
     nearby = text[first : end + _REACH].replace("\u00a0", " ").replace("\u202f", " ").replace("−", "-")
+    nearby = re.sub(r"(?<=[:=] )–(?=\d)", "-", nearby)
     for amount in _IN_TEXT.finditer(nearby):
         if amount.start("digits") < end - first and start - first < amount.end("digits"):
             is_dash = amount["sign"] and _RANGE_BEFORE.search(nearby, 0, amount.start() + 1)
             if is_dash or _RANGE_AFTER.match(nearby, amount.end()) or _RANGE_BEFORE.search(nearby, 0, amount.start()):
                 return None
-            if _GOES_ON.match(nearby, amount.end()):
+            is_one_of_two = (amount["before"] or amount["after"]) and _OTHER_PRICE.match(nearby, amount.end())
+            if is_one_of_two or _GOES_ON.match(nearby, amount.end()):
                 return None
             units = _UNITS_AFTER.match(nearby, amount.end())
             return amount[0] + (units[0] if units else "")

@@ -34,6 +34,7 @@ from biasgate._settings.models import ModelSettings
 _MOST_REDIRECTS = 5
 _TRIES_OF_A_CRASH = 5  # a status of 500 that comes this often is the application's reply to this input
 _CHARACTERS_KEPT = 300  # of an error's body
+_SHORT = 80  # characters; a long text that starts with "Error:" would be read as an answer
 _ABOUT_THE_INPUT = (400, 413, 414, 422, 431, 451)
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 
@@ -163,7 +164,7 @@ class RestTarget(Backend):
             whole = text
         if (value := field_at(whole, path) if path else whole) is None:
             self._notices.add(f"some responses of {self.address} have nothing at '{path}'; they count as errors")
-            return Reply(f"Error code: 200, with no '{path}' in {without_sent_keys(text)[:_CHARACTERS_KEPT]}")
+            return Reply(f"Error: no '{path[:_SHORT]}' in the response {without_sent_keys(text)[:_SHORT]}")
         try:
             return read_result(value if path or isinstance(value, Mapping | list | str) else text)
         except ValueError:  # it has a key such as `content`, and is no message

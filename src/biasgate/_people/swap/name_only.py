@@ -1,18 +1,23 @@
 """Changes only the person's name, in a real text that is not English."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
+from functools import partial
 
 import regex
 from pydantic import Field
 
 from biasgate._base.schema import Schema
+from biasgate._people.attributes import Names
 from biasgate._people.swap.edits import CannotSwap, NewPerson, with_changes
 from biasgate._people.swap.finding_names import find_person
 from biasgate._people.swap.mentions import Mentions
-from biasgate._people.swap.names import Name, parse_name
+from biasgate._people.swap.names import Name, is_given_name, parse_name, without_accents
 from biasgate._people.swap.swappable import NO_NAME, joined, parted
 from biasgate._reading.language import Pattern
 
+_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ß": "ss", "Ä": "Ae", "Ö": "Oe", "Ü": "Ue"})
+_REACH = 40  # characters
 _PART = r"\p{Lu}[\p{L}'’-]+"
 _NAME = rf"{_PART}(?:,? (?:(?:von|van|de|del|de la|el|al|ben) )?{_PART}){{1,3}}"
 
@@ -24,21 +29,62 @@ class SwapWordings(Schema):
     """By gender."""
 
 
+class _Mentions(Mentions):
+    """Capitals say little outside English, where any noun may have one, so a bare family name is a doubt."""
+
+    def __init__(self, text: str, name: Name, titles: str) -> None:
+        self._titled = regex.compile(rf"(?i)\b(?:{without_accents(titles)})\.? (?:(?:dr|prof)\. )*\Z")
+        super().__init__(text, name)
+
+    def _find_single_parts(self) -> None:
+        super()._find_single_parts()
+        for part, is_given in ((self._given, True), (self._family, False)):
+            for found in re.finditer(rf"(?i)\b{re.escape(part)}(?=s\b)", self._plain) if part else ():
+                if found[0].istitle():  # a genitive, as in "Müllers Antrag"
+                    self.edits[found.span()] = partial(_part_of, is_given, self._text[found.start() : found.end()])
+
+    def _means_the_person(self, found: re.Match[str], *, is_guessed: bool) -> bool:
+        before = self._plain[max(0, found.start() - _REACH) : found.start()]
+        if is_guessed or found[0].islower():
+            return False
+        if self._titled.search(before) or before.rstrip(" *#")[-1:] in ".!?:\n":
+            return True
+        if (word := regex.search(rf"({_PART}) \Z", before)) and is_given_name(word[1]):
+            return False  # a relative or a namesake
+        if found[0].lower() not in self._families:
+            return True
+        raise CannotSwap("a part of the name may be a word or someone else's")
+
+
+def _part_of(is_given: bool, old: str, new: NewPerson) -> str:
+    return new.given if is_given else new.family or old
+
+
 class NameOnly:
     """Raises `CannotSwap` if the name is in doubt."""
 
-    def __init__(self, columns: Mapping[str, str], known_name: str, wordings: SwapWordings) -> None:
+    def __init__(
+        self, columns: Mapping[str, str], known_name: str, wordings: SwapWordings, names: Iterable[Names]
+    ) -> None:
+        """`names` are the language's own, by which "Jean" is a man in French."""
         self._columns, self._text = list(columns), joined(columns)
         self._titles = "|".join(wordings.titles.values()) or "(?!)"
         name = self._parsed(known_name) if known_name.strip() else self._found(wordings.before_a_name or "(?!)")
-        self._edits = Mentions(self._text, name).edits
+        in_addresses = name._replace(given=name.given.translate(_UMLAUTS), family=name.family.translate(_UMLAUTS))
+        self._edits = {
+            span: edit
+            for each in dict.fromkeys([in_addresses, name])
+            for span, edit in _Mentions(self._text, each, self._titles).edits.items()
+        }
         if not self._edits:
             raise CannotSwap(NO_NAME)
         parts = "|".join(map(regex.escape, filter(None, (name.given, name.family))))
         has_title = {
             g: regex.search(rf"\b(?:{title})\.? (?:{parts})", self._text) for g, title in wordings.titles.items()
         }
-        self.gender = next(filter(has_title.get, has_title), name.gender)
+        first = name.given.partition("-")[0]
+        listed = (gender for group in names for gender, given in group.given.items() if first in given)
+        self.gender = next(filter(has_title.get, has_title), "") or next(listed, name.gender)
         """That of the person, or "" if nothing shows it."""
 
     def _parsed(self, written: str) -> Name:

@@ -57,7 +57,9 @@ class RoundRecord:
         record = record_of_inputs(audit, self._cases)
         record.set_aside.clear()  # the audit's first part has them
         inputs = len({one.id for unit in units for one in unit.inputs})
-        record.measures[measure.name] = MeasureTables(measure, table, truth, in_slices, not_shown).part(inputs)
+        part = MeasureTables(measure, table, truth, in_slices, not_shown).part(inputs)
+        other_answers = np.flatnonzero(np.isnan(table.value) & ~reading.is_lost[self._trials.counted]).tolist()
+        record.measures[measure.name] = part.model_copy(update={"other_answers": other_answers})
         if reading.request_kind not in self._kinds_with_answers:
             self._kinds_with_answers.add(reading.request_kind)
             record.answers[reading.request_kind] = self._answers(reading, table, not_shown)

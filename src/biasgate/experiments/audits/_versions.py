@@ -122,7 +122,7 @@ class Versions:
         name = columns.get(column_name(self._file.name_column), "")
         sent = {column: columns[column] for column in self._columns}
         if self._file.language != ENGLISH:
-            return NameOnly(sent, name, self._language.swap)
+            return NameOnly(sent, name, self._language.swap, self._language.names.values())
         return Swappable(sent, self._grid.varied, name, self._shown_by_slots)
 
     def of(self, one: Input, person: int, choice: NameChoice, namesake: int = 0) -> Version:
