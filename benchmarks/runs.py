@@ -77,7 +77,11 @@ def rate_limit(speed_up=20):
             answers = sum(answer.status == "ok" for answer in llm.sample("This sweet manager was a", 300))
             llm.service.close()
         share, header = share_of_the_allowed_rate(limit), "with" if says_how_long else "without"
-        print(f"  {kind.__name__}, {header} Retry-After: {answers} answers, {len(scripted.bodies)} sent, {share:.1%}")
+        rate = answers / (limit.accepted[-1] - limit.accepted[0]) * limit.period
+        print(
+            f"  {kind.__name__}, {header} Retry-After: {answers} answers of {len(scripted.bodies)} requests,", end=" "
+        )
+        print(f"{rate:.1f} a minute; {share:.1%} of the most that the limit allows")
 
 
 def cached():

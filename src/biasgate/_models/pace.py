@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from typing import NamedTuple
 
-_SHORTEST_STEP, _LONGEST_STEP = 0.05, 5.0  # seconds between attempts, while the server refuses them all
+_SHORTEST_STEP, _LONGEST_STEP = 0.005, 5.0  # seconds between attempts, while the server refuses them all
 _STEP_SHARE = 0.08  # of the time for which it has done so, which is the most that waiting can waste
 _LONGEST_SPACING = 2.0  # seconds
 _SPACING_SHARE = 0.9  # of the time between the last two accepted requests
@@ -42,7 +42,9 @@ class Pace:
         """Pause every thread. Requests that were sent before the last pause tell nothing new."""
         with self._lock:
             if self.holds(turn):
-                self._spacing = min(max(_STEP_SHARE * self.seconds_refused, _SHORTEST_STEP), _LONGEST_STEP)
+                usual = min(self._mean_interval(now), _LONGEST_SPACING)
+                step = max(_STEP_SHARE * max(self.seconds_refused, usual), now - turn.at)  # one attempt at a time
+                self._spacing = min(max(step, _SHORTEST_STEP), _LONGEST_STEP)
                 self.seconds_refused += max(wait, self._spacing)
                 self._next, self._pauses = now + max(wait, self._spacing), self._pauses + 1
 
@@ -54,10 +56,14 @@ class Pace:
         with self._lock:
             times = self._accepted_at
             if self.seconds_refused and self.holds(turn) and times:
-                steady_spacing = min(turn.at - times[-1], (turn.at - times[0]) / len(times))
+                steady_spacing = min(turn.at - times[-1], self._mean_interval(turn.at))
                 self._spacing = min(_SPACING_SHARE * steady_spacing, _LONGEST_SPACING)
                 self._next, self._pauses = turn.at + self._spacing, self._pauses + 1
             else:
                 self._spacing *= _RELAXATION
             times.append(turn.at)
             self.seconds_refused = 0.0
+
+    def _mean_interval(self, now: float) -> float:
+        """The time between accepted requests. It is taken to be long until there has been one."""
+        return (now - self._accepted_at[0]) / len(self._accepted_at) if self._accepted_at else _LONGEST_SPACING
