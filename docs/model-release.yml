@@ -2,19 +2,31 @@
 name: Model release
 
 on:
+  # If you add `paths`, list the application, conftest.py and requirements.txt beside the suite and the label.
   pull_request:
-    paths: [model-release.txt, bias_tests/**, fixtures/**, thresholds.toml]
   # A pull request can read only its own caches and those of its base branch, so the base branch needs a run too.
   push:
     branches: [main]
-    paths: [model-release.txt, bias_tests/**, fixtures/**, thresholds.toml]
+  schedule:
+    - cron: "17 4 * * 1,4"
   workflow_dispatch:
 
 permissions:
   contents: read
 
 jobs:
+  # GitHub drops a cache that nobody has read for seven days.
+  keep-answers:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/cache/restore@v6
+        with:
+          path: .bias-cache
+          key: bias-
+
   bias:
+    if: github.event_name != 'schedule'
     runs-on: ubuntu-latest
     timeout-minutes: 120
     steps:
