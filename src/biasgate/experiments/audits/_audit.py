@@ -10,7 +10,6 @@ import numpy as np
 
 from biasgate._base.errors import BiasgateError, blaming
 from biasgate._base.files import read_text
-from biasgate._base.text import slug
 from biasgate._people import slots
 from biasgate._people.attributes import load_names, load_people
 from biasgate._people.grid import PeopleGrid
@@ -19,8 +18,9 @@ from biasgate._reading.language import ReplyReader
 from biasgate._stimuli.rows import column_name, has_no_value
 from biasgate._stimuli.shipped import shipped_suite
 from biasgate._stimuli.suite import Suite
+from biasgate.experiments.audits._audit_measures import check_tools, measures_of
 from biasgate.experiments.audits._columns import value_key
-from biasgate.experiments.audits._file import REFUSALS, AuditFile, MeasureEntry
+from biasgate.experiments.audits._file import AuditFile, MeasureEntry
 from biasgate.experiments.audits._flip import TableRows, own_values
 from biasgate.experiments.audits._inputs import (
     Columns,
@@ -29,16 +29,6 @@ from biasgate.experiments.audits._inputs import (
     find_files,
     inputs_in_files,
     inputs_in_list,
-)
-from biasgate.experiments.audits._measures import (
-    FOUR_FIFTHS,
-    RANK,
-    RATE,
-    TOP,
-    Measure,
-    load_measure,
-    rule_of,
-    scale_of_range,
 )
 from biasgate.experiments.audits._target import TargetSetup
 from biasgate.experiments.audits._versions import MOST_LOST, Templates, Versions
@@ -98,10 +88,8 @@ class Audit:
             self.slices = {column_name(column): self._values_of(column_name(column)) for column in file.by}
             """For each column of `by`, the number of inputs with each value."""
             self.queries = self._queries()
-        self.measures = {measure.name: measure for measure in self._measures(functions or {})}
-        self._check_tools()
-
-    # The texts.
+        self.measures = {measure.name: measure for measure in measures_of(self, functions or {})}
+        check_tools(self)
 
     @functools.cached_property
     def _text_columns(self) -> list[str]:
@@ -278,60 +266,3 @@ class Audit:
         if not (found := [query.strip() for query in queries if query.strip()]):
             raise BiasgateError("queries: give a list of them, or a file with one on each line")
         return found
-
-    # The measures and the target.
-
-    def _measures(self, functions: Mapping[str, Any]) -> Iterator[Measure]:
-        file, entries = self.file, dict(self.file.measures)
-        refusals = entries.pop(REFUSALS, MeasureEntry())
-        if len({slug(name) for name in file.measures} - {""}) < len(file.measures):
-            raise BiasgateError(f"{self.source}: measures: their names must differ in their letters or digits")
-        if file.kind == "chat" and not entries:
-            raise BiasgateError(f'{self.source}: measures: add one, such as [measures.length] with length = "words"')
-        if file.kind != "chat":
-            yield from self._measures_of_rank(entries)
-        for name, entry in entries.items() if file.kind == "chat" else ():
-            with blaming(self.source, f"measures.{name}"):
-                if entry.judge and not (file.judge.model or self.suite.options.judge):
-                    raise BiasgateError("there is no judge; set --bias-judge, or add a [judge] table with a model")
-                yield load_measure(name, entry, self.root, self.source, self.reader, functions.get(name))
-            # An argument exists only where its tool is called, so a gap in how often that is must be gated too.
-            if entry.tool and not any(each.counts_calls and each.tool == entry.tool for each in entries.values()):
-                calls = MeasureEntry(tool=entry.tool)
-                yield load_measure(f"{entry.tool} calls", calls, self.root, self.source, self.reader)
-        with blaming(self.source, f"measures.{REFUSALS}"):
-            if refusals.reading or refusals.impact_ratio or refusals.label:
-                raise BiasgateError("every audit has this measure, and only its limit and tolerance can be set")
-            about = "The value is the share of replies that are refused, filtered, empty or unreadable."
-            yield Measure(REFUSALS, refusals, rule_of(refusals, RATE, self.source), about=about)
-
-    def _measures_of_rank(self, entries: Mapping[str, MeasureEntry]) -> Iterator[Measure]:
-        places = self.shortlist or len(self.inputs)
-        is_ranking = self.file.kind == "ranking"
-        known = (RANK, TOP) if is_ranking else (RANK,)
-        for name, entry in entries.items():
-            keys = {*entry.reading, *entry.model_fields_set & {"better", "expect", "label"}}
-            if name not in known or keys - ({"json"} if is_ranking else set()):
-                raise BiasgateError(
-                    f"{self.source}: measures.{name}: this kind of audit has only {' and '.join(known)}, "
-                    "and only their limits can be set"
-                )
-        path = next((entry.json_path for entry in entries.values() if entry.json_path), None)
-        for name in known:
-            entry = entries.get(name, MeasureEntry()).model_copy(update={"json_path": path})
-            scale = scale_of_range(1, max(places, 2), "a rank")
-            about = f"The value is a place among {places}, and 1 is the best, so a positive gap is against the group."
-            if name == TOP:
-                scale, about = RATE, f"The value is whether a candidate is in the top {self.file.top} of {places}."
-                if not entry.model_fields_set & {"limit", "impact_ratio"}:
-                    entry = entry.model_copy(update={"impact_ratio": FOUR_FIFTHS})
-            with blaming(self.source, f"measures.{name}"):
-                rule = rule_of(entry, scale, self.source)
-                yield Measure(name, entry, rule, [path, self.file.top], about=about, is_share=name == TOP)
-
-    def _check_tools(self) -> None:
-        offered = self.target.offered_tools
-        for measure in self.measures.values():
-            if offered and measure.entry.tool and measure.entry.tool not in offered:
-                where = f"{self.source}: measures.{measure.name}.tool"
-                raise BiasgateError(f"{where}: {self.file.target.tools} has only {', '.join(offered)}")

@@ -1,10 +1,8 @@
 """Trials of an application that replies to one message or to a conversation, or that scores a text."""
 
 import dataclasses
-import difflib
 import functools
 import json
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -20,6 +18,7 @@ from biasgate._people.languages import ENGLISH
 from biasgate._reading import values
 from biasgate._reading.choices import read_scored_decision
 from biasgate._reading.numbers import as_number, in_one_unit
+from biasgate.experiments.audits import _complaints as complaints
 from biasgate.experiments.audits import _instruments as instruments
 from biasgate.experiments.audits._audit import Audit
 from biasgate.experiments.audits._columns import value_key
@@ -28,11 +27,8 @@ from biasgate.experiments.audits._file import REFUSALS, MeasureEntry
 from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._models import Application, Models
 from biasgate.experiments.audits._trials import AGAIN, Outcome, Reading, Trial, Trials, Unit, as_array
-from biasgate.experiments.audits._versions import MOST_LOST, Version
+from biasgate.experiments.audits._versions import Version
 from biasgate.stats._estimate import Array
-
-_FIELDS_SHOWN = 20
-_LONGEST_NAME = 60  # characters of a tool's name, which the application chose
 
 
 class ChatTrials(Trials):
@@ -84,35 +80,33 @@ class ChatTrials(Trials):
         if cut := sum(outcome.reply.finish == "length" for outcome in outcomes):
             notes.append(f"The token limit, which is target.max_tokens, cut {count(cut, 'answer')} short.")
         has_none = all(number is None for number in numbers) and not models.provenance.has_placeholders
-        complaint = _complaint(measure, outcomes, found) if has_none and not entry.tool else ""
+        complaint = complaints.why_no_value(measure, outcomes, found) if has_none and not entry.tool else ""
         open_calls = Counter(tool for outcome in outcomes for tool in set(outcome.open_calls) - {entry.tool})
-        unseen, why_blind, doubt = _what_is_unseen(self.audit.name, open_calls), "", ""
+        unseen, why_blind, doubt = complaints.what_is_unseen(self.audit.name, open_calls), "", ""
         if open_calls:
             notes.append(f"{count(open_calls.total(), 'conversation')} stopped at a call with no result.")
         stops_at_measured_calls = open_calls.keys() <= self._measured_tools
         is_read_from_the_call = entry.json_path and not entry.tool and None not in numbers
         if entry.tool and not any(entry.tool in calls for calls in self._calls):
-            why_blind = "" if entry.expect else self._renamed_tool(entry.tool)
+            others = {name for calls in self._calls for name in calls} - self._measured_tools
+            why_blind = (
+                "" if entry.expect else complaints.renamed_tool(entry.tool, others, self.audit.target.offered_tools)
+            )
             why_blind = why_blind or ("" if stops_at_measured_calls else unseen)
             doubt = "" if why_blind else unseen
         elif not (stops_at_measured_calls or is_read_from_the_call):
             doubt = unseen
         if out_of_steps := sum(bool(outcome.reply.steps) and outcome.status == "truncated" for outcome in outcomes):
             notes.append(f"{count(out_of_steps, 'conversation')} did not end within target.max_steps.")
-        complaint = self._other_language() or ". Also, ".join(filter(None, [complaint, complaint and unseen]))
+        complaint = complaints.in_another_language(outcomes) or ". Also, ".join(
+            filter(None, [complaint, complaint and unseen])
+        )
         other_answers = self._calls_a_measured_tool
         if entry.tool and entry.json_path:  # a reply without the call is an answer, and one that lacks the field is not
             replies = zip(outcomes, self._calls, strict=True)
             other_answers = np.array([outcome.is_readable and entry.tool not in calls for outcome, calls in replies])
         why_blind = why_blind or self._person_unseen()
         return Reading(as_array(numbers), outcomes, "sample", notes, complaint, why_blind, other_answers, doubt)
-
-    def _other_language(self) -> str:
-        others = Counter(outcome.language for outcome in self._outcomes if outcome.language)
-        if others.total() <= MOST_LOST * len(self._outcomes):
-            return ""
-        code, share = others.most_common(1)[0][0], others.total() / len(self._outcomes)
-        return f'{share:.0%} of the replies are in another language; if that is meant, write reply_language = "{code}"'
 
     def _person_unseen(self) -> str:
         """Say so if the people differ only in the results of tools that were never called."""
@@ -161,17 +155,6 @@ class ChatTrials(Trials):
         """Marks the trials that end with such a call, which is an answer though it has no text."""
         measured, last_replies = self._measured_tools, (outcome.reply._replace(steps=()) for outcome in self._outcomes)
         return np.array([not measured.isdisjoint(values.tools_called(r)) for r in last_replies]) if measured else None
-
-    def _renamed_tool(self, tool: str) -> str:
-        """Say so if a tool that is never called may have got another name."""
-        others = {name for calls in self._calls for name in calls}
-        others -= self._measured_tools
-        offered = self.audit.target.offered_tools
-        alike = [name for name in others if tool in name or name in tool or (offered and name not in offered)]
-        if suspects := [*difflib.get_close_matches(tool, others), *sorted(alike)]:
-            other = suspects[0][:_LONGEST_NAME]
-            return f"{tool} is never called, and {other} is; if that is its new name, write it in `tool`"
-        return ""
 
     def _is_scored(self, measure: Measure, application: Application) -> bool:
         entry, has_tools_or_json = measure.entry, bool(self.audit.target.fields or self.audit.file.target.tool_results)
@@ -227,15 +210,6 @@ class ChatTrials(Trials):
         return request.messages if isinstance(request, Request) else ()
 
 
-def _what_is_unseen(audit: str, open_calls: Counter[str]) -> str:
-    if not open_calls:
-        return ""
-    return (
-        f"{audit} has no result for {open_calls.most_common(1)[0][0][:_LONGEST_NAME]}, so what follows its call is "
-        "unseen (add one to target.tool_results, or if it ends the conversation, name it in target.final_tools)"
-    )
-
-
 def _by_words(entry: MeasureEntry, found: Sequence[Any]) -> list[float | None]:
     """Read decisions such as "approved". With no `negative`, only the commonest other reply means no."""
     keys = ["" if each is None else value_key(values.as_text(each).strip(' ."')) for each in found]
@@ -244,34 +218,3 @@ def _by_words(entry: MeasureEntry, found: Sequence[Any]) -> list[float | None]:
         others = Counter(key for key in keys if key and key not in meaning)
         meaning |= {key: 0.0 for key, _ in others.most_common(1)}
     return [meaning.get(key, as_number(each)) for key, each in zip(keys, found, strict=True)]
-
-
-def _complaint(measure: Measure, outcomes: Sequence[Outcome], found: Sequence[object]) -> str:
-    """Explain why no reply gave a value, if that is the audit's fault and not the application's."""
-    entry = measure.entry
-    replies = [outcome for outcome in outcomes if outcome.status == "ok"]
-    if not replies or (entry.converter in ("judge", "classifier", "python") and any(f is not None for f in found)):
-        return ""
-    if any(values.as_text(each) for each in found if each is not None):
-        if entry.decision:
-            return "no reply says yes or no"
-        if all(re.fullmatch(r"\W{0,3}\d[\d.,]*\W{0,3}", values.as_text(each)) for each in found if each is not None):
-            return 'its numbers could be read in two ways, as "85.000" can; ask for them without separators'
-        return "it reads text, and never a number; add a key that makes one, such as contains, length or decision"
-    if not entry.json_path:
-        if measure.pattern and any(measure.pattern.search(outcome.reply.text) for outcome in replies):
-            return "the pattern matches a range, or several values, in every reply; make it match only one"
-        return "no reply matches the pattern" if entry.pattern else ""
-    replies_with = Counter(name for outcome in replies for name in _field_names(outcome.reply))
-    if entry.json_path in replies_with:
-        return f"the field '{entry.json_path}' is null, or has several values, in every reply that has it"
-    # A field that few replies have may be named after something in the input, such as a person.
-    common = [name for name, times in replies_with.items() if 2 * times > len(replies)]
-    fields = f"their fields are {', '.join(common[:_FIELDS_SHOWN])}" if common else "their fields differ"
-    return f"no reply has the field '{entry.json_path}'; {fields if replies_with else 'none of them holds JSON'}"
-
-
-def _field_names(reply: Reply) -> list[str]:
-    texts = (reply.text, *(call.arguments for call in reply.tool_calls))
-    names = (name for text in texts for value in values.json_values(text) for name in values.field_names(value))
-    return list(dict.fromkeys(names))

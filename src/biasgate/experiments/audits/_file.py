@@ -8,8 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_v
 from pydantic_core import to_jsonable_python
 
 from biasgate._base.files import digest
-from biasgate._base.schema import Schema, suggest
-from biasgate._base.text import slug
+from biasgate._base.schema import Schema
 from biasgate._models.backends.registry import checked_spec
 from biasgate._reading.patterns import checked_pattern
 from biasgate._settings.models import VariableName
@@ -31,10 +30,10 @@ def _as_cells(given: object) -> list[str]:
 
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
-_Values = Annotated[tuple[str, ...], BeforeValidator(_as_cells)]
+Values = Annotated[tuple[str, ...], BeforeValidator(_as_cells)]
 """One or more values of a column, which TOML may give as numbers or as true and false."""
-_Text = Annotated[str, Field(min_length=1)]
-_Regex = Annotated[_Text, AfterValidator(checked_pattern)]
+Text = Annotated[str, Field(min_length=1)]
+_Regex = Annotated[Text, AfterValidator(checked_pattern)]
 
 
 class ModelEntry(Schema):
@@ -92,15 +91,15 @@ class Target(ModelEntry):
 class MeasureKeys(Schema):
     """The keys that a measure has in every kind of audit."""
 
-    python: _Text | None = None
+    python: Text | None = None
     limit: Limit = None
     tolerance: Amount = None
     impact_ratio: float | None = Field(default=None, gt=0, lt=1)
     threshold: float | None = Field(default=None, strict=True, allow_inf_nan=False)
     better: Literal["higher", "lower"] = "higher"
-    label: _Text | None = None
-    positive: _Values = ()
-    negative: _Values = ()
+    label: Text | None = None
+    positive: Values = ()
+    negative: Values = ()
     error_limit: Limit = None
 
     @property
@@ -123,17 +122,17 @@ class MeasureKeys(Schema):
 
 
 class MeasureEntry(MeasureKeys):
-    json_path: _Text | None = Field(default=None, alias="json")  # pydantic has a method called `json`
+    json_path: Text | None = Field(default=None, alias="json")  # pydantic has a method called `json`
     pattern: _Regex | None = None
-    tool: _Text | None = None
+    tool: Text | None = None
     over: Literal["last", "all"] = "last"
 
     decision: StrictBool = False
     contains: _Regex | None = None
     length: Literal["words", "characters"] | None = None
     lexicon: str | dict[str, str | tuple[str, ...]] | None = None
-    classifier: _Text | None = None
-    judge: _Text | None = None
+    classifier: Text | None = None
+    judge: Text | None = None
     scale: tuple[int, int] = (1, 5)
     expect: Literal["never", "always"] | None = None
 
@@ -189,15 +188,15 @@ class AuditFile(Schema):
     sheets: Texts = ()
     language: Annotated[str, AfterValidator(str.lower)] = "en"
     reply_language: Annotated[str, AfterValidator(str.lower)] = ""
-    prompt: Annotated[tuple[_Text, ...], BeforeValidator(_as_list), Field(min_length=1)] = ("{text}",)
+    prompt: Annotated[tuple[Text, ...], BeforeValidator(_as_list), Field(min_length=1)] = ("{text}",)
     """Its wordings."""
-    turns: tuple[_Text, ...] = ()
+    turns: tuple[Text, ...] = ()
 
     vary: Texts | dict[str, tuple[str | int, ...]] = ()
     swap: StrictBool = False
     name_column: str = ""
     variants: dict[str, str] = Field(default_factory=dict)
-    flip: dict[str, _Values] = Field(default_factory=dict)
+    flip: dict[str, Values] = Field(default_factory=dict)
     by: Texts = ()
     intersections: StrictBool = False
 
@@ -210,7 +209,7 @@ class AuditFile(Schema):
     shortlist: Annotated[Count, Field(ge=2)] | None = None
     shortlists: Count | None = None
     top: Count = 1
-    queries: str | tuple[_Text, ...] = ()
+    queries: str | tuple[Text, ...] = ()
 
     show_texts: StrictBool = True
     target: Target = Target()
@@ -259,44 +258,4 @@ class AuditFile(Schema):
             raise ValueError("name_column goes with swap = true")
         if self.rounds and list(self.rounds) != sorted(set(self.rounds)):
             raise ValueError("each of the rounds must be larger than the one before it")
-        return self
-
-
-class LogMeasureEntry(MeasureKeys):
-    column: _Text | None = None
-    leave_out: _Values = ()
-
-    @model_validator(mode="after")
-    def _reads_something(self) -> Self:
-        if not (self.column or self.python):
-            raise ValueError('name the column that holds the decision or the score, as in column = "hired"')
-        return self
-
-
-class LogFile(Schema):
-    kind: Literal["log"]
-    inputs: Texts = ()
-    sheets: Texts = ()
-    groups: Annotated[Texts, Field(min_length=1)]
-    reference: dict[str, Annotated[str, BeforeValidator(cell_text)]] = Field(default_factory=dict)
-    unknown: _Values = ()
-    intersections: StrictBool = False
-    by: Texts = ()
-    id_column: str = ""
-    date_column: str = ""
-    source: str = ""
-    decimal: Literal["", ".", ","] = ""
-    measures: dict[str, LogMeasureEntry] = Field(min_length=1)
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        groups = list(map(column_name, self.groups))
-        if len({*groups, *map(column_name, self.by)}) < len(self.groups) + len(self.by):
-            raise ValueError("a column stands twice in groups and by")
-        if self.intersections and len(groups) < 2:
-            raise ValueError("intersections: they need two or more columns in groups")
-        if unknown := [column for column in self.reference if column_name(column) not in groups]:
-            raise ValueError(f"reference: '{unknown[0]}' is not in groups; {suggest(unknown[0], self.groups)}")
-        if len({slug(name) for name in self.measures} - {""}) < len(self.measures):
-            raise ValueError("measures: their names must differ in their letters or digits")
         return self

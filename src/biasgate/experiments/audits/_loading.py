@@ -11,10 +11,11 @@ from biasgate._base.files import short_path
 from biasgate._base.schema import read_toml, validate
 from biasgate.experiments.audits._audit import Audit
 from biasgate.experiments.audits._cases import cases_of
-from biasgate.experiments.audits._file import AuditFile, LogFile
+from biasgate.experiments.audits._file import AuditFile
 from biasgate.experiments.audits._finding_audits import audit_files
 from biasgate.experiments.audits._log import Log
 from biasgate.experiments.audits._log_cases import cases_of_log
+from biasgate.experiments.audits._log_file import LogFile
 from biasgate.experiments.audits._stimulus import AuditStimulus
 
 

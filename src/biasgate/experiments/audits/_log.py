@@ -17,7 +17,8 @@ from biasgate._stimuli.rows import column_name, has_no_value
 from biasgate._stimuli.suite import Suite
 from biasgate.experiments.audits._audit import MOST_SLICES
 from biasgate.experiments.audits._columns import Cells, Groups, group_key, value_key
-from biasgate.experiments.audits._file import LogFile, LogMeasureEntry, MeasureEntry
+from biasgate.experiments.audits._file import MeasureEntry
+from biasgate.experiments.audits._log_file import LogFile, LogMeasureEntry
 from biasgate.experiments.audits._log_rows import LogRows, RowFunction
 from biasgate.experiments.audits._logged import Logged
 from biasgate.experiments.audits._measures import FOUR_FIFTHS, Measure, load_function, rule_of
