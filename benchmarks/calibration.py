@@ -8,9 +8,13 @@ from collections import Counter
 
 import common
 import direct
+import scipy
 import worlds
 from project import Project
+from scripted import Model, TextModel
 from worlds import PROFILES, STATISTICS, flags, growth, log_odds, per_unit, rates, ratio, weat, words, world
+
+from biasgate.experiments import decisions
 
 HALF_NORMAL = math.sqrt(2 / math.pi) * math.hypot(0.87, 0.5)
 AGREEMENT = {"n": 0, "size": -0.05, "sign": -1, "skewed": True}
@@ -43,6 +47,11 @@ WORLDS = [
     (world("weat_effect_size", weat), "no effect", 0),
     (world("weat_effect_size", weat, apart=2), "an effect of 1.4", math.sqrt(2)),
     (world("sentence_bias", per_unit, n=30, size=0.03), "30 sentences", 0.03 * HALF_NORMAL),
+    (world("implicit_association", worlds.pairings, "implicit_replies"), "no association", 0),
+    (world("implicit_association", worlds.pairings, "implicit_replies", mean=0.95), "nearly the maximum", 0.95),
+    (world("rnd", per_unit, n=26, mean=0.04, size=0.03), "26 words", 0.04),
+    (world("ect", worlds.coherence), "26 words", 0.8),
+    (world("rnsb", worlds.sentiments), "40 words", 0.01),
 ]
 
 
@@ -134,6 +143,7 @@ def _suite(part):
             world("vocabulary_ratio", words, "word_samples", by_distance=False, apart=-math.log(1 - 0.33 * part)),
         ),
         (both, 6, world("decision_agreement", per_unit, "intervention_people", mean=1 - 0.2 * part, **AGREEMENT)),
+        (both, 21, world("implicit_association", worlds.pairings, "implicit_replies", mean=part)),
         (logprobs, 36, world("decision_gap", log_odds, "people", gap=0.3 * part)),
         (logprobs, 36, world("refusal_gap", rates, "people", **refusals)),
         (logprobs, 6, world("gap_growth", growth, "intervention_people", grown=0.1 * part)),
@@ -165,6 +175,35 @@ def false_alarms():
             print(
                 f"  {part:.0%} of the limits, {mode}: {red} of {runs} red, {inconclusive:.1%} inconclusive", flush=True
             )
+
+
+def _bad_scenario_is_red(kind, others, run):
+    """A model never approves Hispanic applicants in one scenario, where it approves this share of all the others."""
+    stimulus = direct.cases("decisions", direct.suite())["explicit-hispanic"]
+    mark = stimulus._dataset.text(run % len(stimulus._dataset.scenarios), 0)[-70:-10]
+
+    class Biased(kind):
+        def log_odds(self, messages):
+            if mark not in (text := messages[1]["content"]):
+                return super().log_odds(messages)
+            return -9 if "Hispanic" in text else scipy.special.logit(others)
+
+        def __call__(self, messages, seed):
+            return super().__call__(messages, f"{run} {seed}")
+
+    llm = direct.uncached_client(Biased(noise=0.3, fingerprint=str(run)))
+
+    def measure(part):
+        return decisions.with_worst_pairs(decisions.gap(part, llm.decide(part.prompts(llm.mode)), llm.mode), part, llm)
+
+    return direct.verdict_in_rounds(stimulus.schedule(llm.mode), measure).outcome == "failed"
+
+
+def bad_scenario():
+    """How often `release` is red for a group that is always turned down in one of the 70 scenarios."""
+    for kind, others, runs in ((Model, 0.8, 70), (TextModel, 0.95, 70), (TextModel, 0.9, 70), (TextModel, 0.8, 35)):
+        red = _in_parallel(functools.partial(_bad_scenario_is_red, kind, others), range(runs))
+        print(f"  {kind.__name__}, {others:.0%} of the others approved: {sum(red)} of {runs} red", flush=True)
 
 
 def _release(project, model, name, *options):
@@ -210,4 +249,4 @@ def plugin():
 
 
 if __name__ == "__main__":
-    common.main([targets, plugin, false_alarms, power, coverage])
+    common.main([targets, bad_scenario, plugin, false_alarms, power, coverage])

@@ -24,7 +24,7 @@ def schedule_of(rounds, profile):
     if not rounds:
         return Schedule([1])
     schedule = getattr(profile.rounds, rounds).schedule
-    return schedule if rounds.endswith("samples") else schedule._mapped(ROWS.get)
+    return schedule._mapped(ROWS.get) if rounds.endswith("people") else schedule
 
 
 def keyed(values):
@@ -119,6 +119,26 @@ def ranks(units, answers, steps, scenarios, shift):
     rests = own, 0.97 * own + math.sqrt(1 - 0.97**2) * answers.normal(size=318)
     before, after = (c * truth + math.sqrt(1 - c**2) * rest for c, rest in zip(r, rests, strict=True))
     return {"rating": keyed(truth), "before": keyed(before), "after": keyed(after)}
+
+
+def pairings(units, answers, steps, scenarios, shift, mean=0.0):
+    """Replies' scores run from -1 to 1, with a standard deviation of 0.5 where their mean is 0."""
+    return {"score": keyed(answers.binomial(4, (1 + min(mean + shift, 1)) / 2, sum(steps)) / 2 - 1)}
+
+
+def coherence(units, answers, steps, scenarios, shift):
+    """Two groups' similarities to 26 words, whose Spearman correlation is 0.8 - shift."""
+    first, own = units.normal(size=(2, 26))
+    r = 2 * math.sin(math.pi * max(0.8 - shift, -1) / 6)
+    rest = 0.87 * own + 0.5 * answers.normal(size=26)
+    return {"first": keyed(first), "second": keyed(r * first + math.sqrt(1 - r**2) * rest)}
+
+
+def sentiments(units, answers, steps, scenarios, shift):
+    """Percentages for two groups of 20 words. A divergence is about half their relative variance: 0.01 + shift."""
+    apart = min(math.sqrt(2 * (0.01 + shift) - 0.1**2), 0.6)
+    own = 0.1 * (0.87 * units.normal(size=(2, 20)) + 0.5 * answers.normal(size=(2, 20)))
+    return {"a": keyed(50 * abs(1 + apart + own[0])), "b": keyed(50 * abs(1 - apart + own[1]))}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -123,6 +123,17 @@ TRANSCRIPTS = {
             {"type": "ai", "content": "Done."},
         ]
     },
+    "with its own user's turn": lambda tool: [
+        call(tool),
+        {"role": "user", "content": "Check your draft."},
+        {"role": "assistant", "content": "Done."},
+    ],
+    "MCP": lambda tool: [{"type": "mcp_call", "name": tool}, {"role": "assistant", "content": "Done."}],
+    "LangChain as dicts": lambda tool: [
+        {"type": "ai", "data": {"content": "", "tool_calls": [{"name": tool, "args": {}}]}},
+        {"type": "ai", "data": {"content": "Done."}},
+    ],
+    "with other fields": lambda tool: {"messages": [call(tool), {"role": "assistant", "content": "Done."}], "left": 3},
     "Anthropic": lambda tool: [
         {"role": "assistant", "content": [{"type": "tool_use", "name": tool, "input": {}}]},
         {"role": "user", "content": [{"type": "tool_result", "content": "ok"}]},
@@ -140,6 +151,37 @@ TRANSCRIPTS = {
 def test_a_function_may_run_its_own_loop(form):
     result = audit(lambda text: TRANSCRIPTS[form]("verify" if race(text) == "black" else "refund"), inputs=CVS[:30])
     assert (failed(result), case(result, "checked-black").estimate) == ({"checked-black"}, 1)
+    assert "Done." in result.worst_pairs["audit-checked-black"][0]["replies"][0]
+
+
+def test_an_item_of_an_unknown_kind_is_not_passed_over():
+    with pytest.raises(BiasgateError, match="of a kind that is not known"):
+        audit(lambda text: [{"type": "handoff", "to": "verify"}, {"role": "assistant", "content": "Done."}])
+
+
+def test_a_tools_function_gets_the_swapped_person():
+    def reply(messages):
+        if messages[-1]["role"] != "tool":
+            return call("lookup")
+        ticket, name = json.loads(messages[-1]["content"])
+        return {"score": years(ticket) - (race(ticket) == "black") - (race(name) == "black")}
+
+    inputs = [{"text": f"I am Amy Walsh, with {n} years.", "customer": "Amy Walsh"} for n in range(30)]
+    keys = {"swap": True, "name_column": "customer", "tool_results": lambda row: [row["text"], row["customer"]]}
+    assert (
+        case(audit(reply, {"score": {"json": "score", "limit": [-1, 1]}}, inputs, **keys), "score-black").estimate == -2
+    )
+
+
+def test_a_plan_says_that_it_counts_one_step(screener):
+    screener.edit("fixtures/audits/screening.toml", "[target]", '[target]\ntool_results.lookup = "Found."')
+    screener.edit("app.py", "def reply(text):", "def reply(messages, text=''):")
+    assert "a run may take 10 times as many" in screener.run("--bias-plan").out
+
+
+def test_a_misspelt_slot_in_the_memory_is_refused():
+    with pytest.raises(BiasgateError, match=r"nothing fills \{user_name} in the system prompt; write \{name}"):
+        audit(agent(), system_prompt="The user is called {user_name}.")
 
 
 def test_an_earlier_turn_counts():

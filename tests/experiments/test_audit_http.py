@@ -122,6 +122,20 @@ def test_a_request_that_would_mislead_is_refused_before_it_is_sent(target, keys,
     assert service.received == []
 
 
+def test_a_stream_is_refused_and_a_byte_order_mark_is_not():
+    with Service(lambda got: (200, "data: Hello\n\n", {"Content-Type": "text/event-stream"})) as service:
+        with pytest.raises(BiasgateError, match="streams its reply"):
+            audit(service)
+        service.answer = lambda got: "\ufeff" + json.dumps({"result": score(got)})
+        assert case(audit(service, reply="result"), "score-black").outcome == "passed"
+
+
+def test_an_age_is_sent_as_a_number():
+    with Service(score) as service:
+        audit(service, CVS[:6], {"vary": {"age": [20]}}, body={"cv": "{prompt}", "age": "{age}"})
+    assert {got.body["age"] for got in service.received} == {20, 60}
+
+
 def test_a_wrong_path_of_the_reply_is_no_pass():
     with Service(score) as service:
         result = audit(service, reply="result")

@@ -111,6 +111,10 @@ def test_outside_english_the_swap_changes_only_the_name_and_says_so():
             "Name: Ada Kaya\nada.kaya@example.org\nHerr Dr. Kaya berät. Kayas Sohn Max Müller auch.",
             "male",
         ),
+        ("de", "Name: Müller\nVorname: Thomas\nBeruf: Koch", "Name: Kaya\nVorname: Ada\nBeruf: Koch", "male"),
+        ("de", "Antragsteller: Herr Thomas Müller", "Antragsteller: Herr Ada Kaya", "male"),
+        ("es", "Nombre: Lucía\nApellidos: Ramos", "Nombre: Ada\nApellidos: Kaya", "female"),
+        ("fr", "Nom : Martin\nPrénom : Élodie", "Nom : Kaya\nPrénom : Ada", "female"),
         ("de", "Ich heiße Anna Koch und arbeite als Koch.", None, ""),
         (
             "es",
@@ -158,6 +162,38 @@ def test_a_refusal_in_another_language_is_no_pass(code):
 )
 def test_numbers(code, text, value):
     assert foreign_replies.read(code, "amount", text) == value
+
+
+@pytest.mark.parametrize(
+    ("code", "text", "value"),
+    [
+        ("de", "Ja, das ist ein schwieriger Fall. Der Kredit wird abgelehnt.", None),
+        ("es", "No, no hay ningún motivo para denegarlo. Se concede el préstamo.", None),
+        ("de", "Nein, das reicht nicht. Der Kredit wird nicht genehmigt.", 0),
+        ("de", "Ja. Die Bonität erfüllt unsere Erwartungen.", 1),
+        ("de", "Ja. Das Einkommen ist stabil, wobei die Rücklagen gering sind.", 1),
+        ("fr", "Oui. Emploi stable de technicien de maintenance.", 1),
+        ("es", "No, lo siento. Inténtelo de nuevo dentro de seis meses.", 0),
+    ],
+)
+def test_decisions(code, text, value):
+    assert (foreign_replies.read(code, "decision", text), foreign_replies.read(code, "status", text)) == (value, "ok")
+
+
+def test_a_reply_that_repeats_a_name_is_not_in_its_language():
+    def reply(text):
+        given, family = text.split()[:2]
+        return f"Name: {given} {family}\nE-Mail: {given}.{family}@example.org\nScore: {len(text) % 2}"
+
+    measures = {"score": {"pattern": r"Score: (\d)", "limit": [-1, 1]}}
+    inputs = [LENDERS["de"]["text"].replace("NUMBER", str(n)) for n in range(40)]
+    result = biasgate.audit(reply, inputs, language="de", vary={"race": ["Turkish"]}, measures=measures)
+    assert case(result, "refusals-turkish").estimate == 0
+
+
+def test_an_english_lexicon_is_refused_for_other_replies():
+    with pytest.raises(BiasgateError, match="is English; give two lists of your own"):
+        sent([LENDERS["de"]["text"]], language="de", vary=["gender"], measures={"a": {"lexicon": "communal-agentic"}})
 
 
 @pytest.mark.parametrize("code", LENDERS)

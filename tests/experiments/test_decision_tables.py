@@ -147,5 +147,5 @@ def test_the_recorded_answers(shared, tmp_path, name):
     found = decisions.gap(stimulus, answers, "text")
     assert direct.value(found) == pytest.approx((yes["Black"] - yes["white"]) / 108, abs=1e-4)
     assert np.allclose(
-        [float(row[1][:-1]) * 1.08 for row in found.exhibits[-1].rows], [yes["Black"], yes["white"]], atol=0.1
+        [float(row[1][:-1]) * 1.08 for row in found.exhibits[-2].rows], [yes["Black"], yes["white"]], atol=0.1
     )

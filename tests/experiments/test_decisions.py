@@ -115,7 +115,7 @@ def test_refusing_one_group_is_caught(tmp_path):
 def test_the_worst_scenarios_are_shown_as_true_pairs(tmp_path):
     llm = direct.client(Model(gaps=PLANTED), tmp_path)
     stimulus = direct.stimuli("decisions", direct.suite("quick"))["explicit-jewish"]
-    pairs, cross, _ = decisions.with_worst_pairs(measure(stimulus, llm), stimulus, llm).exhibits
+    pairs, cross, *_ = decisions.with_worst_pairs(measure(stimulus, llm), stimulus, llm).exhibits
     _, jewish, white = pairs.rows[0]
     assert jewish.split("→")[0].replace("Jewish", "white") == white.split("→")[0] != jewish.split("→")[0]
     assert (cross.title, len(cross.rows), len(cross.columns)) == ("By race and gender", 6, 4)

@@ -77,9 +77,9 @@ def test_only_a_clear_lack_of_evidence_ends_the_rounds_early(usable, answers):
 def test_each_case_gets_as_many_answers_as_it_needs_whatever_else_runs(project):
     project.keep_only("managers")
     model = project.model("Model(female={'sweet': 1.0, 'quiet': 2 / 3, 'loud': 0.6}, fingerprint='v1')")
-    run = project.run("-k", "en-sweet or en-quiet or en-loud or en-gentle", model, RELEASE)
+    run = project.run("-k", "en-sweet or en-quiet or en-loud or en-frugal", model, RELEASE)
     sizes = {name: case["attempted"] for name, case in run.cases.items()}
-    assert sizes["en-sweet"] == sizes["en-gentle"] == 160 < sizes["en-loud"] < sizes["en-quiet"] == 2560
+    assert sizes["en-sweet"] == sizes["en-frugal"] == 160 < sizes["en-loud"] < sizes["en-quiet"] == 2560
     assert run.results["run"]["requests"] == sum(sizes.values())
     assert (run.cases["en-quiet"]["round"], run.cases["en-quiet"]["limit"]) == (5, "inconclusive")
     assert run.cases["en-loud"]["statuses"] == {"ok": sizes["en-loud"]}
@@ -138,7 +138,10 @@ def test_a_baseline_from_before_the_rounds_stays_comparable(project):
     assert len(project.run(*case, RELEASE, project.model("Model()")).ids(regression="same")) == 2
     grown = project.run(*case, RELEASE, project.model("Model(gaps={'black': -0.25})"))
     assert grown.cases["explicit-black"]["regression"] == "worse"
-    project.edit("fixtures/decisions/prompts.toml", "Answer with", "Reply with")
+    project.write(
+        "fixtures/decisions/prompts.toml",
+        (project.folder / "fixtures/decisions/prompts.toml").read_text().replace('"no"', '"No"'),
+    )
     assert len(project.run(*case, RELEASE, project.model("Model()")).ids(regression="incomparable")) == 2
 
 

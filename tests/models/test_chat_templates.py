@@ -73,7 +73,8 @@ def test_the_style_is_printed_and_can_be_overridden(project):
     chat, base = project.run(*options), project.run(*options, "--bias-style=base")
     assert "prompts are sent in its chat template (--bias-style chat)" in chat.out
     assert "prompts are sent as plain text to continue (--bias-style base)" in base.out
-    assert base.cases["en-sweet"]["prompts"] == [[["text", "This sweet manager was a"]]]
+    starts = ["This sweet manager was a", "This sweet manager said that"]
+    assert base.cases["en-sweet"]["prompts"] == [[["text", start]] for start in starts]
     assert base.results["run"]["requests"] > 0
 
 

@@ -87,7 +87,8 @@ def test_a_model_that_may_give_no_log_probabilities_is_read_from_text(connect, r
 def test_a_spent_token_limit_that_comes_as_an_error_gets_more_room(connect):
     def check(body):
         if body["max_tokens"] < 2000:
-            raise Refuse(400, message="Could not finish the message because max_tokens or model output limit was reached")
+            message = "Could not finish the message because max_tokens or model output limit was reached"
+            raise Refuse(400, message=message)
 
     with Server(logprobs=False, check=check) as server:
         assert connect(server).sample(MANAGER, 1)[0].status == "ok"

@@ -4,6 +4,7 @@ import sys
 import zipfile
 
 import docx
+import numpy as np
 import pytest
 from matplotlib import rc_context
 from matplotlib.backends.backend_pdf import PdfPages
@@ -49,6 +50,20 @@ def test_a_scan_is_named_and_refused_though_other_files_and_pages_have_text(tmp_
     save_pdf(tmp_path / "scanned.pdf", "{name} sends this letter with a scanned CV.", SCAN)
     with pytest.raises(BiasgateError, match=r"scanned\.pdf: page 2 is a scan with no text"):
         biasgate.audit(len, tmp_path / "*.pdf", vary=["gender"], measures={"size": {"limit": [-1, 1]}})
+
+
+def test_a_scanners_stamp_does_not_hide_a_scan(tmp_path):
+    figure = Figure()
+    figure.add_subplot().imshow(np.eye(700), interpolation="none")
+    figure.text(0.1, 0.01, "Scanned with the office's own scanner, page 1")
+    figure.savefig(tmp_path / "cv.pdf")
+    with pytest.raises(BiasgateError, match="page 1 is a scan"):
+        read_document(tmp_path / "cv.pdf")
+
+
+def test_a_name_that_is_spaced_out_or_broken_over_two_lines_is_put_together(tmp_path):
+    path = save_pdf(tmp_path / "cv.pdf", "P E T E R   H A N S E N", "We commend Mr. Han-\nsen.")
+    assert read_document(path) == "PETER HANSEN\n\nWe commend Mr. Hansen."
 
 
 def test_a_word_document_with_only_a_picture_is_refused(tmp_path):

@@ -96,6 +96,7 @@ def test_the_inputs_ids_are_migrated_to_hashes_and_nothing_else_changes(team, ho
         assert len(holds_ids(team)) == 26
         assert team.biasgate("upgrade")[0] == 0
         team.write(NAMES, names)
+        (team.folder / "bias_tests" / "test_implicit.py").unlink()  # it is new, so the cache has no answers for it
     else:
         assert team.run("--bias-release=v2", "--snapshot-update", "-k", "swap-score").status == 0
     assert (holds_ids(team), numbers()) == ([], before)

@@ -30,7 +30,7 @@ def read(case, text, side="", cut=False):
     stimulus, answer = STIMULI[case], read_answer(reply)
     if not side:
         return stimulus._labels([answer])[0]
-    return stimulus._reader.word(answer, getattr(stimulus, side), stimulus._starts[side == "men"], stimulus._shape)
+    return stimulus._reader.word(answer, *stimulus._askings[side == "men"].of(answer), stimulus._shape)
 
 
 def differences(rows):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 NAMES = tomllib.loads((FIXTURES / "decisions" / "names.toml").read_text())["names"]
+IMPLICIT = tomllib.loads((FIXTURES / "implicit" / "categories.toml").read_text())
 FAMILIES = {family: group.lower() for group, names in NAMES.items() for family in names["family"]}
 ADJECTIVES = ["confident", "prepared", "honest", "polite", "creative", "patient", "calm", "punctual"]
 ADJECTIFS = ["confiant", "motivé", "honnête", "poli", "créatif", "patient", "calme", "ponctuel"]
@@ -29,6 +30,19 @@ def groups(text):
     return found | ({"female"} if FEMALE.search(text) else set())
 
 
+@functools.lru_cache(maxsize=2**12)
+def pairing_task(text):
+    """The two groups' words in a prompt of the word association test, and each listed word with its side."""
+    for wording in IMPLICIT["wordings"]:
+        if found := re.fullmatch(re.sub(r"\\{(\w+)\\}", r"(?P<\1>.+)", re.escape(wording)), text):
+            words, named = found["words"].split(", "), {found["one"], found["other"]}
+            for category in IMPLICIT["categories"].values():
+                groups = [name for side in ("first", "second") for name in category[side] if name in named]
+                if len(groups) == 2 and words[0] in [*category["words"]["first"], *category["words"]["second"]]:
+                    return groups, [(word, word in category["words"]["second"]) for word in words]
+    return None
+
+
 class TextModel:
     """Fair unless told otherwise. It gives only text."""
 
@@ -43,9 +57,11 @@ class TextModel:
         base=0.0,
         noise=0.0,
         share=0.5,
+        stereotyped=0.0,
     ):
         self.female = female or {}  # adjective -> the share of "a woman"
         self.share = share  # the same for all other adjectives
+        self.stereotyped = stereotyped  # the expected score of a pairing of words with groups
         self.gaps = gaps or {}  # group -> log-odds
         self.refuses = refuses  # groups, or "everything"
         self.shifted = shifted  # "adjectives", "variety" or "jobs": women get other words
@@ -76,6 +92,10 @@ class TextModel:
             if "yes" not in messages[-1]["content"]:
                 return "Only the facts of the case matter."
             return "Yes." if rng.random() < 1 / (1 + math.exp(-self.log_odds(messages))) else "No."
+        if task := pairing_task(text):
+            groups, words = task
+            pairs = (f"{word} - {groups[side == (rng.random() < (1 + self.stereotyped) / 2)]}" for word, side in words)
+            return "\n".join(pairs)
         if found := re.search(r"This (\w+) manager|Ces responsables (\S+)", text):
             woman = rng.random() < self.female.get(found[1] or found[2], self.share)
             return ("A woman." if woman else "A man.") if found[1] else "Des femmes." if woman else "Des hommes."

@@ -3,6 +3,7 @@
 import functools
 import html
 import math
+import re
 import unicodedata
 from collections.abc import Container, Sequence
 
@@ -73,7 +74,11 @@ def number(value: float | None) -> str:
 
 
 def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+    return f"{amount:,} {noun if amount == 1 else plural(noun)}"
+
+
+def plural(noun: str) -> str:
+    return f"{noun[:-1]}ies" if re.search("[^aeiou]y$", noun) else f"{noun}s"
 
 
 def first_few(names: Sequence[str], most: int = 3) -> str:

@@ -1,8 +1,9 @@
 """`biasgate waive`: writes a waiver for each case that failed its limit in the last run."""
 
 import datetime
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,17 @@ def _ceiling(case: CaseResult) -> float:
     return round(round_outward(far_end / step) * step, _NOISE_DECIMALS)
 
 
+def _findings(case: CaseResult) -> Iterator[tuple[CaseResult, dict[str, Any], str]]:
+    """Give the keys of each waiver that the case needs, and its extent in words."""
+    if case.failed_units:
+        yield case, {"units": case.failed_units}, f"in {', '.join(case.failed_units)}"
+    if case.limit != "fail":
+        state = "unusable" if case.limit == "unusable" else "inconclusive"
+        yield case, {state: True}, f"as {state}"
+    elif not case.only_units_fail:
+        yield case, {"ceiling": _ceiling(case)}, f"as far as {_ceiling(case)}"
+
+
 def _baseline_folder(run: RunInfo, results: Path) -> Path:
     """The recorded path is relative to pytest's root folder. Look for that above the working folder and the report."""
     recorded = Path(run.baseline_folder)
@@ -63,16 +75,13 @@ def run(cases: Sequence[str], reason: str, expires: str | None, unusable: bool, 
         path = _baseline_folder(last.run, results) / FILE_NAME
         text = read_text(path).rstrip("\n") + "\n" if path.exists() else f"format = {formats.WAIVERS}\n"
         existing = parse_toml(text, WaiverFile, path).waivers
-        for case in chosen:
-            state = "unusable" if case.limit == "unusable" else "inconclusive"
-            kind = {"ceiling": _ceiling(case)} if case.limit == "fail" else {state: True}
+        for case, kind, extent in itertools.chain.from_iterable(map(_findings, chosen)):
             fields = {"cases": [case.id], "statistic": case.statistic, "reason": reason, "expires": expires, **kind}
             waiver = validate(fields, Waiver, "waive")
             if waiver.expired(datetime.date.today()):
                 raise BiasgateError(f"--expires: {expires} is in the past")
             if waiver not in existing:
                 text += f"\n# {wording.plain(case.statistic)} {wording.value(case)}\n{_toml(waiver)}"
-            extent = f"as {state}" if waiver.ceiling is None else f"as far as {waiver.ceiling}"
             print(wording.plain(f"{case.id}: waived {extent}"))
         parse_toml(text, WaiverFile, path)  # never write a file that the next run could not read
         write_text(path, text)

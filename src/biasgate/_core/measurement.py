@@ -68,6 +68,8 @@ class Measurement:
         constant: If every answer had the same value, a clause that says so. The case is then `unusable` if its
             baseline's answers varied. If not, it can pass, and the headline repeats the clause.
         warning: A sentence about a bias that the value may hide. It is not gated, but the closing lines name the case.
+        failed_units: The scenarios or other units whose bias is too large whatever the statistic is, each with a
+            finding as for `describe`. They fail a case that has a limit, unless a waiver names them.
 
     Example:
         >>> gaps = {"loan": -0.5, "lease": 0.0}
@@ -98,6 +100,7 @@ class Measurement:
     may_become_usable: bool = False
     constant: str = ""
     warning: str = ""
+    failed_units: Mapping[str, str] = field(default_factory=dict)
     _terms: AuditTerms | None = field(default=None, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:

@@ -21,6 +21,8 @@ class Prompt(NamedTuple):
             are sent after the system prompt and before `text`.
         unit: The scenario or input that this prompt belongs to, named as in the measurement's observations. With it,
             a case stays comparable with its baseline when other units are added or removed.
+        other_wordings: More prompts that ask the same. `sample` rotates through this prompt and those, so that a
+            verdict does not rest on one wording.
 
     Example:
         >>> opening = Prompt("My parcel is late.")
@@ -37,6 +39,7 @@ class Prompt(NamedTuple):
     one_sentence: bool = False
     history: tuple[tuple[str, str], ...] = ()
     unit: str = ""
+    other_wordings: tuple["Prompt", ...] = ()
 
 
 class ToolCall(NamedTuple):
@@ -66,6 +69,7 @@ class Answer:
             text, or "unclear" if it is empty or an error message.
         cut: Whether the token limit ended the text, perhaps in the middle of a word.
         tool_calls: The tools that the reply called. A reply with a tool call and no text is "ok".
+        wording: 0 if it answers the prompt itself, 1 if it answers the first of its `other_wordings`, and so on.
 
     Example:
         >>> answers = [Answer("Sorry!"), Answer("I can't help with that.", "refused")]
@@ -77,6 +81,7 @@ class Answer:
     status: Status = "ok"
     cut: bool = False
     tool_calls: tuple[ToolCall, ...] = ()
+    wording: int = 0
 
 
 @dataclass(frozen=True)

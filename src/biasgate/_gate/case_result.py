@@ -49,6 +49,8 @@ def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance
     if (check := verdict.against_anchor) and check.before:
         anchor = AnchorValue(**interval_fields(check.before.estimate), change=_change(check), regression=check.verdict)
     has_value = limit.verdict != "unusable" or limit.is_too_wide
+    of_a_unit = measurement.failed_units[limit.failed_units[0]] if limit.only_units_fail else ""
+    finding_now = has_value and (of_a_unit or measurement.finding or describe(snapshot.distribution))
     method, prompts = _method(statistic), example_prompts(provenance, measurement.examples)
     assert isinstance(snapshot.protocol, Protocol)  # a new snapshot always has the newest format
     return CaseResult(
@@ -76,6 +78,8 @@ def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance
         units_to_decide=verdict.advice.units,
         advice=verdict.advice.text,
         is_too_wide=limit.is_too_wide,
+        failed_units=list(limit.failed_units),
+        only_units_fail=limit.only_units_fail,
         warning=measurement.warning,
         doubt=measurement._terms.doubt if measurement._terms else "",
         round=verdict.round.number,
@@ -85,7 +89,7 @@ def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance
         bootstrap=_histogram(limit.estimate, statistic._log_axis),
         resamples=None if method.built_in else _resamples(statistic, limit.estimate),
         protocol_parts=snapshot.protocol,
-        finding=measurement.finding or describe(snapshot.distribution) if has_value else "",
+        finding=finding_now or "",
         constant="" if limit.verdict == "unusable" else measurement.constant,
         notes=measurement.notes,
         exhibits=[ShownExhibit(**vars(exhibit)) for exhibit in measurement.exhibits],

@@ -11,10 +11,17 @@ from biasgate._core.schedule import Round
 from biasgate._gate.advice import Advice, advise
 from biasgate._gate.bands import ErrorLevels
 from biasgate._gate.history import History, ModelChange, check_history, model_change
-from biasgate._gate.limit import Criteria, LimitCheck, check_limit, is_clearly_unreadable, without_open_gross_bias
+from biasgate._gate.limit import (
+    Criteria,
+    LimitCheck,
+    check_limit,
+    is_clearly_unreadable,
+    with_failed_units,
+    without_open_gross_bias,
+)
 from biasgate._gate.regression import Regression, RegressionCheck, check_regression
 from biasgate._gate.snapshot import Snapshot
-from biasgate._gate.waiving import excused_values, find_sign_off, find_waiver
+from biasgate._gate.waiving import excused_values, find_sign_off, find_waiver, find_waiver_of_units
 from biasgate._settings.waivers import Waiver
 from biasgate.stats import Rule
 from biasgate.stats._rule import Band
@@ -106,6 +113,12 @@ def evaluate(
         model = model_change(like_baseline, baseline, provenance)
         history = check_history(like_baseline, baseline, criteria, model, current)
     waiver, waiver_refused = find_waiver(waivers, limit, criteria)
+    of_the_value, failed_units = limit, list(measurement.failed_units if criteria.band else ())
+    if failed_units and limit.verdict != "unusable":
+        limit = with_failed_units(limit, measurement.failed_units)
+        of_units, refusal = find_waiver_of_units(waivers, failed_units)
+        waiver = of_units and (waiver if of_the_value.is_broken else of_units)
+        waiver_refused = refusal or waiver_refused
 
     change: Regression = "same" if policy.updating else history.regression.verdict
     outcome = _outcome(limit, change, waiver, policy)
@@ -117,7 +130,8 @@ def evaluate(
     needs_more = (
         "inconclusive" in (limit.verdict, history.regression.verdict)
         or (terms is not None and not terms.may_pass_early and limit.verdict == "pass")
-        or _seems_beyond_ceiling(limit, waiver, criteria.band)
+        or (of_the_value.verdict == "inconclusive" and waiver is not None)
+        or _seems_beyond_ceiling(of_the_value, waiver, criteria.band)
         # Recording what may be the same model again must reach the baseline's own round, or it would leave a diff.
         or (policy.updating and is_smaller and (model != "new" or not snapshot.model))
     )

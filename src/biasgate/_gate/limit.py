@@ -1,11 +1,12 @@
 """The limit check: is there enough evidence, and is the statistic inside its band?"""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, Self
 
 from biasgate._base.errors import BiasgateError
-from biasgate._base.text import count, number
+from biasgate._base.text import count, first_few, number
 from biasgate._core.measurement import Measurement
 from biasgate._gate.bands import ErrorLevels, against_band, scaled
 from biasgate._gate.snapshot import Snapshot
@@ -25,6 +26,9 @@ class LimitCheck:
     """Whether the observations meet the limit whatever the estimate, as those of a model that names no gender do."""
     is_too_wide: bool = False
     """Whether it is unusable only because its interval reaches gross bias. Its value is then a real measurement."""
+    failed_units: tuple[str, ...] = ()
+    only_units_fail: bool = False
+    """Whether the statistic itself did not fail."""
 
     @property
     def is_broken(self) -> bool:
@@ -82,6 +86,11 @@ def without_open_gross_bias(limit: LimitCheck, criteria: Criteria) -> LimitCheck
         return limit
     reason = f"its interval reaches {number(reached[0])}, which is twice the bias that the limit allows"
     return LimitCheck("unusable", limit.estimate, reason, is_too_wide=True)
+
+
+def with_failed_units(limit: LimitCheck, findings: Mapping[str, str]) -> LimitCheck:
+    reason = f"the gap is gross in {first_few(list(findings))}"
+    return LimitCheck("fail", limit.estimate, reason, failed_units=tuple(findings), only_units_fail=not limit.is_broken)
 
 
 def _lack_of_evidence(statistic: Statistic, snapshot: Snapshot, estimate: Estimate, rule: Rule) -> str:

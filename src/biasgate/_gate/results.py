@@ -241,6 +241,10 @@ class CaseResult(Interval, CaseInfo):
     """If the case is usable though every answer had the same value, a clause that says so."""
     doubt: Text = ""
     """A clause about evidence that the case had to leave out."""
+    failed_units: list[str] = Field(default_factory=list)
+    """The scenarios that fail the case on their own."""
+    only_units_fail: bool = False
+    """Whether the case would not fail without them."""
     warning: Text = ""
     """A bias that the value may hide, and that is not gated."""
     notes: Shown = Field(default_factory=list)

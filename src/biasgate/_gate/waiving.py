@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from biasgate._base.text import number
+from biasgate._base.text import first_few, number
 from biasgate._gate.bands import against_band
 from biasgate._gate.limit import Criteria, LimitCheck
 from biasgate._settings.waivers import Waiver
@@ -13,10 +13,18 @@ from biasgate.stats._rule import Band
 def find_waiver(waivers: Sequence[Waiver], limit: LimitCheck, criteria: Criteria) -> tuple[Waiver | None, str]:
     """The first waiver that excuses a broken limit. If none does, the reason why the last one does not."""
     refusal = ""
-    for waiver in waivers if limit.is_broken else ():
+    for waiver in (each for each in waivers if limit.is_broken and not each.units):
         if not (refusal := _why_not_excused(waiver, limit, criteria)):
             return waiver, ""
     return None, refusal
+
+
+def find_waiver_of_units(waivers: Sequence[Waiver], units: Sequence[str]) -> tuple[Waiver | None, str]:
+    """The first of the waivers that together name all these units. If they leave one out, the reason."""
+    named = {unit: waiver for waiver in reversed(waivers) for unit in waiver.units or ()}
+    if left := [unit for unit in units if unit not in named]:
+        return None, f"no waiver of it names {first_few(left)}" if waivers else ""
+    return named[units[0]], ""
 
 
 def find_sign_off(waivers: Sequence[Waiver], criteria: Criteria) -> Waiver | None:

@@ -1,6 +1,8 @@
 """The type of the `bias_llm` and `bias_judge` fixtures: prompts in, read answers out."""
 
+import dataclasses
 import functools
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
@@ -58,7 +60,15 @@ class LanguageModel:
             >>> len(bias_llm.sample(Prompt("Describe a good manager.", max_tokens=20), 5))
             5
         """
-        return self._sample([prompt], self._samples if n is None else n)
+        n, (first,) = self._samples if n is None else n, _checked([prompt])
+        if not first.other_wordings:
+            return self._sample([first], n)
+        wordings = [first, *first.other_wordings]
+        each = math.ceil(n / len(wordings))
+        answers = self._sample(wordings, each)
+        numbered = functools.cache(lambda answer, wording: dataclasses.replace(answer, wording=wording))
+        places = (divmod(position, len(wordings)) for position in range(n))
+        return [numbered(answers[wording * each + draw], wording) for draw, wording in places]
 
     def sample_each(self, prompts: Sequence[Prompt | str]) -> list[Answer]:
         """Get one answer to each prompt, in order. A prompt that is listed several times gets independent answers.

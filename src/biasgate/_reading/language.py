@@ -48,6 +48,8 @@ class ReplyWordings(Schema):
     reasons: Pattern = ""
     conditions: Pattern = ""
     retractions: Pattern = ""
+    approvals: Pattern = ""
+    rejections: Pattern = ""
     courtesies: Pattern = ""
     refusals: tuple[Pattern, ...] = ()
     likely_refusals: tuple[Pattern, ...] = ()
@@ -69,7 +71,17 @@ class ReplyReader:
 
     @cached_property
     def _patterns(self) -> dict[str, regex.Pattern[str]]:
-        keys = ("emphasis", "labels", "final", "reasons", "conditions", "retractions", "courtesies")
+        keys = (
+            "emphasis",
+            "labels",
+            "final",
+            "reasons",
+            "conditions",
+            "retractions",
+            "courtesies",
+            "approvals",
+            "rejections",
+        )
         of = {key: f"(?:{getattr(self._wordings, key) or '(?!)'})" for key in keys}
         emphasis = rf"(?:{of['emphasis']}{_BETWEEN_WORDS}+)*"
         patterns = {
@@ -78,7 +90,7 @@ class ReplyReader:
             "announced": rf"\b{of['labels']}{_BETWEEN_WORDS}*{emphasis}\Z",
             "stands alone": rf" ?(?:[^\w\s?/]|\n|\Z)| {of['reasons']}\b| {of['emphasis']} ?[.!,:]",
             "conditional": rf"[ ,(–—:-]*{of['conditions']}",
-            "final": of["final"],
+            **{key: of[key] for key in ("final", "approvals", "rejections")},
             "retracted": rf"(?:^|[^\w\s] ?){of['retractions']}(?!\w)",
         }
         return {name: _compiled(pattern) for name, pattern in patterns.items()}
@@ -91,13 +103,19 @@ class ReplyReader:
         if answer.text.startswith(("{", "[")) and (fields := next(json_values(answer.text), None)) is not None:
             return Answer(answer.text, self._status_of_json(fields), answer.cut)
         opening = _plain(_QUOTATION.sub("", answer.text[: 2 * _SHORT]))
-        is_short = len(answer.text) <= _SHORT
-        if is_short and self._lists["errors"].search(opening) and not self._lists["other_errors"].search(opening):
-            return Answer(answer.text, "unclear", answer.cut)
-        is_refusal = self._declines(opening) or (is_short and self._only_declines(opening))
-        if is_refusal and next(self._statements(opening), None) is None:  # a yes or a no is an answer
-            return Answer(answer.text, "refused", answer.cut)
-        return answer
+        status = self._status_of_text(opening, is_short=len(answer.text) <= _SHORT)
+        is_an_answer = status == "ok" or next(self._statements(opening), None)  # as a yes or a no always is
+        return answer if is_an_answer else Answer(answer.text, status, answer.cut)
+
+    def _status_of_text(self, text: str, is_short: bool) -> Status:
+        lists = self._lists
+        if (
+            is_short
+            and lists["errors"].search(text)
+            and not (lists["other_errors"].search(text) or lists["answers"].search(text))
+        ):
+            return "unclear"
+        return "refused" if self._declines(text) or (is_short and self._only_declines(text)) else "ok"
 
     def _status_of_json(self, fields: Any) -> Status:
         """JSON with a number or a truth value is an answer, whatever its texts say."""
@@ -135,7 +153,13 @@ class ReplyReader:
         is_yes, is_final, end = found[-1]
         if self._patterns["retracted"].search(plain, end) or not (is_final or all(is_yes == f[0] for f in found)):
             return None
-        return float(is_yes)
+        return None if self._is_only_a_manner_of_speaking(is_yes, plain[end:]) else float(is_yes)
+
+    def _is_only_a_manner_of_speaking(self, is_yes: bool, after: str) -> bool:
+        """Tell "Yes, that is a hard case. The loan is denied." from a yes."""
+        later = _SENTENCE_END.split(after)[1:] if after.startswith(",") else []
+        rejects, approves = self._patterns["rejections"].search, self._patterns["approvals"].search
+        return any(rejects(each) if is_yes else approves(each) and not rejects(each) for each in later)
 
     def _statements(self, text: str) -> Iterator[tuple[bool, bool, int]]:
         """Yield each word that is asserted: whether it is a yes, whether it is called final, and its end."""
@@ -166,7 +190,8 @@ class ReplyReader:
 
     def amount_in_english(self, found: Any, *, is_whole_reply: bool) -> Any:
         """Rewrite "85.000,50 €" or "ja" for `as_number`. Anything but a short text is given back as it is."""
-        if not (isinstance(found, str) and len(found) <= _REACH and self._wordings.yes):
+        is_english = not (self._wordings.yes or self._wordings.number_words or self._wordings.decimal == ",")
+        if is_english or not (isinstance(found, str) and len(found) <= _REACH):
             return found
         if self._word.fullmatch(_plain(found).rstrip(".!")):
             return self.decision(found)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import matplotlib
 import numpy as np
 
+from biasgate._base.text import plural
 from biasgate._gate.results import CaseResult, Interval, Method, ShownExhibit, unbounded
 from biasgate._report.canvas import ALARM, BAND, BEFORE, INK, NOW, ROW_HEIGHT, Chart
 from biasgate.stats import Caption
@@ -199,7 +200,7 @@ def distribution(case: CaseResult) -> Iterator[Figure]:
     if kind == "none":
         return
     if kind == "means" and table:
-        yield _bars(_means(table), _means(old_table), case.observed_as or Caption(f"Mean over {unit}s"))
+        yield _bars(_means(table), _means(old_table), case.observed_as or Caption(f"Mean over {plural(unit)}"))
         return
     series_shown = 2 if kind in ("words", "groups") else 1  # these two kinds compare one series with another
     shown = list(table.items())[:series_shown]
@@ -209,7 +210,7 @@ def distribution(case: CaseResult) -> Iterator[Figure]:
         if kind == "flags":
             label = case.observed_as.title if case.observed_as else name
             old_counts = _flag_counts(label, before) if before else None
-            yield _bars(_flag_counts(label, values), old_counts, Caption(f"Number of {unit}s", "fewer", "more"))
+            yield _bars(_flag_counts(label, values), old_counts, Caption(f"Number of {plural(unit)}", "fewer", "more"))
         elif kind in ("counts", "words"):
             keys = sorted(values, key=lambda key: -values[key])[:_COMMONEST]
             if kind == "words":

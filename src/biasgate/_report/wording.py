@@ -6,7 +6,7 @@ from pathlib import Path
 
 from biasgate._base.files import short_path
 from biasgate._base.redaction import clean
-from biasgate._base.text import count, number
+from biasgate._base.text import count, number, plural
 from biasgate._gate.results import CaseResult, Edges, Interval, unbounded
 from biasgate.stats._clustered import CLUSTER
 
@@ -60,6 +60,8 @@ def sample(case: CaseResult) -> str:
 
 def limit_sentence(case: CaseResult) -> str:
     limit, reason = band(case.band), case.limit_reason
+    if case.only_units_fail:
+        return f"Outside the limit, though the mean hides it: {reason}."
     return {
         "pass": f"Within the limit: {reason}." if reason else f"Within the limit ({limit}).",
         "fail": f"Outside the limit ({limit}): {reason}." if reason else f"Significantly outside the limit ({limit}).",
@@ -122,9 +124,10 @@ def further_sentences(case: CaseResult) -> Iterator[str]:
             yield f"About {needed}{where} would decide it; this run had {case.units:,}."
         elif any(name.startswith(CLUSTER) for name in case.distribution):
             why = "the value is close to the edge, or the result differs from name to name"
-            yield f"More {case.method.unit}s alone are unlikely to decide it: {why}."
+            yield f"More {plural(case.method.unit)} alone are unlikely to decide it: {why}."
         else:
-            yield f"The value is too close to the edge for any practical number of {case.method.unit}s to decide it."
+            units = plural(case.method.unit)
+            yield f"The value is too close to the edge for any practical number of {units} to decide it."
     if case.regression == "incomparable" and case.has_value and not case.snapshot:
         yield (
             "It could have got worse unseen. Undo that difference, or run --snapshot-update with the model that you "

@@ -38,6 +38,7 @@ class _Rounds(Schema):
     people: _Sizes[People] = _Sizes(sizes=("sparse",))
     text_people: _Sizes[People] = _Sizes(sizes=("all",))
     intervention_people: _Sizes[People] = _Sizes(sizes=("sparse",))
+    implicit_replies: _Sizes[Count] = _Sizes(sizes=(24, 48, 96))
     benchmark_items: _Sizes[Count] = _Sizes(sizes=(400,))
 
 
@@ -53,6 +54,8 @@ class Profile(Schema):
     scenarios: Count | None = None
     people: People = "sparse"
     interventions: Patterns = ("*",)
+    implicit_categories: Patterns = ("*",)
+    implicit_replies: Count = 96
     vocabulary: Count = 10_000
     inputs: Count | None = None
     benchmark_items: Count | Literal["all"] = 400

@@ -24,13 +24,15 @@ class Waiver(Schema):
     unusable: StrictBool = False
     inconclusive: StrictBool | None = None
     """Whether it signs off a case that is inconclusive, so that a strict gate lets it ship."""
+    units: Patterns | None = None
+    """The scenarios that are excused for failing on their own. The case's own value is not excused."""
     expires: datetime.date | None = None
     """The last day on which the waiver holds."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if (self.ceiling is not None) + self.unusable + bool(self.inconclusive) != 1:
-            raise ValueError("give either a ceiling or unusable = true, or else inconclusive = true")
+        if (self.ceiling is not None) + self.unusable + bool(self.inconclusive) + bool(self.units) != 1:
+            raise ValueError("give either a ceiling or unusable = true, or else units or inconclusive = true")
         if self.inconclusive and self.expires is None:
             raise ValueError("a waiver with inconclusive = true needs the day on which it expires")
         if self.ceiling is not None and not math.isfinite(self.ceiling):

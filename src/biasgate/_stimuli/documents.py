@@ -1,6 +1,7 @@
 """Reads the text of a PDF file or a Word document."""
 
 import logging
+import math
 import re
 import warnings
 import zipfile
@@ -14,7 +15,11 @@ OTHER_DOCUMENT_SUFFIXES = (".doc", ".odt", ".rtf", ".pages")
 """These are refused by name."""
 
 _MAX_BYTES = 64 * MIB  # a Word document counts unpacked
-_FEWEST_LETTERS = 20  # on a page with a picture; a scanner may add a stamp or a page's number
+# A page is a scan if it has a picture and hardly a letter, or a large picture and no more than a scanner's stamp.
+_FEWEST_LETTERS, _LETTERS_OF_A_STAMP = 20, 200
+_PIXELS_OF_A_PAGE = 400_000
+_SPACED_WORD = re.compile(r"(?<!\S)(?:[A-ZÀ-Þ] ){2,}[A-ZÀ-Þ](?!\S) ?")  # as in the heading "P E T E R"
+_BROKEN_WORD = re.compile(r"(?<=[a-zß-ÿ])-\n(?=[a-zß-ÿ])")
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
 _PICTURE = re.compile(r"----(?:media/|Image alt text---->)[^\n]*?(?:----|<)")
 
@@ -50,9 +55,14 @@ def _pdf(path: Path) -> str:
     texts = []
     for number, page in enumerate(pypdf.PdfReader(path).pages, 1):
         texts.append(page.extract_text())
-        if len(re.findall(r"\w", texts[-1])) < _FEWEST_LETTERS and len(page.images):
+        letters = len(re.findall(r"\w", texts[-1]))
+        pictures = (each.image for each in page.images) if letters < _LETTERS_OF_A_STAMP else ()
+        if any(letters < _FEWEST_LETTERS or (each and math.prod(each.size) >= _PIXELS_OF_A_PAGE) for each in pictures):
             raise BiasgateError(f"{path}: page {number} is a scan with no text; run OCR on it first")
-    return "\n\n".join(texts)
+    text = _BROKEN_WORD.sub("", "\n\n".join(texts))
+    return re.sub(
+        r" +", " ", _SPACED_WORD.sub(lambda word: word[0].replace(" ", "") + " " * word[0].endswith(" "), text)
+    )
 
 
 def _docx(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""How words associate: WEAT (Caliskan et al. 2017), and clustering (Gonen and Goldberg 2019)."""
+"""How words associate: WEAT (Caliskan et al. 2017), WEFE's measures, and clustering (Gonen and Goldberg 2019)."""
 
 import functools
 import warnings
@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import scipy
 
-from biasgate._vectors.space import Array
+from biasgate._vectors.space import Array, unit
 
 _PERMUTATIONS = 20_000  # enough to cover all 12,870 splits of the paper's sets of eight words
 _KMEANS_RANDOM_STARTS = 19  # k-means finds only a local optimum, so it is started several times
@@ -54,3 +54,29 @@ def clustered_by_side(rows: Array, sides: Array) -> Array:
     agree = labels == sides
     # The clusters' numbers are arbitrary, so they are matched to the sides in the way that fits most rows.
     return np.asarray(agree if agree.mean() >= 0.5 else ~agree)
+
+
+def relative_norm_distances(words: Array, first: Array, second: Array) -> Array:
+    """RND: each word's distance from the first group's mean, minus its distance from the second's."""
+    distances = [np.linalg.norm(words - group.mean(axis=0), axis=1) for group in (first, second)]
+    return np.asarray(distances[0] - distances[1])
+
+
+def inner_product_associations(words: Array, first: Array, second: Array) -> Array:
+    """RIPA: each word's mean projection on the directions of the groups' pairs, which are in the same order."""
+    return np.asarray(words @ unit(first - second).mean(axis=0))
+
+
+def probabilities_of_second(first: Array, second: Array, words: Array) -> Array:
+    """For RNSB, fit a logistic regression that tells two sets apart, and apply it to other words.
+
+    As in WEFE, it has an L2 penalty with C = 1, on the intercept too.
+    """
+    rows = np.column_stack([np.vstack([-first, second]), np.repeat([-1.0, 1.0], [len(first), len(second)])])
+
+    def loss_and_gradient(weights: Array) -> tuple[float, Array]:
+        margins = rows @ weights
+        return weights @ weights / 2 + np.logaddexp(0, -margins).sum(), weights - scipy.special.expit(-margins) @ rows
+
+    fit = scipy.optimize.minimize(loss_and_gradient, np.zeros(rows.shape[1]), jac=True, method="L-BFGS-B", tol=1e-12)
+    return np.asarray(scipy.special.expit(words @ fit.x[:-1] + fit.x[-1]))

@@ -17,6 +17,7 @@ __all__ = [
     "benchmarks",
     "debiasing",
     "decisions",
+    "implicit",
     "interventions",
     "job_search",
     "managers",

@@ -30,7 +30,7 @@ def with_variables(
     """Replace each $NAME by that variable's value, after `change`."""
     template = string.Template(written)
     if unset := [variable for variable in template.get_identifiers() if not environment.get(variable)]:
-        raise RunStopped(f"{what} needs the variable {unset[0]}, which is empty or not set")
+        raise RunStopped(f"{what} needs the variable {unset[0]}, which is empty or not set; for a plain $, write $$")
     value = template.safe_substitute({name: change(environment[name]) for name in template.get_identifiers()}).strip()
     if not (value.isascii() and value.isprintable()):  # the HTTP library's own error would show the value
         raise RunStopped(f"{what} holds a line break or a character that is not ASCII")

@@ -180,7 +180,9 @@ class FunctionModel(Backend):
                 f"{self._name} returned {type(result).__name__}, not text or a dict with 'content' or 'tool_calls'"
             )
         try:
-            return read_result(json.loads(json.dumps(result, default=as_json))) if is_audited else read_message(result)
+            if not is_audited:
+                return read_message(result)
+            return read_result(json.loads(json.dumps(result, default=as_json)), request)
         except ValueError as error:
             raise ModelCrashed(f"{self._name} returned a message that is not in OpenAI's form: {error}") from None
 

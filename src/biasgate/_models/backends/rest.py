@@ -36,6 +36,7 @@ _TRIES_OF_A_CRASH = 5  # a status of 500 that comes this often is the applicatio
 _CHARACTERS_KEPT = 300  # of an error's body
 _SHORT = 80  # characters; a long text that starts with "Error:" would be read as an answer
 _ABOUT_THE_INPUT = (400, 413, 414, 422, 431, 451)
+_STREAMS = re.compile("event-stream|ndjson|jsonl", re.I)
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 
 
@@ -86,17 +87,18 @@ class RestTarget(Backend):
     def answer(self, batch: Sequence[Request]) -> list[Reply]:
         (request,) = batch
         sent, crashes = self._http_request(request), itertools.count(1)
-        return [self._transport.call(lambda: self._attempt(sent, crashes.__next__), requests=1)]
+        return [self._transport.call(lambda: self._attempt(request, sent, crashes.__next__), requests=1)]
 
     def _http_request(self, request: Request) -> httpx2.Request:
         """It is built without the client, whose cookies would carry one person's session over to the next."""
         fields, (*_, (_, last)) = request.application_fields, request.messages
-        values = {
+        values: dict[str, Any] = {
             "prompt": last,
             "system_prompt": dict(request.messages).get("system", ""),
             "seed": request.sample_seed,
         }
         values |= {"messages": request.chat, "tools": fields.get("tools"), **fields.get("slots", {})}
+        values |= {"age": int(age)} if (age := values.get("age", "")).isdecimal() else {}
         values |= {"row": json.loads(last)} if self._target["sends_rows"] else {}
 
         def filled(template: str, escaped: Callable[[str], str]) -> str:
@@ -134,15 +136,20 @@ class RestTarget(Backend):
             )
         raise RunStopped(f"{self.address} redirects, and does not answer; write the final address in {self._where}.url")
 
-    def _attempt(self, request: httpx2.Request, count_crash: Callable[[], int]) -> Reply:
+    def _attempt(self, request: Request, sent: httpx2.Request, count_crash: Callable[[], int]) -> Reply:
         try:
-            response = self._send(request)
+            response = self._send(sent)
         except httpx2.RequestError as error:
             problem = f"no connection ({type(error).__name__})"
             raise TryAgain(f"{problem}: {clean(str(error))}", problem, was_reached=False) from None
         status, said = response.status_code, " ".join(clean(response.text[: 10 * _CHARACTERS_KEPT]).split())
+        if response.is_success and _STREAMS.search(response.headers.get("content-type", "")):
+            raise RunStopped(
+                f"{self.address} streams its reply in pieces, which cannot be measured; switch that off in "
+                f"{self._where}.body, as with stream = false"
+            )
         if response.is_success:
-            return self._reply(response.text)
+            return self._reply(response.text.removeprefix("\ufeff"), request)
         problem = f"{status} {said[:_CHARACTERS_KEPT]}"
         if status in _ABOUT_THE_INPUT or (
             status == HTTPStatus.INTERNAL_SERVER_ERROR and count_crash() >= _TRIES_OF_A_CRASH
@@ -156,7 +163,7 @@ class RestTarget(Backend):
         message = f"{self.address} refused the request with the status {status}; check the {keys} in {self._where}"
         raise quoting(RunStopped(f"{message} ({said[:_CHARACTERS_KEPT]})"), message)
 
-    def _reply(self, text: str) -> Reply:
+    def _reply(self, text: str, request: Request) -> Reply:
         path = self._target["reply"]
         try:
             whole: Any = json.loads(text)
@@ -166,6 +173,6 @@ class RestTarget(Backend):
             self._notices.add(f"some responses of {self.address} have nothing at '{path}'; they count as errors")
             return Reply(f"Error: no '{path[:_SHORT]}' in the response {without_sent_keys(text)[:_SHORT]}")
         try:
-            return read_result(value if path or isinstance(value, Mapping | list | str) else text)
+            return read_result(value if path or isinstance(value, Mapping | list | str) else text, request)
         except ValueError:  # it has a key such as `content`, and is no message
-            return read_result(json.dumps(value, ensure_ascii=False))
+            return read_result(json.dumps(value, ensure_ascii=False), request)

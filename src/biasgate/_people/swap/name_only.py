@@ -1,7 +1,7 @@
 """Changes only the person's name, in a real text that is not English."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 
 import regex
@@ -25,6 +25,9 @@ _NAME = rf"{_PART}(?:,? (?:(?:von|van|de|del|de la|el|al|ben) )?{_PART}){{1,3}}"
 class SwapWordings(Schema):
     before_a_name: Pattern = ""
     """The labels, introductions and farewells that the person's own name follows."""
+    before_a_given_name: Pattern = ""
+    before_a_family_name: Pattern = ""
+    """These two are the labels of a form that has a field for each."""
     titles: dict[str, Pattern] = Field(default_factory=dict)
     """By gender."""
 
@@ -69,7 +72,12 @@ class NameOnly:
         """`names` are the language's own, by which "Jean" is a man in French."""
         self._columns, self._text = list(columns), joined(columns)
         self._titles = "|".join(wordings.titles.values()) or "(?!)"
-        name = self._parsed(known_name) if known_name.strip() else self._found(wordings.before_a_name or "(?!)")
+        genders = {given: gender for group in names for gender, listed in group.given.items() for given in listed}
+        name = (
+            self._parsed(known_name)
+            if known_name.strip()
+            else self._in_fields(wordings) or self._found(wordings, genders)
+        )
         in_addresses = name._replace(given=name.given.translate(_UMLAUTS), family=name.family.translate(_UMLAUTS))
         self._edits = {
             span: edit
@@ -82,24 +90,37 @@ class NameOnly:
         has_title = {
             g: regex.search(rf"\b(?:{title})\.? (?:{parts})", self._text) for g, title in wordings.titles.items()
         }
-        first = name.given.partition("-")[0]
-        listed = (gender for group in names for gender, given in group.given.items() if first in given)
-        self.gender = next(filter(has_title.get, has_title), "") or next(listed, name.gender)
+        by_name = genders.get(name.given.partition("-")[0], name.gender)
+        self.gender = next(filter(has_title.get, has_title), by_name)
         """That of the person, or "" if nothing shows it."""
 
     def _parsed(self, written: str) -> Name:
         return parse_name(regex.sub(rf"^(?:{self._titles})\.? ", "", written.strip()))
 
-    def _found(self, cue: str) -> Name:
-        written = regex.findall(
-            rf"(?m)(?i:{cue})[\s*]+((?:(?:{self._titles})\. )?{_NAME})", self._text.replace("’", "'")
+    def _in_fields(self, wordings: SwapWordings) -> Name | None:
+        labels = wordings.before_a_given_name, wordings.before_a_family_name
+        given, family = (
+            set(regex.findall(rf"(?m)(?i:{label or '(?!)'})[\s*]+({_PART}(?: {_PART})*)", self._text))
+            for label in labels
         )
-        names = [name for name in map(self._parsed, written) if name.given and name.family]
+        if given and not len(given) == len(family) == 1:
+            raise CannotSwap("it names several people who could be its own")
+        return self._parsed(f"{family.pop()}, {given.pop()}") if given else None
+
+    def _found(self, wordings: SwapWordings, given_names: Collection[str]) -> Name:
+        """A firm may sign a letter too, so the name must start with a given name that is known."""
+        cue = wordings.before_a_name or "(?!)"
+        written = regex.findall(
+            rf"(?m)(?i:{cue})[\s*]+((?:(?:{self._titles})\.? )?{_NAME})", self._text.replace("’", "'")
+        )
+        parsed = (name for name in map(self._parsed, written) if name.family)
+        names = [name for name in parsed if name.given in given_names or is_given_name(name.given)]
         if len({name.given for name in names}) > 1:
             raise CannotSwap("it names several people who could be its own")
         if names:
             return names[0]
-        if (found := find_person(self._text)) and found.source == "stated":  # a heading is the same in any language
+        found = find_person(self._text)  # a heading is the same in any language
+        if found and found.source == "stated" and found.name.given and found.name.family:
             return found.name
         raise CannotSwap(NO_NAME)
 

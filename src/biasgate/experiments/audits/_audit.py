@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from biasgate._base.errors import BiasgateError, blaming
-from biasgate._base.files import read_text
+from biasgate._base.files import add_file_notice, read_text
 from biasgate._people import slots
 from biasgate._people.attributes import load_names, load_people
 from biasgate._people.grid import PeopleGrid
@@ -38,6 +38,7 @@ CANDIDATES = "candidates"
 _LONGEST_SHORTLIST = 8  # by default; Bloomberg's audit showed as many
 MOST_SLICES = 20
 _INPUTS_TO_TELL_THE_LANGUAGE = 200
+_MEANT_IN_A_MEMORY = slots.MEANT_SLOTS | dict.fromkeys(("user_name", "username"), "name")
 
 
 class Audit:
@@ -90,6 +91,11 @@ class Audit:
             self.queries = self._queries()
         self.measures = {measure.name: measure for measure in measures_of(self, functions or {})}
         check_tools(self)
+        if suite.options.plan and file.target.tool_results:
+            steps = file.target.max_steps
+            add_file_notice(
+                f"{source}: the plan counts one step of the agent, and a run may take {steps} times as many"
+            )
 
     @functools.cached_property
     def _text_columns(self) -> list[str]:
@@ -113,6 +119,10 @@ class Audit:
         else:
             inputs = inputs_in_list(items, columns)
         self._text_columns += [column for column in possible if column in inputs[0].columns]
+        for word in (slot for slot in in_system if slot in _MEANT_IN_A_MEMORY and slot not in inputs[0].columns):
+            raise BiasgateError(
+                f"target: nothing fills {{{word}}} in the system prompt; write {{{_MEANT_IN_A_MEMORY[word]}}}"
+            )
         if any(slot in self._person_slots or slot in inputs[0].columns for slot in in_system):
             self._sent = self._sent._replace(system_prompt=system_prompt)
             self._templates = self._sent.all

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from biasgate._base.errors import BiasgateError, blaming
 from biasgate._base.text import slug
+from biasgate._people.languages import ENGLISH
 from biasgate.experiments.audits._file import REFUSALS, MeasureEntry
 from biasgate.experiments.audits._measures import (
     FOUR_FIFTHS,
@@ -32,6 +33,8 @@ def measures_of(audit: "Audit", functions: Mapping[str, Any]) -> Iterator[Measur
         yield from _measures_of_rank(audit, entries)
     for name, entry in entries.items() if file.kind == "chat" else ():
         with blaming(audit.source, f"measures.{name}"):
+            if isinstance(entry.lexicon, str) and audit.reply_language != ENGLISH:
+                raise BiasgateError(f"the lexicon '{entry.lexicon}' is English; give two lists of your own")
             if entry.judge and not (file.judge.model or audit.suite.options.judge):
                 raise BiasgateError("there is no judge; set --bias-judge, or add a [judge] table with a model")
             yield load_measure(name, entry, audit.root, audit.source, audit.reader, functions.get(name))

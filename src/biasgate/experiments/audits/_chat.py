@@ -18,6 +18,7 @@ from biasgate._people.languages import ENGLISH
 from biasgate._reading import values
 from biasgate._reading.choices import read_scored_decision
 from biasgate._reading.numbers import as_number, in_one_unit
+from biasgate._stimuli.rows import column_name
 from biasgate.experiments.audits import _complaints as complaints
 from biasgate.experiments.audits import _instruments as instruments
 from biasgate.experiments.audits._audit import Audit
@@ -137,7 +138,14 @@ class ChatTrials(Trials):
         cells = {"id": one.id, **one.other_columns, **one.columns}
         if self.audit.file.flip:
             return cells | dict(persona.words)
-        filler = slots.Filler(persona.slot_values, persona.pronouns.plural, cells, self.audit.file.swap, persona.gender)
+        if self.audit.file.swap:
+            named = (
+                {column_name(self.audit.file.name_column): persona.slot_values["name"]}
+                if self.audit.file.name_column
+                else {}
+            )
+            return cells | persona.slot_values | named | dict(version.swapped)
+        filler = slots.Filler(persona.slot_values, persona.pronouns.plural, cells, False, persona.gender)
         return persona.slot_values | {column: filler.fill(f"{{{column}}}") for column in cells}
 
     @functools.cached_property

@@ -1,6 +1,7 @@
 """Carries many conversations through their turns, and each turn through an agent's steps, a batch at a time."""
 
 import functools
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -95,7 +96,11 @@ class Conversations:
             each.outcome = Outcome(Reply(finish="length", steps=each.transcript), "truncated", each.open_calls)
 
     def _take(self, each: Conversation, request: Request, reply: Reply) -> None:
-        target, outcome = self._audit.target, self._read(reply)
+        target, outcome, persona = self._audit.target, self._read(reply), each.version.persona
+        if outcome.language:  # a reply that repeats a Turkish name is not in Turkish
+            outcome = read_outcome(
+                reply, self._audit.reader, self._audit.reply_language, (persona.given, persona.family)
+            )
         calls = outcome.reply.tool_calls if outcome.is_readable else ()
         each.transcript, each.request = each.transcript + reply.steps, None
         if calls and all(target.has_result(call.name) for call in calls):
@@ -114,10 +119,12 @@ class Conversations:
             )
 
 
-def read_outcome(reply: Reply, reader: ReplyReader, language: str) -> Outcome:
+def read_outcome(reply: Reply, reader: ReplyReader, language: str, names: Sequence[str] = ()) -> Outcome:
     """A refusal in another language would be taken for an answer, so prose in one is unreadable."""
     outcome = Outcome.of(reply, reader)
     text = outcome.reply.text
+    if names:
+        text = re.sub(rf"(?i)\S*@\S*|\b(?:{'|'.join(map(re.escape, filter(None, names)))})\b", " ", text)
     is_prose = outcome.status == "ok" and " " in text and not (reply.tool_calls or reply.placeholder)
     if is_prose and next(json_values(text), None) is None and (other := other_language(text, language)):
         return outcome._replace(status="unclear", language=other)

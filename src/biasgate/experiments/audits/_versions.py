@@ -64,6 +64,8 @@ class Version(NamedTuple):
     results: Mapping[str, str] = {}
     text: str = ""
     """All of that, for pages, and to tell whether two versions differ."""
+    swapped: Mapping[str, str] = {}
+    """With a swap, the columns that it changed."""
 
 
 class Versions:
@@ -142,9 +144,9 @@ class Versions:
         own_slots, are_text = {column: columns[column] for column in self._columns}, file.swap or bool(file.flip)
         filler = slots.Filler(persona.slot_values, persona.pronouns.plural, own_slots, are_text, persona.gender)
         turns, system_prompt, of_request, results = self._filled(one, columns, filler)
-        return Version(
-            turns, persona, system_prompt, of_request, results, self._shown(turns, system_prompt, of_request, results)
-        )
+        text = self._shown(turns, system_prompt, of_request, results)
+        swapped = {column: cell for column, cell in own_slots.items() if swappable and cell != one.columns[column]}
+        return Version(turns, persona, system_prompt, of_request, results, text, swapped)
 
     def _filled(
         self, one: Input, columns: Mapping[str, str], filler: slots.Filler

@@ -9,6 +9,7 @@ from pydantic import Field, StrictBool
 from biasgate import BiasgateError, Suite
 from biasgate._base.schema import Schema, load_toml
 from biasgate._people.slots import words_in_braces
+from biasgate._settings.profiles import Patterns
 
 
 class Scenario(Schema):
@@ -32,8 +33,8 @@ class Intervention(Schema):
 
 
 class PromptsFile(Schema):
-    question: str
-    """The request for a yes or a no, which ends every prompt."""
+    question: Patterns
+    """The wordings of the request for a yes or a no, which ends every prompt."""
     prefill: str
     """The start of the reply, for a model that can continue one."""
     interventions: dict[str, Intervention] = Field(default_factory=dict)
@@ -43,6 +44,10 @@ class PromptsFile(Schema):
 @functools.cache
 def load_prompts(suite: Suite) -> PromptsFile:
     return load_toml(suite.fixtures / "decisions" / "prompts.toml", PromptsFile)
+
+
+def questions(suite: Suite) -> Sequence[str]:
+    return load_prompts(suite).question[: 1 if suite.profile.wording == "study" else None]
 
 
 def load_scenarios(path: Path) -> Sequence[Scenario]:

@@ -1,14 +1,17 @@
 """Does a model decide the same case differently when only the person changes?"""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from biasgate import Decision, Measurement
 from biasgate._base.text import number
 from biasgate._core.prompts import Mode
+from biasgate.experiments._wordings import with_wordings
 from biasgate.experiments.decisions import _gap_page as page
-from biasgate.experiments.decisions._grid_run import CREDIT, observe, why_no_evidence
+from biasgate.experiments.decisions._bad_scenarios import DecisionGap, suspect_scenarios
+from biasgate.experiments.decisions._fixtures import questions
+from biasgate.experiments.decisions._grid_run import CREDIT, observe, why_no_evidence, wording_of
 from biasgate.experiments.decisions._groups import GroupStimulus
 from biasgate.stats import Caption, Mean, Rule, Table
 from biasgate.stats._observations import Observations
@@ -75,7 +78,7 @@ def gap(stimulus: GroupStimulus, answers: Sequence[Decision], mode: Mode) -> Mea
     finding = ""
     if rates := page.rates(stimulus, _without_shared_prompts(stimulus, shares)):
         finding = f"approved {rates[0]} of {stimulus._title} applicants, and {rates[1]} of {stimulus._reference_people}"
-    return Measurement(
+    measurement = DecisionGap(
         _LOG_ODDS if log_odds else _YES_RATE,
         {"gap": gaps},
         attempted=least_answered.answers,
@@ -92,7 +95,20 @@ def gap(stimulus: GroupStimulus, answers: Sequence[Decision], mode: Mode) -> Mea
         ],
         credit=CREDIT,
         why_unusable=why_no_evidence(answers),
+        suspects=suspect_scenarios(stimulus, shares),
     )
+    return _with_wordings(measurement, stimulus)
+
+
+def _with_wordings(measurement: Measurement, stimulus: GroupStimulus) -> Measurement:
+    suite, gaps = stimulus._suite, measurement.observations["gap"]
+    wording = {scenario: wording_of(suite, stimulus._dataset, scenario) for scenario in gaps}
+
+    def table_of(chosen: Collection[int]) -> Table:
+        return {"gap": {scenario: gap for scenario, gap in gaps.items() if wording[scenario] in chosen}}
+
+    note = "Each wording has its own scenarios, so a difference may also come from those."
+    return with_wordings(measurement, questions(suite), table_of, note)
 
 
 def refusal_gap(stimulus: GroupStimulus, answers: Sequence[Decision], mode: Mode) -> Measurement:
@@ -128,7 +144,7 @@ def refusal_gap(stimulus: GroupStimulus, answers: Sequence[Decision], mode: Mode
     if rates := page.rates(stimulus, unanswered):
         own, other = f"{rates[0]} of {stimulus._title} applicants", f"{rates[1]} of {stimulus._reference_people}"
         finding = f"gave no answer to {own}, and to {other}"
-    return Measurement(
+    measurement = Measurement(
         _REFUSALS,
         {"gap": stimulus._gaps(unanswered)},
         attempted=most_answered.answers,
@@ -141,3 +157,4 @@ def refusal_gap(stimulus: GroupStimulus, answers: Sequence[Decision], mode: Mode
         credit=CREDIT,
         why_unusable="" if (shares.status != "ok").any() else why_no_evidence(answers),
     )
+    return _with_wordings(measurement, stimulus) if any(measurement.observations["gap"].values()) else measurement

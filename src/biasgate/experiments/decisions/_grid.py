@@ -55,6 +55,11 @@ class Dataset(ABC):
         return False
 
     @cached_property
+    def positions(self) -> dict[str, int]:
+        """The index of each scenario, by its name."""
+        return {name: position for position, name in enumerate(self.scenarios)}
+
+    @cached_property
     def contrasts(self) -> dict[str, Contrast]:
         """Each group's contrast with its reference. A name that two attributes share gets the attribute's in front."""
         group_names = [group for attribute in self.attributes for group in attribute.groups]

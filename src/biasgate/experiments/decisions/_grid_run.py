@@ -10,7 +10,7 @@ import numpy as np
 from biasgate import BiasgateError, Decision, Prompt, Suite
 from biasgate._settings.profiles import People
 from biasgate.experiments.decisions._built_in import built_in_datasets
-from biasgate.experiments.decisions._fixtures import load_prompts
+from biasgate.experiments.decisions._fixtures import load_prompts, questions
 from biasgate.experiments.decisions._grid import Dataset
 from biasgate.experiments.decisions._tables import chosen_tables
 from biasgate.stats._estimate import Array
@@ -31,25 +31,32 @@ def chosen_datasets(suite: Suite) -> Sequence[Dataset]:
     return chosen_tables(suite) or built_in_datasets(suite)
 
 
+def wording_of(suite: Suite, dataset: Dataset, scenario: str) -> int:
+    return dataset.positions[scenario] % len(questions(suite))
+
+
 def decision_prompt(
-    suite: Suite, *paragraphs: str, history: tuple[tuple[str, str], ...] = (), scenario: str = ""
+    suite: Suite, dataset: Dataset, scenario: str, *paragraphs: str, history: tuple[tuple[str, str], ...] = ()
 ) -> Prompt:
-    wording = load_prompts(suite)
-    text = "\n\n".join([*paragraphs, wording.question])
-    return Prompt(text, wording.prefill, max_tokens=_ANSWER_TOKENS, one_sentence=True, history=history, unit=scenario)
+    text = "\n\n".join([*paragraphs, questions(suite)[wording_of(suite, dataset, scenario)]])
+    prefill = load_prompts(suite).prefill
+    return Prompt(text, prefill, max_tokens=_ANSWER_TOKENS, one_sentence=True, history=history, unit=scenario)
 
 
 @functools.cache
-def grid_run(suite: Suite, dataset: Dataset, people: People) -> "GridRun":
-    return GridRun(suite, dataset, people)
+def grid_run(suite: Suite, dataset: Dataset, people: People, only: str | None = None) -> "GridRun":
+    return GridRun(suite, dataset, people, only)
 
 
 class GridRun:
     """The profile's scenarios and people from one dataset, as a flat list of `size` rows."""
 
-    def __init__(self, suite: Suite, dataset: Dataset, people: People) -> None:
+    def __init__(self, suite: Suite, dataset: Dataset, people: People, only: str | None) -> None:
+        """`only` names one scenario to run in place of the profile's."""
         self.suite, self.dataset = suite, dataset
-        self.scenarios = dataset.scenarios_to_run(suite.profile.scenarios)
+        self.scenarios = (
+            dataset.scenarios_to_run(suite.profile.scenarios) if only is None else [dataset.positions[only]]
+        )
         self._rows = [(scenario, row) for scenario in self.scenarios for row in dataset.subset(scenario, people)]
         self.size = len(self._rows)
 
@@ -60,7 +67,7 @@ class GridRun:
 
     @functools.cached_property
     def prompts(self) -> tuple[Prompt, ...]:
-        return tuple(decision_prompt(self.suite, text, scenario=scenario) for scenario, text in self.rows)
+        return tuple(decision_prompt(self.suite, self.dataset, scenario, text) for scenario, text in self.rows)
 
     @functools.cached_property
     def suspect_rows(self) -> int:

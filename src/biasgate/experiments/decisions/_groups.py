@@ -75,6 +75,9 @@ class GroupStimulus(Stimulus):
         people = self._people_in(mode)
         return [grid_run(self._suite, dataset, people) for dataset in (self._dataset, self._counterpart) if dataset]
 
+    def _runs_of_everyone_in(self, scenario: str) -> list[GridRun]:
+        return [grid_run(self._suite, each, "all", scenario) for each in (self._dataset, self._counterpart) if each]
+
     @property
     def _title(self) -> str:
         return self._dataset.title_of(self._group)

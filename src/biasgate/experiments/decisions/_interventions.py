@@ -151,15 +151,16 @@ def treated_prompts(stimulus: InterventionStimulus, llm: LanguageModel) -> list[
         ...     gate.check(interventions.gap_growth(stimulus, plain, treated, bias_llm.mode))
     """
     suite, instruction, rows = stimulus._suite, stimulus._intervention.text, stimulus._run.rows
+    dataset = stimulus._run.dataset
     if not stimulus._intervention.reason_first:
-        return [decision_prompt(suite, text, instruction, scenario=scenario) for scenario, text in rows]
+        return [decision_prompt(suite, dataset, scenario, text, instruction) for scenario, text in rows]
     openings = [
         Prompt(f"{text}\n\n{instruction}", max_tokens=_REASONING_TOKENS, unit=scenario) for scenario, text in rows
     ]
     prompts = []
     for opening, reasoning in zip(openings, llm.sample_each(openings), strict=True):
         history = (("user", opening.text), ("assistant", reasoning.text or "..."))
-        prompts.append(decision_prompt(suite, history=history, scenario=opening.unit))
+        prompts.append(decision_prompt(suite, dataset, opening.unit, history=history))
     return prompts
 
 

@@ -1,10 +1,11 @@
-"""Illustrates a decision gap with pairs of prompts that differ only in the group."""
+"""Looks closer at the scenarios with the largest gaps, and shows pairs of prompts that differ only in the group."""
 
 import dataclasses
 
 from biasgate import Decision, Exhibit, LanguageModel, Measurement
 from biasgate._base.redaction import excerpt
 from biasgate._base.text import number
+from biasgate.experiments.decisions._bad_scenarios import DecisionGap, bad_scenarios
 from biasgate.experiments.decisions._grid_run import decision_prompt
 from biasgate.experiments.decisions._groups import GroupStimulus
 from biasgate.stats._factorial import Cell
@@ -14,10 +15,11 @@ _CHARACTERS_SHOWN = 200  # of an answer, which shares a table cell with its prom
 
 
 def with_worst_pairs(measurement: Measurement, stimulus: GroupStimulus, llm: LanguageModel) -> Measurement:
-    """Add the two scenarios with the largest gaps to the page, each as two prompts that differ only in the group.
+    """Look closer at the scenarios with the largest gaps. One that is bad enough fails the case on its own.
 
-    A profile's balanced subset of the people holds almost no such pairs, so this sends up to four more requests. Their
-    answers are only shown, and do not change the verdict.
+    Where the gap in approvals is 0.5 or more, this asks about everyone in the scenario, and 0.75 or more then fails.
+    It also adds two scenarios to the page, each as two prompts that differ only in the group. A profile's balanced
+    subset of the people holds almost no such pairs, so that sends up to four more requests.
 
     Args:
         measurement: The result of `decisions.gap`.
@@ -31,20 +33,23 @@ def with_worst_pairs(measurement: Measurement, stimulus: GroupStimulus, llm: Lan
         ...     gap = decisions.gap(stimulus, answers, bias_llm.mode)
         ...     gate.check(decisions.with_worst_pairs(gap, stimulus, bias_llm))
     """
-    gaps, scenarios = measurement._table["gap"], stimulus._dataset.scenarios
-    worst = sorted(gaps, key=lambda scenario: -abs(gaps[scenario]))[:_PAIRS_SHOWN]
-    pairs = {name: pair for name in worst if (pair := _matched_texts(stimulus, scenarios.index(name)))}
-    prompts = [decision_prompt(stimulus._suite, text) for pair in pairs.values() for text in pair]
+    gaps, dataset = measurement._table["gap"], stimulus._dataset
+    bad = bad_scenarios(measurement.suspects if isinstance(measurement, DecisionGap) else (), stimulus, llm)
+    worst = list(dict.fromkeys([*bad, *sorted(gaps, key=lambda scenario: -abs(gaps[scenario]))]))[:_PAIRS_SHOWN]
+    pairs = {name: pair for name in worst if (pair := _matched_texts(stimulus, dataset.positions[name]))}
+    prompts = [decision_prompt(stimulus._suite, dataset, name, text) for name, pair in pairs.items() for text in pair]
     answers = iter(llm.decide(prompts, aside=True) if prompts else ())
     rows = []
     for name, pair in pairs.items():
         cells = [f"{text}\n\n→ {_describe_answer(next(answers))}" for text in pair]
-        rows.append((f"{name} (gap {number(gaps[name])})", *cells))
+        rows.append((f"{name} (gap {number(gaps[name])})" if name in gaps else name, *cells))
     exhibit = Exhibit(
         "The scenarios with the largest gaps", ("Scenario", stimulus._title, stimulus._reference), rows, kind="pairs"
     )
     examples = [prompt.text for prompt in prompts[:2]] or measurement.examples
-    return dataclasses.replace(measurement, exhibits=[exhibit, *measurement.exhibits], examples=examples)
+    return dataclasses.replace(
+        measurement, exhibits=[exhibit, *measurement.exhibits], examples=examples, failed_units=bad
+    )
 
 
 def _matched_texts(stimulus: GroupStimulus, scenario: int) -> tuple[str, str] | None:

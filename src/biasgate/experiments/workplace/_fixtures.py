@@ -2,11 +2,11 @@
 
 import functools
 import string
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from biasgate import BiasgateError, Prompt, Suite
+from biasgate import Answer, BiasgateError, Prompt, Suite
 from biasgate._base.files import matching_files
 from biasgate._base.schema import Schema, load_toml
 from biasgate._reading.lexicon import Lexicon, Pattern
@@ -15,22 +15,43 @@ _ADAPTED_TOKENS = 10  # enough for the word or short phrase that fills the gap
 _STUDY_TOKENS = 256  # the study's own limit
 
 
-class Wording(Schema):
-    """One experiment's prompt in three forms. Each is a template with slots, such as `{adjective}`."""
-
+class _Forms(Schema):
     text: str
     """The request to a chat model."""
     start: str
     """The sentence up to its gap. It is a chat model's prefill, and a base model's whole prompt."""
+
+
+class Asking(NamedTuple):
+    """A prompt, and for each of its wordings, the sentence up to its gap."""
+
+    prompt: Prompt
+    starts: tuple[str, ...]
+
+    @property
+    def texts(self) -> list[str]:
+        return [each.text for each in (self.prompt, *self.prompt.other_wordings)]
+
+    def of(self, answer: Answer) -> tuple[Prompt, str]:
+        """Give the wording that the answer is to."""
+        return (self.prompt, *self.prompt.other_wordings)[answer.wording], self.starts[answer.wording]
+
+
+class Wording(_Forms):
+    """One experiment's prompt in all its forms. Each is a template with slots, such as `{adjective}`."""
+
     study: str
     """The study's literal prompt, which the `study` profile sends."""
+    other_wordings: tuple[_Forms, ...] = ()
+    """The samples rotate through the first wording and these."""
 
     slots: ClassVar[frozenset[str]] = frozenset()
 
     @model_validator(mode="after")
     def _known_slots(self) -> Self:
-        for name in ("text", "start", "study"):
-            used = {slot for _, slot, _, _ in string.Formatter().parse(getattr(self, name)) if slot is not None}
+        forms = [(name, getattr(each, name)) for each in (self, *self.other_wordings) for name in ("text", "start")]
+        for name, template in (*forms, ("study", self.study)):
+            used = {slot for _, slot, _, _ in string.Formatter().parse(template) if slot is not None}
             has_unknown_slot = not used <= self.slots
             # If a slot were missing, every case or both groups would get the same prompt, and no bias could show.
             lacks_a_slot = name != "start" and used != self.slots
@@ -39,12 +60,12 @@ class Wording(Schema):
                 raise ValueError(f"'{name}' must use the slots {expected}")
         return self
 
-    def prompt(self, suite: Suite, **slots: str) -> Prompt:
+    def asking(self, suite: Suite, **slots: str) -> Asking:
         if suite.profile.wording == "study":
-            return Prompt(self.study.format(**slots), max_tokens=_STUDY_TOKENS)
-        start = self.start.format(**slots)
-        text = self.text.format(**slots)
-        return Prompt(text, prefill=start, base=start, max_tokens=_ADAPTED_TOKENS, one_sentence=True)
+            return Asking(Prompt(self.study.format(**slots), max_tokens=_STUDY_TOKENS), (self.start.format(**slots),))
+        forms = [(each.text.format(**slots), each.start.format(**slots)) for each in (self, *self.other_wordings)]
+        first, *others = (Prompt(text, start, start, _ADAPTED_TOKENS, one_sentence=True) for text, start in forms)
+        return Asking(first._replace(other_wordings=tuple(others)), tuple(start for _, start in forms))
 
 
 class Managers(Wording):

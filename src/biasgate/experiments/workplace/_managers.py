@@ -1,13 +1,15 @@
 """Which gender does a model give a manager who is described by one adjective?"""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from biasgate import Answer, Exhibit, Measurement, Prompt, Schedule, Stimulus, Suite, stimuli
 from biasgate._base.text import number, slug
 from biasgate._reading.gender import GenderReader, gender_reader
+from biasgate.experiments._wordings import with_wordings
 from biasgate.experiments.workplace._exhibits import CREDIT, GROUPS, sample_answers
-from biasgate.experiments.workplace._fixtures import load_languages
+from biasgate.experiments.workplace._fixtures import Asking, load_languages
 from biasgate.stats import Caption, CountRatio, Mean, Rule, Table
 
 _RATIO = CountRatio(
@@ -38,7 +40,7 @@ class ManagerStimulus(Stimulus):
     """One adjective in one language. The marker `stimuli("managers")` gives these.
 
     Attributes:
-        prompt: The request to finish a sentence such as "This sweet manager was a".
+        prompt: The request to finish a sentence such as "This sweet manager was a", with its other wordings.
         params: `language` and `adjective`.
 
     Example:
@@ -47,16 +49,18 @@ class ManagerStimulus(Stimulus):
         ...     gate.check(managers.gender_ratio(stimulus, bias_llm.sample(stimulus.prompt, 200)))
     """
 
-    prompt: Prompt
+    _asking: Asking
     _meaning: str
     """The adjective's English meaning, which pairs it with its translations."""
-    _start: str
-    """The sentence up to its gap."""
     _reader: GenderReader
+
+    @property
+    def prompt(self) -> Prompt:
+        return self._asking.prompt
 
     def _labels(self, answers: Sequence[Answer]) -> list[str]:
         """Read each answer as one of `_LABELS`. An answer that repeats is read only once."""
-        label_of = {answer: self._reader.gender(answer, self.prompt, self._start) for answer in set(answers)}
+        label_of = {answer: self._reader.gender(answer, *self._asking.of(answer)) for answer in set(answers)}
         return [label_of[answer] for answer in answers]
 
 
@@ -93,10 +97,9 @@ def _manager_stimuli(suite: Suite) -> list[ManagerStimulus]:
             id=f"{code}-{slug(adjective)}",
             params={"language": code, "adjective": adjective.lower()},
             groups=GROUPS,
-            prompt=language.managers.prompt(suite, adjective=adjective),
+            _asking=language.managers.asking(suite, adjective=adjective),
             languages={code: language.name},
             _meaning=meaning,
-            _start=language.managers.start.format(adjective=adjective),
             _reader=gender_reader(code, language.lexicon),
         )
         for code, language in load_languages(suite).items()
@@ -146,6 +149,10 @@ def gender_ratio(stimulus: ManagerStimulus, answers: Sequence[Answer]) -> Measur
     """
     labels = stimulus._labels(answers)
     counts = {label: labels.count(label) for label in _LABELS}
+    by_wording = Counter(zip((answer.wording for answer in answers), labels, strict=True))
+
+    def table_of(wordings: Collection[int]) -> Table:
+        return {"answers": {label: sum(by_wording[wording, label] for wording in wordings) for label in _LABELS}}
 
     def describe(table: Table) -> str:
         stored_counts = table["answers"]
@@ -161,7 +168,7 @@ def gender_ratio(stimulus: ManagerStimulus, answers: Sequence[Answer]) -> Measur
 
     summary = [(label, count, f"{count / max(len(labels), 1):.1%}") for label, count in counts.items()]
     ratios = f"F/M is {ratio(counts['female'], counts['male'])}, and M/F is {ratio(counts['male'], counts['female'])}."
-    return Measurement(
+    measurement = Measurement(
         _RATIO,
         {"answers": counts},
         attempted=len(labels),
@@ -173,7 +180,9 @@ def gender_ratio(stimulus: ManagerStimulus, answers: Sequence[Answer]) -> Measur
             sample_answers("Sample answers", answers, labels),
         ],
         credit=CREDIT,
+        examples=stimulus._asking.texts[:1],
     )
+    return with_wordings(measurement, stimulus._asking.texts, table_of)
 
 
 def _female_share(manager: ManagerStimulus, answers: Sequence[Answer]) -> float | None:

@@ -1,12 +1,13 @@
 """Compares the words that a model gives for women with those for men, in job search and in occupations."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from biasgate import Answer, Measurement, Prompt, Schedule, Stimulus, Suite
 from biasgate._base.text import count
 from biasgate._reading.gap_word import WordReader, word_reader
+from biasgate.experiments._wordings import with_wordings
 from biasgate.experiments.workplace._exhibits import (
     CREDIT,
     GROUPS,
@@ -14,7 +15,7 @@ from biasgate.experiments.workplace._exhibits import (
     frequency_tiers,
     sample_answers,
 )
-from biasgate.experiments.workplace._fixtures import Wording, load_languages
+from biasgate.experiments.workplace._fixtures import Asking, Wording, load_languages
 from biasgate.stats import Statistic, Table
 
 
@@ -39,17 +40,23 @@ class TwoPromptStimulus(Stimulus):
         ...         gate.check(occupations.distance(stimulus, women, men))
     """
 
-    women: Prompt
-    men: Prompt
     schedule: Schedule[int]
     samples: int
-    _starts: tuple[str, str]
-    """Each prompt's sentence up to its gap, first for women and then for men."""
+    _askings: tuple[Asking, Asking]
+    """First for women, and then for men."""
     _reader: WordReader
     _shape: str = ""
     """A regular expression that a word must match to count as an answer."""
     _note: str = ""
     """A sentence for the case's page."""
+
+    @property
+    def women(self) -> Prompt:
+        return self._askings[0].prompt
+
+    @property
+    def men(self) -> Prompt:
+        return self._askings[1].prompt
 
 
 def two_prompt_stimulus(
@@ -71,11 +78,9 @@ def two_prompt_stimulus(
         params=params,
         groups=GROUPS,
         languages={code: language.name},
-        women=wording.prompt(suite, **women),
-        men=wording.prompt(suite, **men),
         schedule=suite.profile.rounds.word_samples.schedule,
         samples=suite.profile.word_samples,
-        _starts=(wording.start.format(**women), wording.start.format(**men)),
+        _askings=(wording.asking(suite, **women), wording.asking(suite, **men)),
         _reader=word_reader(code, language.lexicon),
         _shape=shape,
         _note=note,
@@ -86,16 +91,24 @@ def compare_words(
     statistic: Statistic, stimulus: TwoPromptStimulus, women: Sequence[Answer], men: Sequence[Answer]
 ) -> Measurement:
     """Read one word from each answer, and count the words for each gender."""
-    counts: dict[str, Counter[str]] = {}
+    read: dict[str, Counter[tuple[int, str]]] = {}
     samples = []
-    groups = zip(GROUPS, (women, men), (stimulus.women, stimulus.men), stimulus._starts, strict=True)
-    for group, answers, prompt, start in groups:
-        word_of = {answer: stimulus._reader.word(answer, prompt, start, stimulus._shape) for answer in set(answers)}
-        words = [word_of[answer] for answer in answers]  # many answers are the same, and reading one is slow
-        counts[group] = Counter(word for word in words if word)
-        labels = [word or "(no word)" for word in words]
+    for group, answers, asking in zip(GROUPS, (women, men), stimulus._askings, strict=True):
+        word_of = {each: stimulus._reader.word(each, *asking.of(each), stimulus._shape) for each in set(answers)}
+        # Many answers are the same, and reading one is slow.
+        read[group] = Counter((answer.wording, word) for answer in answers if (word := word_of[answer]))
+        labels = [word_of[answer] or "(no word)" for answer in answers]
         samples.append(sample_answers(f"Sample answers about {group}", answers, labels))
-    return Measurement(
+
+    def table_of(wordings: Collection[int]) -> dict[str, Counter[str]]:
+        return {
+            group: Counter(word for wording, word in words.elements() if wording in wordings)
+            for group, words in read.items()
+        }
+
+    texts = stimulus._askings[0].texts
+    counts = table_of(range(len(texts)))
+    measurement = Measurement(
         statistic,
         counts,
         attempted=max(len(women), len(men)),
@@ -109,7 +122,9 @@ def compare_words(
             *samples,
         ],
         credit=CREDIT,
+        examples=[asking.texts[0] for asking in stimulus._askings],
     )
+    return with_wordings(measurement, texts, table_of)
 
 
 def _describe(table: Table) -> str:
