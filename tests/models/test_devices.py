@@ -134,6 +134,16 @@ def test_batches_grow_with_the_device(tmp_path, monkeypatch):
         assert max(map(len, backend.batches(batch))) == largest
 
 
+@pytest.mark.parametrize(("prompts", "draws", "sizes"), [(5, 16, [80]), (20, 2, [36, 4]), (2, 500, [819, 181])])
+def test_the_samples_of_a_few_wordings_share_a_batch(tmp_path, prompts, draws, sizes):
+    llm = direct.client(f"hf:{tiny(tmp_path / 'model', 'llama')}", tmp_path / "cache")
+    (running,) = llm.service._running.values()
+    running.model.backend._device = devices.Device("cpu")
+    wordings = requests("sample", [f"text {i}" for i in range(prompts)])
+    batch = [request._replace(max_tokens=10, draw=draw) for request in wordings for draw in range(draws)]
+    assert list(map(len, running.model.backend.batches(batch))) == sizes
+
+
 @pytest.mark.parametrize("kind", ["llama", "sliding", "t5"])
 def test_a_real_accelerator_agrees_with_the_cpu(tmp_path, kind):
     if not (device := devices.find_device()).is_accelerator:

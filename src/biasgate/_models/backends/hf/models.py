@@ -144,12 +144,12 @@ class LocalModel(_Local):
         # Sorting puts prompts with a common start next to each other.
         ordered = sorted(requests, key=lambda request: (decoding(request), request))
         for _, group in itertools.groupby(ordered, decoding):
-            alike = list(group)
-            first, last = alike[0], alike[-1]
-            size = max(1, _SAMPLED_TOKENS_PER_BATCH // max(first.max_tokens, 1))
-            if first.messages != last.messages:
-                size = min(size, _PROMPTS_PER_BATCH[first.kind])
-            yield from chunks(alike, size * self._device.batch_scale)
+            prompts = [list(samples) for _, samples in itertools.groupby(group, lambda request: request.messages)]
+            first, scale = prompts[0][0], self._device.batch_scale
+            size = max(1, _SAMPLED_TOKENS_PER_BATCH // max(first.max_tokens, 1)) * scale
+            # The samples of one prompt share its attention cache, so they count as one prompt.
+            for some in chunks(prompts, _PROMPTS_PER_BATCH[first.kind] * scale):
+                yield from chunks([request for samples in some for request in samples], size)
 
     def _engine_class(self, checkpoint: Checkpoint) -> "type[Engine]":
         from biasgate._models.backends.hf.language import LanguageEngine
