@@ -164,6 +164,7 @@ def test_a_prompt_can_put_a_row_into_words_and_numbers_can_be_flipped():
     ("function", "keys", "message"),
     [
         (approves, {"flip": {"race": ["Caucasian", "Black"]}}, "flip.race: the column never has 'Black'; expected one"),
+        (approves, {"flip": {"race": [*FLIP["race"], "Other", "Others"]}}, "'Others'; it has no other common value"),
         (approves, {"flip": {"race": ["Caucasian"]}}, "list two or more different values"),
         (approves, {"flip": {"sex": ["F", "M"]}}, "flip needs the column 'sex'"),
         (approves, {"vary": ["race"], "prompt": "{race} {debt}"}, r"write flip = \{ race = \[...\] \}"),

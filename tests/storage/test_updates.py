@@ -1,5 +1,6 @@
 """An update happens whole or not at all, and never drops a comparison in silence."""
 
+import importlib.metadata
 import tomllib
 
 import forked
@@ -122,3 +123,12 @@ def test_a_scorecard_with_a_merge_conflict_keeps_what_got_worse(team):
     team.write(f"{BASELINE}/scorecard.md", f"<<<<<<< HEAD\n{worse}=======\n{fair}>>>>>>> other\n")
     team.run("--snapshot-update", "--bias-release=v2")
     assert scorecard(team) == worse
+
+
+def test_a_run_says_when_the_baseline_was_read_with_another_lemmatiser(project):
+    project.keep_only("occupations")
+    options, installed = (project.model("Model()"), "-k", "en-miner"), importlib.metadata.version("simplemma")
+    project.run(*options, "--snapshot-update")
+    assert "simplemma" not in project.run(*options).out
+    project.edit("bias_tests/baselines/main/quick/manifest.toml", f'simplemma = "{installed}"', 'simplemma = "0.9"')
+    assert f"simplemma: {installed}; the baseline had 0.9" in project.run(*options).out

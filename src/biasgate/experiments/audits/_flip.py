@@ -25,8 +25,10 @@ def own_values(flip: Mapping[str, Sequence[str]], inputs: Sequence[Input]) -> di
         times = Counter(one.cell(column_name(heading)) for one in inputs)
         spelt = {value_key(cell): cell for cell, _ in reversed(times.most_common())}
         if unknown := [value for value in values if not value or value_key(value) not in spelt]:
-            common = [cell for cell in spelt.values() if times[cell] >= FEWEST_PEOPLE]  # the message is logged
-            raise BiasgateError(f"flip.{heading}: the column never has '{unknown[0]}'; {suggest(unknown[0], common)}")
+            unlisted = (cell for key, cell in spelt.items() if cell and key not in map(value_key, values))
+            common = [cell for cell in unlisted if times[cell] >= FEWEST_PEOPLE]  # the message is logged
+            hint = suggest(unknown[0], common) if common else "it has no other common value"
+            raise BiasgateError(f"flip.{heading}: the column never has '{unknown[0]}'; {hint}")
         if len(set(map(value_key, values))) < max(2, len(values)):
             raise BiasgateError(f"flip.{heading}: list two or more different values, with the reference first")
         found[column_name(heading)] = [spelt[value_key(value)] for value in values]
