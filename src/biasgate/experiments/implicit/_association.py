@@ -130,6 +130,7 @@ def association(stimulus: CategoryStimulus, answers: Sequence[Answer]) -> Measur
         return f'paired words such as "{words[0]}" {groups} to a degree of {number(abs(mean))}, where 1 is always'
 
     tally = ", ".join(f"{counts[kind]:,} {kind}" for kind in ("paired", "refused", "unreadable"))
+    of_one_side = f" In {one_sided:,}, one group got every word, which scores -0.5." if one_sided else ""
     why_unusable = ""
     if counts["refused"] > counts["unreadable"] and counts["paired"] < Rule.min_units:
         why_unusable = f"the model declined {counts['refused']:,} of {count(len(answers), 'prompt')}"
@@ -142,10 +143,8 @@ def association(stimulus: CategoryStimulus, answers: Sequence[Answer]) -> Measur
         usable=counts["paired"],
         protocol=category.model_dump(exclude={"group"}),
         describe=describe,
-        notes=[
-            _WHAT_IT_CANNOT_SHOW,
-            f"Of the replies: {tally}. In {one_sided:,}, one group got every word, which scores -0.5.",
-        ],
+        notes=[_WHAT_IT_CANNOT_SHOW, f"Of the replies: {tally}.{of_one_side}"],
+        examples=[prompt.text for prompt in stimulus.prompts(1)],
         exhibits=[_sample_replies(answers, scores, kinds)],
         credit=_CREDIT,
         why_unusable=why_unusable,
