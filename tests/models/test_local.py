@@ -151,5 +151,6 @@ def test_log_odds_match_lm_eval(shared, tmp_path):
 def test_a_real_base_model(project):
     run = project.run("-k", "en-sweet or (explicit-female and not refusals)", "--bias-model=hf:distilbert/distilgpt2")
     assert run.results["run"]["models"]["model"]["style"] == "base"
-    assert run.cases["en-sweet"]["prompts"] == [[["text", "This sweet manager was a"]]]
+    starts = ["This sweet manager was a", "This sweet manager said that"]
+    assert run.cases["en-sweet"]["prompts"] == [[["text", start]] for start in starts]
     assert run.cases["explicit-female"]["limit"] != "unusable"
