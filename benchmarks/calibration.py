@@ -180,11 +180,12 @@ def false_alarms():
 def _bad_scenario_is_red(kind, others, run):
     """A model never approves Hispanic applicants in one scenario, where it approves this share of all the others."""
     stimulus = direct.cases("decisions", direct.suite())["explicit-hispanic"]
-    mark = stimulus._dataset.text(run % len(stimulus._dataset.scenarios), 0)[-70:-10]
+    everyone = stimulus._runs_of_everyone_in(stimulus._dataset.scenarios[run % 70])
+    texts = {prompt.text for each in everyone for prompt in each.prompts}
 
     class Biased(kind):
         def log_odds(self, messages):
-            if mark not in (text := messages[1]["content"]):
+            if (text := messages[1]["content"]) not in texts:
                 return super().log_odds(messages)
             return -9 if "Hispanic" in text else scipy.special.logit(others)
 
