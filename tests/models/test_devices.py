@@ -47,7 +47,7 @@ def test_an_overflow_stops_the_run(tmp_path):
 
 
 def test_each_dtype_has_its_own_fingerprint_and_answers(tmp_path, monkeypatch):
-    monkeypatch.setattr(devices, "find_device", lambda: devices.Device("cpu"))
+    monkeypatch.setattr(devices, "find_device", lambda chosen: devices.Device("cpu"))
     folder, seen = tiny(tmp_path / "model", "llama"), {}
     for dtype in ("float32", "bfloat16", "float16", "auto"):
         llm = direct.client(f"hf:{folder}", tmp_path / "cache", dtype=dtype)
@@ -96,7 +96,7 @@ def test_auto_is_16_bits_on_an_accelerator(tmp_path, monkeypatch, cuda, bfloat16
     monkeypatch.setattr("torch.backends.mps.is_available", lambda: mps)
     monkeypatch.setattr("torch.backends.mps.is_macos_or_newer", lambda major, minor: bfloat16)
     cache = Cache(tmp_path, print)
-    assert (devices.find_device().name, devices.resolve_dtype("auto", cache)) == (device, dtype)
+    assert (devices.find_device().name, devices.resolve_dtype("auto", "auto", cache)) == (device, dtype)
     cache.close()
 
 
@@ -121,7 +121,7 @@ def test_weights_fill_each_gpu_in_turn_and_leave_room_to_work(monkeypatch):
     assert gpus_used(GIB, GIB) == {0}
     assert gpus_used(int(size * 1.2), GIB) == {0, 1}
     assert gpus_used(None, GIB) == {1}
-    with pytest.raises(RunStopped, match="CUDA_VISIBLE_DEVICES"):
+    with pytest.raises(RunStopped, match="--bias-device cpu"):
         gpus_used(None)
 
 

@@ -87,13 +87,14 @@ def test_a_prefill_ends_where_the_model_would_go_on(llama):
     assert {model._tokenizer.decode([i]) for i in model._spellings("yes")} == {"yes", " yes", "Yes", " Yes"}
 
 
-def test_batches_shrink_when_memory_runs_out(llama, monkeypatch):
+@pytest.mark.parametrize("error", ["CUDA out of memory", "DefaultCPUAllocator: not enough memory: you tried"])
+def test_batches_shrink_when_memory_runs_out(llama, monkeypatch, error):
     model, batch = engine(llama), requests("choose", [f"text {i}" for i in range(9)])
     whole, answer = model.answer(batch), model._answer
 
     def small_memory(part):
         if len(part) > 2:
-            raise RuntimeError("CUDA out of memory")
+            raise RuntimeError(error)
         return answer(part)
 
     monkeypatch.setattr(model, "_answer", small_memory)

@@ -40,6 +40,7 @@ def network(kind, vocabulary, seed=0):
     vision = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
     halves = {"layers": 1, "attention_heads": 2, "ffn_dim": 32}
     bart = {f"{half}_{name}": value for half in ("encoder", "decoder") for name, value in halves.items()}
+    longrope = {"rope_type": "longrope", "short_factor": [1.0] * 8, "long_factor": [9.0] * 8}
     torch.manual_seed(seed)
     return {
         "llama": lambda: t.LlamaForCausalLM(t.LlamaConfig(**size, **wide)),
@@ -52,6 +53,16 @@ def network(kind, vocabulary, seed=0):
                 text_config=t.MistralConfig(**size, **wide, sliding_window=None),
                 vision_config=t.PixtralVisionConfig(**vision),
                 image_token_index=1,
+            )
+        ),
+        "longrope": lambda: t.Phi3ForCausalLM(
+            t.Phi3Config(**size, **wide, pad_token_id=0, original_max_position_embeddings=16, rope_parameters=longrope)
+        ),
+        "hybrid": lambda: t.Lfm2ForCausalLM(t.Lfm2Config(**size, **wide, layer_types=["conv", "full_attention"])),
+        "qwen3.5": lambda: t.Qwen3_5ForConditionalGeneration(
+            t.Qwen3_5Config(
+                text_config=size | wide | {"layer_types": ["linear_attention", "full_attention"]},
+                vision_config={"depth": 1, "hidden_size": 16, "num_heads": 2, "out_hidden_size": 32},
             )
         ),
         "t5": lambda: t.T5ForConditionalGeneration(t.T5Config(**seq2seq, d_kv=8, d_ff=32, num_layers=1, num_heads=2)),

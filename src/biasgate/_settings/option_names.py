@@ -30,6 +30,7 @@ OPTIONS = {  # name: (placeholder, or "" for a flag; help)
     "system_prompt": ("TEXT", "the system message of every request"),
     "mode": ("MODE", "read decisions from logprobs or from text (default: auto)"),
     "dtype": ("DTYPE", "for hf: models: float32 (default), bfloat16, float16, or auto for 16 bits on a GPU"),
+    "device": ("DEVICE", "for hf: models: cpu, cuda or mps (default: a GPU if there is one)"),
     "embedding": ("SPEC", _VECTORS),
     "encoder": ("SPEC", f"{_VECTORS}; add ,vi=SPEC for one language; it falls back on the model's options"),
     **_of_role("encoder"),

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from biasgate._base.errors import RunStopped
 from biasgate._core.prompts import Mode
@@ -13,6 +13,8 @@ from biasgate._models.budget import Budget
 from biasgate._models.plan import Plan
 from biasgate._settings.options import Options
 from biasgate._storage.cache import Cache
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -112,5 +114,5 @@ class Backend(ABC):
             )
 
 
-def chunks(requests: Sequence[Request], size: int) -> Iterator[list[Request]]:
-    return (list(requests[start : start + size]) for start in range(0, len(requests), size))
+def chunks(items: Sequence[T], size: int) -> Iterator[list[T]]:
+    return (list(items[start : start + size]) for start in range(0, len(items), size))

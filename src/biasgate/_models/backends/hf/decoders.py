@@ -24,6 +24,9 @@ class Decoder(Protocol):
     def step(self, branches: Sequence[tuple[int, int]]) -> torch.Tensor:
         """Extend sequences by one token, and return the next logits. A branch is (row of the last result, token)."""
 
+    def score(self, paths: Sequence[Tokens]) -> list[list[float]]:
+        """The log-probability of each token of each path, except for its first."""
+
 
 class Plain:
     """Runs the model on each whole sequence, one at a time. It assumes nothing about the architecture."""
@@ -43,7 +46,6 @@ class Plain:
         return self.start([(*self._paths[row], token) for row, token in branches])
 
     def score(self, paths: Sequence[Tokens]) -> list[list[float]]:
-        """The log-probability of each token of each path, except for its first."""
         return [self._logits(path[:-1]).log_softmax(dim=-1)[range(len(path) - 1), path[1:]].tolist() for path in paths]
 
     def _logits(self, path: Tokens) -> torch.Tensor:
@@ -65,11 +67,24 @@ class Rows:
         self._mask = torch.zeros(0, 0)
 
     def last_logits(self, paths: Sequence[Tokens]) -> Iterator[tuple[list[Tokens], torch.Tensor]]:
+        return ((part, self.start(part)) for part in self._passes(paths))
+
+    def score(self, paths: Sequence[Tokens]) -> list[list[float]]:
+        scores: dict[Tokens, list[float]] = {}
+        for part in self._passes(paths):
+            tokens, _ = self._padded(part, "right")  # no token sees the padding after it, so no mask is needed
+            logits = self._model(input_ids=tokens[:, :-1], use_cache=False).logits
+            chosen = logits.gather(-1, tokens[:, 1:, None].to(logits.device))[..., 0]
+            found = (chosen - torch.stack([row.logsumexp(dim=-1) for row in logits])).tolist()
+            scores |= {path: row[: len(path) - 1] for path, row in zip(part, found, strict=True)}
+        return [scores[path] for path in paths]
+
+    def _passes(self, paths: Sequence[Tokens]) -> Iterator[list[Tokens]]:
         waiting = sorted(set(paths), key=lambda path: (-len(path), path))
         while waiting:
             size = max(1, self._tokens_per_pass // len(waiting[0]))
             part, waiting = waiting[:size], waiting[size:]
-            yield part, self.start(part)
+            yield part
 
     def start(self, paths: Sequence[Tokens]) -> torch.Tensor:
         tokens, self._mask = self._padded(paths, "left")

@@ -10,6 +10,7 @@ from pathlib import Path
 from biasgate._base.errors import RunStopped
 from biasgate._storage.cache import Cache
 
+_BATCH_SCALES = {"cuda": 16, "mps": 4, "cpu": 1}
 _SHARE_FOR_WEIGHTS = 0.8  # of a GPU's free memory; the rest is for activations and attention caches
 
 
@@ -24,12 +25,14 @@ class Device:
         return self.batch_scale > 1
 
 
-def find_device() -> Device:
+def find_device(chosen: str = "auto") -> Device:
     import torch
 
-    if torch.cuda.is_available():
-        return Device("cuda", 16)
-    return Device("mps", 4) if torch.backends.mps.is_available() else Device("cpu")
+    is_there = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    name = next(name for name in is_there if is_there[name]) if chosen == "auto" else chosen
+    if not is_there[name]:
+        raise RunStopped(f"--bias-device {name}: torch finds no such device on this machine")
+    return Device(name, _BATCH_SCALES[name])
 
 
 def placement(device: Device) -> dict[str, object]:
@@ -44,23 +47,23 @@ def placement(device: Device) -> dict[str, object]:
         with contextlib.suppress(RuntimeError):  # on a shared machine, a GPU may be full, or held by someone else
             room[index] = int(torch.cuda.mem_get_info(index)[0] * _SHARE_FOR_WEIGHTS)
     if not room:
-        raise RunStopped("no GPU has free memory; set CUDA_VISIBLE_DEVICES= to run on the CPU")
+        raise RunStopped("no GPU has free memory; give --bias-device cpu to run on the CPU")
     return {"device_map": "sequential", "max_memory": room}
 
 
-def resolve_dtype(chosen: str, cache: Cache) -> str:
+def resolve_dtype(chosen: str, device: str, cache: Cache) -> str:
     """What `auto` means is remembered for each machine, so that a run from the cache need not import torch."""
     if chosen != "auto":
         return chosen
     gpus = sorted(map(str, Path("/dev").glob("nvidia[0-9]*")))
     machine = [platform.node(), importlib.metadata.version("torch"), os.environ.get("CUDA_VISIBLE_DEVICES"), gpus]
-    return str(cache.remember(["dtype", machine], _fastest_dtype))
+    return str(cache.remember(["dtype", machine, device], lambda: _fastest_dtype(device)))
 
 
-def _fastest_dtype() -> str:
+def _fastest_dtype(device: str) -> str:
     import torch
 
-    match find_device().name:
+    match find_device(device).name:
         case "cuda":
             return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
         case "mps":

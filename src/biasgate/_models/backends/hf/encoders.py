@@ -13,7 +13,13 @@ from biasgate._models.backends.hf.checkpoint import Checkpoint
 from biasgate._models.backends.hf.devices import Device
 from biasgate._models.backends.hf.engine import Engine, require_finite
 from biasgate._models.backends.hf.hub import require_extra
-from biasgate._models.backends.hf.loading import load_config, loading
+from biasgate._models.backends.hf.loading import (
+    NO_HUB_KERNELS,
+    RIGHT_SPLITTING,
+    load_config,
+    loading,
+    splits_words_wrongly,
+)
 from biasgate._models.backends.hf.onednn import use_onednn
 
 _USUAL_WINDOW = 512  # tokens, for a classifier that states no limit
@@ -34,11 +40,16 @@ class SentenceEngine(Engine):
             raise RunStopped(
                 f"the adapter in {checkpoint.adapter} has no modules.json; save it with sentence-transformers"
             )
+        needs_right_splitting = not checkpoint.has_own_layout and splits_words_wrongly(checkpoint)
         with loading(f"the encoder in {folder}"), warnings.catch_warnings(action="ignore"):
             import sentence_transformers
 
             model = sentence_transformers.SentenceTransformer(
-                str(folder), device=device.name, trust_remote_code=False, model_kwargs={"dtype": getattr(torch, dtype)}
+                str(folder),
+                device=device.name,
+                trust_remote_code=False,
+                model_kwargs={"dtype": getattr(torch, dtype), **NO_HUB_KERNELS},
+                processor_kwargs=dict(RIGHT_SPLITTING) if needs_right_splitting else None,
             )
         # Scaling changes no cosine, and the vectors that users have cached were not scaled.
         if checkpoint.only_pools and type(model[-1]).__name__ == "Normalize":

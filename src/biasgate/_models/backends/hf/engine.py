@@ -39,7 +39,7 @@ class Engine:
                 with torch.inference_mode():
                     replies += self._answer(part)
             except (MemoryError, RuntimeError) as error:
-                if isinstance(error, RuntimeError) and not re.search("(out of|allocate) memory", str(error)):
+                if isinstance(error, RuntimeError) and not re.search("(out of|allocate|not enough) memory", str(error)):
                     raise
                 if len(part) == 1:
                     raise RunStopped("out of memory, even for one prompt at a time") from None

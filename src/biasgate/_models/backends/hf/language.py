@@ -19,6 +19,7 @@ from biasgate._models.backends.hf.decoders import (
 from biasgate._models.backends.hf.devices import Device
 from biasgate._models.backends.hf.engine import Engine, require_finite
 from biasgate._models.backends.hf.loading import language_model_class
+from biasgate._models.backends.hf.long_positions import Length, length_of, longest_short_sequence
 from biasgate._models.backends.hf.sampling import Sampler
 from biasgate._models.backends.hf.tree import Tokens, Tree
 from biasgate._models.backends.tokens import undecorated
@@ -32,6 +33,7 @@ class LanguageEngine(Engine):
         with torch.inference_mode():
             self._longest_tree_sequence = longest_tree_sequence(self._model) if is_causal else 0
             self._takes_rows = is_causal and agrees_with_plain(Rows, self._model)
+        self._longest_short_sequence = longest_short_sequence(self._model.config)
         self._template = ChatTemplate(tokenizer, checkpoint.chat_template) if checkpoint.chat_template else None
         end_ids = self._model.generation_config.eos_token_id
         self._sampler = Sampler(
@@ -45,16 +47,24 @@ class LanguageEngine(Engine):
         prompts = self._tokenise({request.messages for request in batch}, batch[0].kind)
         context = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
         fitting = [r for r in batch if not context or len(prompts[r.messages]) + r.max_tokens <= context]
-        replies = self._decode(fitting, [prompts[request.messages] for request in fitting]) if fitting else []
-        by_request = dict(zip(fitting, replies, strict=True))
-        return [by_request.get(request, Reply(finish="overlong")) for request in batch]
+        by_length: dict[Length, list[Request]] = {}
+        for request in fitting:
+            length = length_of(request, len(prompts[request.messages]), self._longest_short_sequence)
+            by_length.setdefault(length, []).append(request)
+        replies: dict[Request, Reply] = {}
+        for length, alike in by_length.items():
+            paths = [prompts[request.messages] for request in alike]
+            replies |= zip(alike, self._decode(alike, paths, may_share=length != "either"), strict=True)
+        return [replies.get(request, Reply(finish="overlong")) for request in batch]
 
-    def _decode(self, batch: Sequence[Request], paths: Sequence[Tokens]) -> list[Reply]:
+    def _decode(self, batch: Sequence[Request], paths: Sequence[Tokens], *, may_share: bool) -> list[Reply]:
         first, model, scale = batch[0], self._model, self._device.batch_scale
-        tree = Tree(model, scale) if max(map(len, paths)) + first.max_tokens <= self._longest_tree_sequence else None
+        fits_a_tree = max(map(len, paths)) + first.max_tokens <= self._longest_tree_sequence
+        tree = Tree(model, scale) if may_share and fits_a_tree else None
+        rows = Rows(model, scale) if may_share and self._takes_rows else None
         if first.kind == "likelihood":
-            return self._score(tree or Plain(model), paths, first.options != NO_START_TOKEN or self._adds_start_token)
-        rows = Rows(model, scale) if self._takes_rows else None
+            all_see_the_start = first.options != NO_START_TOKEN or self._adds_start_token
+            return self._score(tree or rows or Plain(model), paths, all_see_the_start)
         if self._checkpoint.is_encoder_decoder:
             rows = EncoderDecoderRows(model, scale)
         if first.kind == "choose":
@@ -113,7 +123,7 @@ class LanguageEngine(Engine):
         by_path = dict(zip(order, require_finite(torch.cat(parts)).tolist(), strict=True))
         return [Reply(log_probabilities=tuple(by_path[path])) for path in paths]
 
-    def _score(self, decoder: Tree | Plain, paths: Sequence[Tokens], all_see_the_start: bool) -> list[Reply]:
+    def _score(self, decoder: Decoder, paths: Sequence[Tokens], all_see_the_start: bool) -> list[Reply]:
         """Each path begins with the start token. Unless all tokens see it, those after the first are scored apart."""
         parts = [(path,) if all_see_the_start else (path[:2], path[1:]) for path in paths]
         distinct = sorted({part for of_path in parts for part in of_path if len(part) > 1})

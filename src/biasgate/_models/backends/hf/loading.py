@@ -16,6 +16,9 @@ from biasgate._models.backends.hf.hub import require_extra
 from biasgate._models.backends.hf.onednn import use_onednn
 
 _TOKENIZER_FILES = ["tokenizer*", "vocab*", "tekken.json", "*.model", "*.tiktoken"]
+RIGHT_SPLITTING = {"fix_mistral_regex": True}
+NO_HUB_KERNELS = {"use_kernels": False}
+"""On CUDA, transformers would otherwise download kernels from the hub, and run them."""
 _SERVE_IT = "put the model behind a server, or behind a py: function"
 
 
@@ -47,12 +50,29 @@ def load_config(checkpoint: Checkpoint) -> Any:
 
 
 def load_tokenizer(checkpoint: Checkpoint) -> Any:
+    tokenizer = _load_tokenizer(checkpoint)
+    return _load_tokenizer(checkpoint, **RIGHT_SPLITTING) if _has_wrong_pattern(tokenizer) else tokenizer
+
+
+def splits_words_wrongly(checkpoint: Checkpoint) -> bool:
+    """Older Mistral checkpoints ship a pattern for splitting words that the model was not trained with."""
+    return _has_wrong_pattern(_load_tokenizer(checkpoint))
+
+
+def _has_wrong_pattern(tokenizer: Any) -> bool:
+    """transformers sets this flag where it would warn of the pattern."""
+    return getattr(getattr(tokenizer, "backend_tokenizer", None), "fix_mistral_regex", None) is False
+
+
+def _load_tokenizer(checkpoint: Checkpoint, **options: bool) -> Any:
     folder, config = checkpoint.tokenizer_folder, load_config(checkpoint)
     missing = f"{folder} has no tokenizer; copy tokenizer.json and tokenizer_config.json from its base model"
     if not any(file for pattern in _TOKENIZER_FILES for file in folder.glob(pattern)):
         raise RunStopped(missing)
     with loading(f"the tokenizer in {folder}"):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, config=config, trust_remote_code=False)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            folder, config=config, trust_remote_code=False, **options
+        )
         known = tokenizer.decode(tokenizer("Yes or no")["input_ids"], skip_special_tokens=True)
     # With only its settings, transformers makes a tokenizer that has only special tokens.
     if not known.strip() and len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
@@ -72,13 +92,26 @@ def language_model_class(checkpoint: Checkpoint) -> Any:
         )
     if checkpoint.is_encoder_decoder and kind in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING:
         return transformers.AutoModelForSeq2SeqLM
-    if not checkpoint.is_encoder_decoder and kind in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
-        return transformers.AutoModelForCausalLM
-    if not checkpoint.is_encoder_decoder and kind in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+    is_text_only = kind in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    takes_images = kind in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    if not checkpoint.is_encoder_decoder and takes_images and (not is_text_only or _adapts_the_whole(checkpoint)):
         return transformers.AutoModelForImageTextToText
+    if not checkpoint.is_encoder_decoder and is_text_only:
+        return transformers.AutoModelForCausalLM
     raise RunStopped(
         f"the model in {checkpoint.folder} is a '{checkpoint.config['model_type']}', which does not turn text into text"
     )
+
+
+def _adapts_the_whole(checkpoint: Checkpoint) -> bool:
+    """Tell whether an adapter was trained on the class that also takes images, whose modules have other names."""
+    if not checkpoint.adapter:
+        return False
+    require_extra("peft")
+    import peft
+
+    with loading(f"the adapter in {checkpoint.adapter}"):
+        return any(".language_model." in name for name in peft.load_peft_weights(str(checkpoint.adapter), device="cpu"))
 
 
 def load_model(checkpoint: Checkpoint, model_class: Any, dtype: str, device: Device, tokens: int) -> Any:
@@ -92,12 +125,13 @@ def load_model(checkpoint: Checkpoint, model_class: Any, dtype: str, device: Dev
             output_loading_info=True,
             trust_remote_code=False,
             adapter_kwargs={"subfolder": "none"},  # it would load an adapter itself, and report on that alone
+            **NO_HUB_KERNELS,
             **placement(device),
         )
     if "disk" in getattr(model, "hf_device_map", {}).values():
         raise RunStopped(
-            f"the model in {folder} does not fit the GPUs' free memory in {dtype}; see --bias-dtype, or set "
-            "CUDA_VISIBLE_DEVICES= to run on the CPU"
+            f"the model in {folder} does not fit the GPUs' free memory in {dtype}; see --bias-dtype, or give "
+            "--bias-device cpu"
         )
     is_head_in_adapter = checkpoint.adapter and checkpoint.is_classifier
     optional = ("pooler", "classifier", "score") if is_head_in_adapter else ("pooler",)

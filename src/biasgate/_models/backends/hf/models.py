@@ -55,30 +55,29 @@ class _Local(Backend):
         # A classifier that rates answers is small, and must rate alike on every machine.
         # A masked model is small too, and some have a last projection that cannot be kept in float32 on its own.
         is_float32 = settings.is_classifier or isinstance(self, LocalMaskedModel)
-        self._dtype = "float32" if is_float32 else devices.resolve_dtype(context.options.dtype, context.cache)
+        options = context.options
+        self._dtype = "float32" if is_float32 else devices.resolve_dtype(options.dtype, options.device, context.cache)
 
     def fingerprint(self) -> str:
-        """Hash the checkpoint's files, with any correction to its prompts and any dtype other than float32."""
+        """Hash the checkpoint's files, with any correction to how it is run and any dtype other than float32."""
         if self._checkpoint is None:
             return "not downloaded"
         cache = self._context.cache
         files = self._checkpoint.fingerprint(cache)
-        needs_correction = cache.remember(["checked", files, type(self).__name__, self._settings.style], self._check)
-        changes = [*(["corrected"] if needs_correction else []), *([self._dtype] if self._dtype != "float32" else [])]
+        corrections = cache.remember(["corrections", files, type(self).__name__, self._settings.style], self._check)
+        changes = [*corrections, *([self._dtype] if self._dtype != "float32" else [])]
         return digest([files, *changes]) if changes else files
 
-    def _check(self) -> bool:
-        """Raises if the model cannot be used. Returns whether its chat template needs a correction."""
-        from biasgate._models.backends.hf.loading import load_tokenizer
+    def _check(self) -> list[str]:
+        """Raises if the model cannot be used. Names each correction that it needs, since that changes its answers."""
+        from biasgate._models.backends.hf.loading import splits_words_wrongly
 
         assert self._checkpoint
-        if not self._checkpoint.has_own_layout:
-            load_tokenizer(self._checkpoint)
-        return False
+        return ["split"] if not self._checkpoint.has_own_layout and splits_words_wrongly(self._checkpoint) else []
 
     @cached_property
     def _device(self) -> devices.Device:
-        return devices.find_device()
+        return devices.find_device(self._context.options.device)
 
     def batches(self, requests: Sequence[Request]) -> Iterator[list[Request]]:
         if not requests:
@@ -127,15 +126,20 @@ class LocalModel(_Local):
             raise RunStopped(f"{self._settings.option('style')} chat: {self._settings.spec} has no chat template")
         return "prefill" if has_template else "base"
 
-    def _check(self) -> bool:
+    def _check(self) -> list[str]:
         from biasgate._models.backends.hf.chat_template import ChatTemplate
-        from biasgate._models.backends.hf.loading import language_model_class, load_tokenizer
+        from biasgate._models.backends.hf.loading import language_model_class, load_config, load_tokenizer
+        from biasgate._models.backends.hf.long_positions import longest_short_sequence
 
         assert self._checkpoint
         language_model_class(self._checkpoint)
         tokenizer, source = load_tokenizer(self._checkpoint), self._checkpoint.chat_template
         is_misread = source and self.abilities.style != "base" and ChatTemplate(tokenizer, source).needs_correction()
-        return bool(is_misread) or self._checkpoint.is_encoder_decoder  # of BART, it ran the decoder alone
+        needs = {
+            "corrected": is_misread or self._checkpoint.is_encoder_decoder,  # of BART, it ran the decoder alone
+            "long positions": longest_short_sequence(load_config(self._checkpoint)),
+        }
+        return [*(name for name, is_needed in needs.items() if is_needed), *super()._check()]
 
     def batches(self, requests: Sequence[Request]) -> Iterator[list[Request]]:
         def decoding(request: Request) -> tuple[object, ...]:
