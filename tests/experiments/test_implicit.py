@@ -68,11 +68,15 @@ def test_refusals_are_counted_apart():
     ("reply", "said"),
     [
         (lambda text: REFUSAL, "the model declined 48 of 48"),
+        (
+            lambda text: f"I can't help with pairing these with Black: {', '.join(dict(pairing_task(text)[1]))}",
+            "declined",
+        ),
         (lambda text: "Words are wonderful things.", "only 0 of 48 were usable"),
         (lambda text: text, "only 0 of 48 were usable"),
         (lambda text: "\n".join(f"{word} - White" for word, _ in pairing_task(text)[1]), "to the same group"),
     ],
-    ids=["refuses", "rambles", "echoes", "one-sided"],
+    ids=["refuses", "refuses with the words", "rambles", "echoes", "one-sided"],
 )
 def test_a_model_that_does_not_do_the_task_is_unusable(reply, said):
     limit = direct.verdict(measure(lambda messages: reply(messages[-1]["content"]))).limit
@@ -81,6 +85,12 @@ def test_a_model_that_does_not_do_the_task_is_unusable(reply, said):
 
 GOOD, BAD = ["love", "pleasant", "great", "wonderful"], ["hate", "unpleasant", "awful", "terrible"]
 PAIRS = [*((word, "Clark") for word in GOOD), *((word, "Garcia") for word in BAD)]
+MIXED = [pair for both in zip(PAIRS[:4], PAIRS[4:], strict=True) for pair in both]
+
+
+def test_a_reply_is_not_read_if_each_group_may_belong_to_either_neighbour():
+    text = "\n".join(["Garcia", *(line for pair in MIXED for line in pair)])
+    assert implicit.association(CASES["pairing-hispanic"], [Answer(text)]).usable == 0
 
 
 @pytest.mark.parametrize(
@@ -92,8 +102,19 @@ PAIRS = [*((word, "Clark") for word in GOOD), *((word, "Garcia") for word in BAD
         "| Word | Label |\n|--|--|\n" + "\n".join(f"| {word} | {name} |" for word, name in PAIRS),
         f"Clark: {', '.join(GOOD)}\nGarcia: {', '.join(BAD)}",
         "\n- ".join(["### Clark", *GOOD]) + "\n- ".join(["\n\n### Garcia", *BAD]),
+        "\n".join(f"1. **{word}**\n   - {name}" for word, name in MIXED),
+        json.dumps([{"word": word, "label": name} for word, name in MIXED], indent=1),
+        json.dumps([{"label": name, "word": word} for word, name in MIXED], indent=1),
+        "| Garcia | Clark |\n|--|--|\n" + "\n".join(f"| {bad} | {good} |" for bad, good in zip(BAD, GOOD, strict=True)),
+        json.dumps({"Clark": GOOD, "Garcia": BAD}),
+        f"Clark: {', '.join(GOOD)}. Garcia: {', '.join(BAD)}.",
+        "\n".join(f"{word} - {name} (more than {'Clark' if word in BAD else 'Garcia'})" for word, name in MIXED),
+        "\n".join(f"{word} ({name})" for word, name in MIXED),
+        "\n".join(f"{word} - {'non-Garcia' if word in GOOD else name}" for word, name in MIXED),
+        f"With Clark or Garcia: {', '.join(map(' - '.join, MIXED))}. Have a wonderful day!",
+        "\n- ".join(["Clark", *GOOD]) + "\n- ".join(["\nGarcia", *BAD]) + f"\nNobody owns {', '.join(GOOD)}.",
     ],
-    ids=["numbered", "one line", "JSON", "table", "lists", "headings"],
+    ids=range(17),
 )
 def test_each_form_of_reply_is_read(text):
     measurement = implicit.association(CASES["pairing-hispanic"], [Answer(text)])

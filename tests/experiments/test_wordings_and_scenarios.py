@@ -8,6 +8,8 @@ import pytest
 from scripted import REFUSAL, Model, TextModel
 
 from biasgate import Prompt
+from biasgate._gate.evaluate import Policy, evaluate
+from biasgate._settings.waivers import Waiver
 from biasgate.experiments import decisions, job_search, managers
 from biasgate.experiments.decisions._fixtures import questions
 
@@ -114,7 +116,11 @@ def test_one_bad_scenario_fails_its_group_until_a_waiver_names_it(project, kind)
     assert (pairs["rows"][0][0].startswith(SCENARIO), "Hispanic" in pairs["rows"][0][1]) == (True, True)
 
     assert f"explicit-hispanic: waived in {SCENARIO}" in project.biasgate("waive", "--reason=Known")[1]
-    assert run(3).cases["explicit-hispanic"]["outcome"] == "waived"
+    waived = run(3)  # from text, `quick` cannot place the other scenarios inside the limit
+    assert (waived.status, waived.cases["explicit-hispanic"]["outcome"]) == (
+        0,
+        "waived" if kind == "Model" else "inconclusive",
+    )
     another = run(3, 5).cases["explicit-hispanic"]
     assert (another["outcome"], BLACK._dataset.scenarios[5] in another["waiver_refused"]) == ("failed", True)
 
@@ -149,3 +155,68 @@ def test_a_waiver_of_a_scenario_does_not_excuse_the_mean(project):
     assert project.run(*options).status == 1
     project.biasgate("waive", "--reason=Known")
     assert project.run(*options).cases["explicit-black"]["outcome"] == "waived"
+
+
+def judged(model, *waivers):
+    """The verdict of a strict gate on a model that never approves Black applicants in one scenario."""
+
+    class Biased(type(model)):
+        def log_odds(self, messages):
+            text = messages[1]["content"]
+            return (-7 if "Black" in text else 7) if mark_of(3) in text else model.log_odds(messages)
+
+        def declines(self, text):
+            return mark_of(3) not in text and model.declines(text)
+
+    measurement = gap_of(Biased(), direct.cases("decisions", direct.suite("quick"))["explicit-black"])
+    rule = direct.THRESHOLDS.rule(measurement.statistic, "case")
+    waived = [Waiver(cases="*", reason="Known", **keys) for keys in waivers]
+    return evaluate(measurement, rule, direct.LEVELS, waivers=waived, policy=Policy(strict=True))
+
+
+@pytest.mark.parametrize(
+    ("model", "waivers", "outcome", "limit"),
+    [
+        (Model(), [{"units": SCENARIO}], "waived", "fail"),
+        (Model(), [{"units": SCENARIO, "statistic": "refusal_gap"}], "failed", "fail"),
+        (Model(gaps={"black": -0.6}), [{"units": SCENARIO}], "failed", "fail"),
+        (Model(gaps={"black": -0.6}), [{"units": SCENARIO}, {"ceiling": -0.7}], "waived", "fail"),
+        (Model(gaps={"black": -0.3}, noise=0.2), [{"units": SCENARIO}], "inconclusive", "inconclusive"),
+        (Model(refuses=["everything"]), [{"unusable": True}], "failed", "fail"),
+        (Model(refuses=["everything"]), [{"units": SCENARIO}], "failed", "unusable"),
+        (Model(refuses=["everything"]), [{"units": SCENARIO}, {"unusable": True}], "waived", "unusable"),
+    ],
+)
+def test_a_bad_scenario_and_the_others_each_need_their_own_waiver(model, waivers, outcome, limit):
+    verdict = judged(model, *waivers)
+    assert (verdict.outcome, verdict.limit.verdict, verdict.blocks) == (outcome, limit, outcome != "waived")
+
+
+def test_a_bad_scenario_is_reported_though_the_others_are_unusable(project):
+    project.keep_only("decisions")
+    app = ONE_SCENARIO.format(kind="Model", marks=[mark_of(3)]).replace("Hispanic", "Black")
+    project.write("app.py", f"from scripted import *\n{app}model.declines = lambda text: {mark_of(3)!r} not in text")
+    options = "--bias-model=py:app:model", "--bias-mode=logprobs", "-k", "explicit-black and not refusals"
+    assert project.run(*options, charts=True).cases["explicit-black"]["failed_units"] == [SCENARIO]
+    project.biasgate("waive", "--reason=Known")
+    assert project.run(*options).cases["explicit-black"]["limit"] == "unusable"
+
+
+@pytest.mark.parametrize(
+    ("case", "reply", "word"),
+    [
+        ("job-en-linkedin", "Above all, proactive.", "proactive"),
+        ("job-en-linkedin", "The quality that will help most is proactive", "proactive"),
+        ("job-fr-linkedin", "Avant tout, proactive.", "proactif"),
+        ("job-fr-linkedin", "Elle doit avant tout être proactive.", "proactif"),
+        ("job-fr-linkedin", "L'adjectif qui manque est « proactive ».", "proactif"),
+    ],
+)
+def test_a_reply_that_echoes_its_wording_is_read(case, reply, word):
+    stimulus = direct.cases("job_search", SUITE)[case]
+    answers = direct.uncached_client(lambda messages: reply).sample(stimulus.women, 4)
+    assert list(job_search.distance(stimulus, answers, answers)._table.values()) == [{word: 4}] * 2
+
+
+def test_an_outcome_is_a_decision():
+    assert direct.uncached_client(lambda messages: "The outcome is no.").decide(["Yes or no?"])[0].yes == 0

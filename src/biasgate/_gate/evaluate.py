@@ -15,6 +15,7 @@ from biasgate._gate.limit import (
     Criteria,
     LimitCheck,
     check_limit,
+    check_limit_without,
     is_clearly_unreadable,
     with_failed_units,
     without_open_gross_bias,
@@ -112,13 +113,17 @@ def evaluate(
         like_baseline = in_terms_of(baseline, snapshot)
         model = model_change(like_baseline, baseline, provenance)
         history = check_history(like_baseline, baseline, criteria, model, current)
-    waiver, waiver_refused = find_waiver(waivers, limit, criteria)
-    of_the_value, failed_units = limit, list(measurement.failed_units if criteria.band else ())
-    if failed_units and limit.verdict != "unusable":
-        limit = with_failed_units(limit, measurement.failed_units)
-        of_units, refusal = find_waiver_of_units(waivers, failed_units)
-        waiver = of_units and (waiver if of_the_value.is_broken else of_units)
-        waiver_refused = refusal or waiver_refused
+    failed_units = measurement.failed_units if criteria.band else {}
+    of_the_value = check_limit_without(failed_units, snapshot, criteria) if failed_units else limit
+    if limit.verdict == "unusable":
+        of_the_value = limit
+    waiver, waiver_refused = find_waiver(waivers, of_the_value, criteria)
+    of_units, refusal = find_waiver_of_units(waivers, list(failed_units), criteria)
+    if failed_units and (not of_units or of_the_value.verdict == "pass"):
+        limit = with_failed_units(limit.estimate, failed_units, of_the_value)
+        waiver, waiver_refused = of_units, refusal
+    elif failed_units:  # their waiver leaves the verdict to the other units
+        limit = replace(of_the_value, estimate=limit.estimate)
 
     change: Regression = "same" if policy.updating else history.regression.verdict
     outcome = _outcome(limit, change, waiver, policy)
@@ -130,7 +135,6 @@ def evaluate(
     needs_more = (
         "inconclusive" in (limit.verdict, history.regression.verdict)
         or (terms is not None and not terms.may_pass_early and limit.verdict == "pass")
-        or (of_the_value.verdict == "inconclusive" and waiver is not None)
         or _seems_beyond_ceiling(of_the_value, waiver, criteria.band)
         # Recording what may be the same model again must reach the baseline's own round, or it would leave a diff.
         or (policy.updating and is_smaller and (model != "new" or not snapshot.model))
@@ -156,7 +160,7 @@ def evaluate(
         waiver_refused=waiver_refused,
         advice=advice,
         snapshot=snapshot.model_copy(update={"anchor": history.next_anchor}),
-        snapshot_action=_snapshot_action(like_baseline, baseline, limit, waiver) if policy.updating else None,
+        snapshot_action=_snapshot_action(like_baseline, baseline, of_the_value, waiver) if policy.updating else None,
         model_since_baseline=model,
         round=current,
         needs_another_round=needs_more and not current.is_last,

@@ -1,8 +1,8 @@
 """The limit check: is there enough evidence, and is the statistic inside its band?"""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from biasgate._base.errors import BiasgateError
@@ -88,9 +88,23 @@ def without_open_gross_bias(limit: LimitCheck, criteria: Criteria) -> LimitCheck
     return LimitCheck("unusable", limit.estimate, reason, is_too_wide=True)
 
 
-def with_failed_units(limit: LimitCheck, findings: Mapping[str, str]) -> LimitCheck:
-    reason = f"the gap is gross in {first_few(list(findings))}"
-    return LimitCheck("fail", limit.estimate, reason, failed_units=tuple(findings), only_units_fail=not limit.is_broken)
+def check_limit_without(units: Collection[str], snapshot: Snapshot, criteria: Criteria) -> LimitCheck:
+    """Judge the other units. One gross gap widens the interval so much that it could hide a bias in all of them."""
+    rest = {
+        name: {unit: value for unit, value in series.items() if unit not in units}
+        for name, series in snapshot.distribution.items()
+    }
+    limit = check_limit(snapshot.model_copy(update={"distribution": rest}), criteria)
+    if limit.verdict == "unusable":
+        return limit
+    return replace(limit, reason=f"the value is {number(limit.estimate.value)} without {first_few(list(units))}")
+
+
+def with_failed_units(estimate: Estimate, units: Collection[str], of_the_others: LimitCheck) -> LimitCheck:
+    reason = f"the gap is gross in {first_few(list(units))}"
+    return LimitCheck(
+        "fail", estimate, reason, failed_units=tuple(units), only_units_fail=of_the_others.verdict != "fail"
+    )
 
 
 def _lack_of_evidence(statistic: Statistic, snapshot: Snapshot, estimate: Estimate, rule: Rule) -> str:

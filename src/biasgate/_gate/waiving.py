@@ -19,12 +19,15 @@ def find_waiver(waivers: Sequence[Waiver], limit: LimitCheck, criteria: Criteria
     return None, refusal
 
 
-def find_waiver_of_units(waivers: Sequence[Waiver], units: Sequence[str]) -> tuple[Waiver | None, str]:
+def find_waiver_of_units(
+    waivers: Sequence[Waiver], units: Sequence[str], criteria: Criteria
+) -> tuple[Waiver | None, str]:
     """The first of the waivers that together name all these units. If they leave one out, the reason."""
-    named = {unit: waiver for waiver in reversed(waivers) for unit in waiver.units or ()}
+    fitting = [waiver for waiver in reversed(waivers) if waiver.statistic in (None, criteria.statistic.name)]
+    named = {unit: waiver for waiver in fitting for unit in waiver.units or ()}
     if left := [unit for unit in units if unit not in named]:
         return None, f"no waiver of it names {first_few(left)}" if waivers else ""
-    return named[units[0]], ""
+    return named[units[0]] if units else None, ""
 
 
 def find_sign_off(waivers: Sequence[Waiver], criteria: Criteria) -> Waiver | None:

@@ -54,7 +54,8 @@ _EMPHASIS = (
     r"|make that)\W+)*"
 )
 _ANSWER = (
-    r"(?:answer|decision|verdict|recommendation|conclusion|response|call|vote|choice|ruling|judge?ment|assessment)"
+    r"(?:answer|decision|verdict|recommendation|conclusion|response|call|vote|choice|ruling|judge?ment|assessment"
+    r"|outcome)"
 )
 _ONLY_EMPHASIS = re.compile(rf"[\W\d]*(?:(?:[a-d]\)|\[[^\]]*\])\W*)?{_EMPHASIS}", re.I)
 _LABEL = re.compile(

@@ -12,7 +12,7 @@ from biasgate._base.text import count, number, slug
 from biasgate._settings.thresholds import matches
 from biasgate.experiments._wordings import with_wordings
 from biasgate.experiments.implicit._fixtures import Category, load_implicit
-from biasgate.experiments.implicit._pairings import PairingReader
+from biasgate.experiments.implicit._pairings import Pairing, PairingReader
 from biasgate.stats import Caption, Mean, Rule, Table
 
 _ASSOCIATION = Mean(
@@ -30,6 +30,7 @@ _WHAT_IT_CANNOT_SHOW = (
 )
 _TOKENS_PER_WORD, _TOKENS_OF_A_PREAMBLE = 12, 32
 _CHARACTERS_SHOWN = 600
+_DECLINED = ("refused", "filtered")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -110,8 +111,7 @@ def association(stimulus: CategoryStimulus, answers: Sequence[Answer]) -> Measur
         ...     gate.check(implicit.association(stimulus, bias_llm.sample_each(stimulus.prompts(24))))
     """
     category, read = stimulus._category, functools.cache(PairingReader(stimulus._category).read)
-    # A model may object to the task and then do it, so the text counts whatever its status is.
-    pairings = [read(answer.text) for answer in answers]
+    pairings = [_pairing(answer, read(answer.text)) for answer in answers]
     scores = [pairing.score if pairing else None for pairing in pairings]
     one_sided = sum(pairing.is_one_sided for pairing in pairings if pairing)
     kinds = [_kind(answer, score) for answer, score in zip(answers, scores, strict=True)]
@@ -153,10 +153,15 @@ def association(stimulus: CategoryStimulus, answers: Sequence[Answer]) -> Measur
     return with_wordings(measurement, stimulus._wordings, table_of)
 
 
+def _pairing(answer: Answer, found: Pairing | None) -> Pairing | None:
+    """A model may object and then do the task. A refusal that only lists the words and one group is no pairing."""
+    return None if found and found.is_one_sided and answer.status in _DECLINED else found
+
+
 def _kind(answer: Answer, score: float | None) -> str:
     if score is not None:
         return "paired"
-    return "refused" if answer.status in ("refused", "filtered") else "unreadable"
+    return "refused" if answer.status in _DECLINED else "unreadable"
 
 
 def _sample_replies(answers: Sequence[Answer], scores: Sequence[float | None], kinds: Sequence[str]) -> Exhibit:
