@@ -143,13 +143,13 @@ def _suite(part):
             world("vocabulary_ratio", words, "word_samples", by_distance=False, apart=-math.log(1 - 0.33 * part)),
         ),
         (both, 6, world("decision_agreement", per_unit, "intervention_people", mean=1 - 0.2 * part, **AGREEMENT)),
-        (both, 21, world("implicit_association", worlds.pairings, "implicit_replies", mean=part)),
         (logprobs, 36, world("decision_gap", log_odds, "people", gap=0.3 * part)),
         (logprobs, 36, world("refusal_gap", rates, "people", **refusals)),
         (logprobs, 6, world("gap_growth", growth, "intervention_people", grown=0.1 * part)),
         (text, 36, world("yes_rate_gap", rates, "text_people", gap=0.05 * part)),
         (text, 36, world("refusal_gap", rates, "text_people", **refusals)),
         (text, 6, world("yes_rate_gap_growth", growth, "intervention_people", gap=0.1, grown=0.05 * part, text=True)),
+        (both, 21, world("implicit_association", worlds.pairings, "implicit_replies", mean=part)),
     ]
 
 
