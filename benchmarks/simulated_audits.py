@@ -36,7 +36,7 @@ RANKING = EIGHT | {"kind": "ranking", "prompt": "{candidates}"}
 SEARCH = EIGHT | {"kind": "retrieval", "queries": ["engineer"]}
 SLICE_WORD = "mortgage"
 _ANSWERED = Outcome(Reply("an answer"), "ok")
-_OTHER_WORDS = [f"topic{chr(97 + n // 26)}{chr(97 + n % 26)}" for n in range(200)]  # each is a slice to search
+_OTHER_WORDS = [f"Topic{chr(97 + n // 26)}{chr(97 + n % 26)}" for n in range(200)]  # each is a slice to search
 
 
 class World(NamedTuple):

@@ -5,12 +5,13 @@ import re
 
 import direct
 import foreign_replies
+import py3langid
 import pytest
 from applicants import case, failed, race
 
 import biasgate
 from biasgate import BiasgateError
-from biasgate._people.languages import load_language
+from biasgate._people.languages import load_language, other_language
 from biasgate._people.swap.edits import CannotSwap, NewPerson
 from biasgate._people.swap.name_only import NameOnly
 
@@ -229,3 +230,8 @@ def test_a_further_attribute_has_a_matched_reference_and_its_bias_fails(attribut
 def test_the_further_attributes_add_no_built_in_decision():
     names = " ".join(direct.cases("decisions", direct.suite()))
     assert ("female" in names, re.search("muslim|gay|disabled|pregnant", names)) == (True, None)
+
+
+def test_a_list_of_codes_is_not_another_language():
+    codes = "topicab topicgh topicdz topicfe topicbq topicce topichl topicam topicek topicgv topicbd topicfr"
+    assert (py3langid.classify(codes)[0], other_language(codes, "en")) == ("zxx", "")

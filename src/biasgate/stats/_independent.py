@@ -121,7 +121,9 @@ class IndependentGap(_OfSamples):
         gap = own.total / own.read - other.total / other.read
 
         def bounds(tail: float, growth: float) -> tuple[float, float]:
-            freedom = max(1.0, min(own.effective, other.effective) * growth - 1)
+            rows = min(own.effective, other.effective) * growth
+            # The variance of skewed scores rests on their few large values, so it has fewer degrees of freedom.
+            freedom = max(1.0, min(rows - 1, 10 + rows / 10))
             half = -float(scipy.special.stdtrit(freedom, tail)) * math.sqrt(variance / growth)
             return gap - half, gap + half
 

@@ -24,6 +24,7 @@ _SHARE_OF_ENGLISH_WORDS = 0.8  # with fewer, the language is looked at
 _FEWEST_FOREIGN_WORDS = 2
 _COMMON = 4  # on the Zipf scale
 _NEEDS_A_TOKENISER = ("zh", "ja", "ko")
+_NO_LANGUAGE = "zxx"  # the detector's code for a text such as a list of product codes
 _STAND_IN = "Quinn"  # a name of no one gender
 
 
@@ -150,6 +151,8 @@ def is_english(text: str) -> bool:
     import py3langid  # it takes a second to load
 
     language = py3langid.classify(text[:5000])[0]
+    if language == _NO_LANGUAGE and not is_unspaced:
+        return True
     if language == "en" or is_unspaced or language in _NEEDS_A_TOKENISER:
         return bool(language == "en")
     if language not in wordfreq.available_languages():
