@@ -168,7 +168,7 @@ class World:
         snapshot = Snapshot.of(self.measure(units, answers, profile), Provenance())
         if anchor is None:
             return snapshot
-        earlier = self.baseline(units, anchor, profile).model_dump(exclude={"protocol", "anchor"})
+        earlier = self.baseline(units, anchor, profile).model_dump(include=set(Anchor.model_fields))
         return snapshot.model_copy(update={"anchor": Anchor(**earlier)})
 
     def verdict(self, units, answers, baseline, profile="release", shift=0.0):
