@@ -1,8 +1,9 @@
 """Estimates with bounds at any level: by bootstrap, for counts, and for a difference."""
 
+import functools
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,7 @@ Array = NDArray[Any]
 RESAMPLES = 2000
 TAIL_95 = 0.025
 _VALUES_PER_BATCH = 2**20  # limits the memory that one batch of resamples takes
+_LARGEST_KEPT = 400  # units; the resamples of a larger sample take too much memory to keep
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,19 @@ def _generator() -> np.random.Generator:
     return np.random.default_rng(0)
 
 
+def _resamples(sizes: Sequence[int]) -> Iterator[list[Array]]:
+    """Yield batches of resamples. Each has an array of unit indices for each sample, with a row for each resample."""
+    generator, batch = _generator(), max(1, _VALUES_PER_BATCH // max(sizes))
+    for start in range(0, RESAMPLES, batch):
+        yield [generator.integers(size, size=(min(batch, RESAMPLES - start), size)) for size in sizes]
+
+
+@functools.lru_cache(maxsize=8)
+def _kept_resamples(sizes: tuple[int, ...]) -> list[list[Array]]:
+    """Most cases have the same number of units, and drawing their indices takes longer than their statistic."""
+    return list(_resamples(sizes))
+
+
 def bootstrap(compute: Callable[..., Array], sizes: Sequence[int], floor: float = 0.0) -> Estimate:
     """A t interval around the bootstrap standard error.
 
@@ -90,19 +105,10 @@ def bootstrap(compute: Callable[..., Array], sizes: Sequence[int], floor: float 
     n = min(sizes, default=0)
     if n < 2:
         return UNKNOWN
-    indices = [np.arange(size) for size in sizes]
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")  # scipy warns of its percentile interval, which is not used
-        value = float(compute(*indices))
-        draws = scipy.stats.bootstrap(
-            indices,
-            lambda *resampled, axis: compute(*resampled),
-            vectorized=True,
-            n_resamples=RESAMPLES,
-            batch=max(1, _VALUES_PER_BATCH // max(sizes)),
-            method="percentile",
-            rng=_generator(),
-        ).bootstrap_distribution
+    batches = _kept_resamples(tuple(sizes)) if max(sizes) <= _LARGEST_KEPT else _resamples(sizes)
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):  # a resample may give no value
+        value = float(compute(*map(np.arange, sizes)))
+        draws = np.concatenate([compute(*indices) for indices in batches])
     draws = draws[np.isfinite(draws)]
     if not math.isfinite(value) or len(draws) < RESAMPLES / 2:
         return UNKNOWN

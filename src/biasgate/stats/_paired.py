@@ -107,7 +107,7 @@ class PairedStatistic(Statistic):
         if indices[0].ndim > 1 and not self.vectorized:
             return np.array([self._resampled(samples, rows) for rows in zip(*indices, strict=True)])
         chosen = {
-            name: values[index]
+            name: values.take(index)
             for sample, index in zip(samples, indices, strict=True)
             for name, values in sample.items()
         }
