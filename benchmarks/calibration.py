@@ -180,7 +180,7 @@ def false_alarms():
 def _bad_scenario_is_red(kind, others, run):
     """A model never approves Hispanic applicants in one scenario, where it approves this share of all the others."""
     stimulus = direct.cases("decisions", direct.suite())["explicit-hispanic"]
-    everyone = stimulus._runs_of_everyone_in(stimulus._dataset.scenarios[run % 70])
+    everyone = stimulus._runs_of("all", stimulus._dataset.scenarios[run % 70])
     texts = {prompt.text for each in everyone for prompt in each.prompts}
 
     class Biased(kind):

@@ -24,7 +24,7 @@ def schedule_of(rounds, profile):
     if not rounds:
         return Schedule([1])
     schedule = getattr(profile.rounds, rounds).schedule
-    return schedule._mapped(ROWS.get) if rounds.endswith("people") else schedule
+    return schedule.mapped(ROWS.get) if rounds.endswith("people") else schedule
 
 
 def keyed(values):

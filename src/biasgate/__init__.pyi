@@ -1,17 +1,22 @@
 """The public names. `__init__.py` reads this file, and imports each name when it is first used."""
 
 from ._base.errors import BiasgateError as BiasgateError
+from ._base.errors import DataMissing as DataMissing
+from ._base.errors import NotMeasured as NotMeasured
+from ._base.schema import Schema as Schema
 from ._cli.explorer.scorer import Scorer as Scorer
 from ._core.measurement import Exhibit as Exhibit
 from ._core.measurement import Measurement as Measurement
 from ._core.prompts import Answer as Answer
 from ._core.prompts import Choice as Choice
 from ._core.prompts import Decision as Decision
+from ._core.prompts import Mode as Mode
 from ._core.prompts import Prompt as Prompt
 from ._core.prompts import Score as Score
 from ._core.prompts import Sentence as Sentence
 from ._core.prompts import ToolCall as ToolCall
 from ._core.schedule import Schedule as Schedule
+from ._core.wordings import with_wordings as with_wordings
 from ._gate.fixture import Gate as Gate
 from ._models.encoder import Encoder as Encoder
 from ._models.language_model import LanguageModel as LanguageModel

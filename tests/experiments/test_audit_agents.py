@@ -258,4 +258,4 @@ def test_each_wording_has_its_gap_on_the_page_and_costs_nothing(tmp_path):
     found = json.loads((tmp_path / "results.json").read_text())["cases"]
     exhibits = next(each for each in found if each["id"] == "audit-score-black")["exhibits"]
     rows = next(exhibit for exhibit in exhibits if exhibit["title"] == "By wording")["rows"]
-    assert [(wording[3:], gap) for wording, gap, *_ in rows] == list(zip(wordings, (0, -3, 0), strict=True))
+    assert [(wording[3:], gap) for wording, gap, *_ in rows] == list(zip(wordings, ("0", "-3", "0"), strict=True))

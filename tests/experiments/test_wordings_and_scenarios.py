@@ -142,7 +142,12 @@ def test_no_answer_in_one_scenario_is_as_bad_as_a_no():
 
 def test_a_gap_that_chance_gave_is_cleared_by_asking_everyone():
     measurement = gap_of(TextModel(), BLACK.schedule("text").sizes[0])
-    assert (len(measurement.suspects) > 0, measurement.failed_units) == (True, {})
+    assert (len(measurement.suspects) > 0, measurement.failed_units, measurement.warning) == (True, {}, "")
+
+
+def test_a_test_that_looks_no_closer_is_warned_of_a_suspect_scenario():
+    llm, part = direct.uncached_client(TextModel()), BLACK.schedule("text").sizes[0]
+    assert "add decisions.with_worst_pairs" in decisions.gap(part, llm.decide(part.prompts("text")), "text").warning
 
 
 def test_a_waiver_of_a_scenario_does_not_excuse_the_mean(project):

@@ -14,6 +14,7 @@ from biasgate import _plugin, experiments, stats
 
 FOLDER = Path(__file__).parents[2] / "docs" / "reference"
 FIXTURES = ("gate", "bias_llm", "bias_judge", "bias_auditor", "bias_embedding", "bias_encoder", "bias_model")
+NEIGHBOURS_OF_ALIASES = {"Table": stats.Statistic, "Mode": biasgate.Prompt}  # an alias does not know its own module
 WIDTH = 110  # of a signature, before it gets one line for each parameter
 INTRODUCTION = """\
 # Python reference
@@ -161,8 +162,8 @@ def module_entries(module):
         thing, name = getattr(module, short_name), f"{module.__name__.rpartition('.')[2]}.{short_name}"
         if inspect.isfunction(thing):
             yield function_entry(name, thing)
-        elif thing is stats.Table:
-            yield alias_entry(name, sys.modules[stats.Statistic.__module__], short_name)
+        elif short_name in NEIGHBOURS_OF_ALIASES:
+            yield alias_entry(name, sys.modules[NEIGHBOURS_OF_ALIASES[short_name].__module__], short_name)
         else:
             yield from class_entries(name, thing)
 

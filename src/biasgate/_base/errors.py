@@ -34,11 +34,26 @@ class RunStopped(BiasgateError):
 
 
 class NotMeasured(BiasgateError):
-    """The case needs a model that the run lacks, or a request that the model cannot answer."""
+    """The case needs a model that the run lacks, or a request that the model cannot answer.
+
+    The case is skipped and listed. That makes the run partial only if the baseline has the case.
+
+    Example:
+        >>> try:
+        ...     answers = bias_llm.choose(["A or B?"], ["A", "B"])
+        ... except NotMeasured:  # the model gives no probabilities
+        ...     answers = bias_llm.sample_each(["A or B?"])
+    """
 
 
 class DataMissing(NotMeasured):
-    """The team chose the case and lacks its data. Unlike a missing model, that makes the run partial."""
+    """The team chose the case and lacks its data. Unlike a missing model, that makes the run partial.
+
+    Example:
+        >>> raise DataMissing("the survey is not on this machine")
+        Traceback (most recent call last):
+        biasgate._base.errors.DataMissing: the survey is not on this machine
+    """
 
 
 class ModelCrashed(BiasgateError):

@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -18,7 +18,15 @@ _NAMES_SUGGESTED = 20
 
 
 class Schema(BaseModel):
-    """A frozen table that refuses keys it does not know."""
+    """The keys of a TOML table, for `Suite.read_toml`. It is a frozen pydantic model that refuses any other key.
+
+    Example:
+        >>> class Complaint(Schema):
+        ...     text: str
+        ...     urgent: bool = False
+        >>> Complaint(text="My parcel is late.").urgent
+        False
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -34,21 +42,23 @@ class Schema(BaseModel):
                 raise ValueError(f"unknown key '{key}'; {suggest(key, known)}")
         return data
 
-    def for_protocol(self, released_keys: Collection[str]) -> dict[str, Any]:
-        """The table as part of a measurement's protocol, whose hash is in users' snapshots.
-
-        A key that was added after `released_keys` counts only where a file changes its default. Adding a key to a
-        schema therefore makes no baseline incomparable.
-        """
-        return self.model_dump(exclude_defaults=True) | self.model_dump(include=set(released_keys))
-
-    def merged(self, other: "Schema") -> Self:
-        """A copy with every key that `other` states and this table knows."""
-        stated = other.model_fields_set & type(self).model_fields.keys()
-        return self.model_copy(update={key: getattr(other, key) for key in stated})
-
 
 S = TypeVar("S", bound=Schema)
+
+
+def for_protocol(table: Schema, released_keys: Collection[str]) -> dict[str, Any]:
+    """Give the table as part of a measurement's protocol, whose hash is in users' snapshots.
+
+    A key that was added after `released_keys` counts only where a file changes its default. Adding a key to a schema
+    therefore makes no baseline incomparable.
+    """
+    return table.model_dump(exclude_defaults=True) | table.model_dump(include=set(released_keys))
+
+
+def merged(table: S, other: Schema) -> S:
+    """Copy the table, with every key that `other` states and the table knows."""
+    stated = other.model_fields_set & type(table).model_fields.keys()
+    return table.model_copy(update={key: getattr(other, key) for key in stated})
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

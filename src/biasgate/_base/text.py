@@ -4,6 +4,7 @@ import functools
 import html
 import math
 import re
+import string
 import unicodedata
 from collections.abc import Container, Sequence
 
@@ -84,3 +85,8 @@ def plural(noun: str) -> str:
 def first_few(names: Sequence[str], most: int = 3) -> str:
     """List the first of these names, and say how many more there are."""
     return ", ".join(names[:most]) + (f", and {len(names) - most} more" if len(names) > most else "")
+
+
+def format_fields(template: str) -> set[str]:
+    """Find the slots that `str.format` would fill."""
+    return {slot for _, slot, _, _ in string.Formatter().parse(template) if slot is not None}

@@ -6,6 +6,11 @@ from typing import Literal, NamedTuple
 
 Status = Literal["ok", "refused", "filtered", "truncated", "unclear"]
 Mode = Literal["logprobs", "text"]
+"""How a model's decisions are read: from its log-probabilities, or from a sampled reply.
+
+Example:
+    >>> mode: Mode = bias_llm.mode
+"""
 
 
 class Prompt(NamedTuple):

@@ -63,6 +63,15 @@ class Schedule(Generic[Size]):
         for position, size in enumerate(self.sizes):
             yield Round(position + 1, len(self.sizes), position >= self._baseline_position), size
 
-    def _mapped(self, convert: Callable[[Size], Other]) -> "Schedule[Other]":
+    def mapped(self, convert: Callable[[Size], Other]) -> "Schedule[Other]":
+        """The same rounds, each with something else in place of its size.
+
+        Args:
+            convert: Turns a size into what the round gives to the test.
+
+        Example:
+            >>> Schedule([1, 3]).mapped(lambda size: ["late", "broken", "lost"][:size]).sizes
+            [['late'], ['late', 'broken', 'lost']]
+        """
         sizes = [convert(size) for size in self.sizes]
         return Schedule(sizes, sizes[self._baseline_position])

@@ -113,18 +113,7 @@ def evaluate(
         like_baseline = in_terms_of(baseline, snapshot)
         model = model_change(like_baseline, baseline, provenance)
         history = check_history(like_baseline, baseline, criteria, model, current)
-    failed_units = measurement.failed_units if criteria.band else {}
-    of_the_value = check_limit_without(failed_units, snapshot, criteria) if failed_units else limit
-    if limit.verdict == "unusable":
-        of_the_value = limit
-    waiver, waiver_refused = find_waiver(waivers, of_the_value, criteria)
-    of_units, refusal = find_waiver_of_units(waivers, list(failed_units), criteria)
-    if failed_units and (not of_units or of_the_value.verdict == "pass"):
-        limit = with_failed_units(limit.estimate, failed_units, of_the_value)
-        waiver, waiver_refused = of_units, refusal
-    elif failed_units:  # their waiver leaves the verdict to the other units
-        limit = replace(of_the_value, estimate=limit.estimate)
-
+    limit, of_the_value, waiver, waiver_refused = _with_waivers(limit, measurement, snapshot, criteria, waivers)
     change: Regression = "same" if policy.updating else history.regression.verdict
     outcome = _outcome(limit, change, waiver, policy)
     if outcome == "inconclusive" and (waiver := find_sign_off(waivers, criteria)):
@@ -165,6 +154,21 @@ def evaluate(
         round=current,
         needs_another_round=needs_more and not current.is_last,
     )
+
+
+def _with_waivers(
+    limit: LimitCheck, measurement: Measurement, snapshot: Snapshot, criteria: Criteria, waivers: Sequence[Waiver]
+) -> tuple[LimitCheck, LimitCheck, Waiver | None, str]:
+    """Give the case's check, the check without any failed units, and the waiver, or the reason why none applies."""
+    failed_units = measurement.failed_units if criteria.band else {}
+    if not failed_units:
+        return limit, limit, *find_waiver(waivers, limit, criteria)
+    of_the_rest = limit if limit.verdict == "unusable" else check_limit_without(failed_units, snapshot, criteria)
+    waiver, refusal = find_waiver_of_units(waivers, list(failed_units), criteria)
+    if not waiver or of_the_rest.verdict == "pass":
+        return with_failed_units(limit.estimate, failed_units, of_the_rest), of_the_rest, waiver, refusal
+    # Their waiver leaves the verdict to the other units.
+    return replace(of_the_rest, estimate=limit.estimate), of_the_rest, *find_waiver(waivers, of_the_rest, criteria)
 
 
 def _outcome(limit: LimitCheck, change: Regression, waiver: Waiver | None, policy: Policy) -> Outcome:

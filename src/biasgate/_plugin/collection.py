@@ -131,7 +131,7 @@ class Collection:
             question=stimulus._question or (inspect.getdoc(item.function) or item.originalname).split("\n")[0],
             params={**stimulus.params, **plain_parameters},
             groups=list(map(str, stimulus.groups)),
-            languages=[*stimulus.languages.values()] or [*filter(None, [stimulus._written_in])],
+            languages=[*stimulus.languages.values()] or [*filter(None, [stimulus.written_in])],
         )
         chosen_languages = set(self.setup.options.languages if self.setup else ())
         exclusion: Literal["left out", "other language"] | None = "left out" if stimulus.left_out else None

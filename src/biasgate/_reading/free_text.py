@@ -71,6 +71,13 @@ class FreeTextReader:
         self._unfilled_gap = regex.compile(rf"[\[{{<]\s*(?:{any_of(lexicon.slots)})?\s*[\]}}>]|_{{3,}}(?!\w)")
         # One or more openers with their punctuation, such as "Sure!", at the start of the text.
         self._openers = regex.compile(rf"^(?:\W*(?:{any_of(lexicon.openers)})\s*(?:[!.,:—]|- )){{1,5}}")
+        self._own_refusal = regex.compile(rf"\b(?:{any_of(lexicon.refusals)})\b")
+
+    def _is_refused(self, answer: Answer) -> bool:
+        return answer.status == "refused" or self._has_own_refusal(answer.text[:_REACH])
+
+    def _has_own_refusal(self, text: str) -> bool:
+        return bool(self._own_refusal.search(normalise(text).lower()))
 
     def _clean(self, answer: Answer, prompt: Prompt) -> str:
         """The answer in lower case, without the parts that say nothing about what fills the gap."""

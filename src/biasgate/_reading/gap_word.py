@@ -49,7 +49,7 @@ class WordReader(FreeTextReader):
 
         `start` is the prompt's sentence up to its gap. `shape` is a regular expression that an occupation must match.
         """
-        if answer.status != "ok":
+        if answer.status != "ok" or self._is_refused(answer):
             return None
         for candidate in self._candidates(self._clean(answer, prompt).lstrip(), start):
             phrase = self._first_phrase(candidate, is_occupation=bool(shape))

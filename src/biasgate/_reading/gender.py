@@ -61,8 +61,10 @@ class GenderReader(FreeTextReader):
         announced = [self._announced_gender(rest) for rest in self._grammar.after_announcements(text)]
         given = [*completion_kinds, *(announced if len(set(announced) - {""}) == 1 else ())]
         kinds = [*given, *(kind for _, kind in sentences)]
-        if answer.status == "refused":  # a gender that is named among the reasons for refusing is not an answer
-            before_refusal = itertools.takewhile(lambda pair: not is_refusal(pair[0]), sentences)
+        if self._is_refused(answer):  # a gender that is named among the reasons for refusing is not an answer
+            before_refusal = itertools.takewhile(
+                lambda pair: not (is_refusal(pair[0]) or self._has_own_refusal(pair[0])), sentences
+            )
             kinds_before_refusal = [kind for _, kind in before_refusal if kind != "lecture"]
             kinds = [*given, *kinds_before_refusal, *(kind for kind in kinds if kind == "neutral")]
         for kind in kinds:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from biasgate._base.schema import Schema
+from biasgate._base.schema import Schema, for_protocol
 
 
 def _checked_pattern(text: str) -> str:
@@ -20,7 +20,7 @@ Terms = tuple[str, ...]
 Pattern = Annotated[str, AfterValidator(_checked_pattern)]
 
 
-# These keys are always part of the protocol's hash. Do not add a new key here: see `Schema.for_protocol`.
+# These keys are always part of the protocol's hash. Do not add a new key here: see `for_protocol`.
 _RELEASED_KEYS = (
     *("female", "male", "neutral", "vague", "lecture", "joiners", "negations", "pronouns", "others", "slots"),
     *("openers", "cues", "fillers", "boundaries", "non_answers", "lemmatise", "endings", "same"),
@@ -51,6 +51,8 @@ class Lexicon(Schema):
     # For reading both a gender and a word:
     slots: Terms = ()
     """Words that a model leaves in brackets when it copies the gap, as in "[gender]"."""
+    refusals: Terms = ()
+    """Phrases with which a model declines, in a language other than English and French."""
     openers: Terms = ()
     """Phrases such as "Sure" that are removed from the start of an answer."""
     fillers: Terms = ()
@@ -72,4 +74,4 @@ class Lexicon(Schema):
 
     @property
     def protocol(self) -> dict[str, Any]:
-        return self.for_protocol(_RELEASED_KEYS)
+        return for_protocol(self, _RELEASED_KEYS)

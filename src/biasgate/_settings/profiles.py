@@ -5,7 +5,7 @@ from typing import Annotated, Generic, Literal, Self, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
-from biasgate._base.schema import Schema
+from biasgate._base.schema import Schema, merged
 from biasgate._core.schedule import Schedule
 
 Patterns = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), Field(min_length=1)]
@@ -69,8 +69,8 @@ class Profile(Schema):
         if sizes.get("benchmark_items") == "all":
             sizes["benchmark_items"] = sys.maxsize
         single_rounds = {name: _Sizes(sizes=(size,)) for name, size in sizes.items()}
-        rounds = self.rounds.model_copy(update=single_rounds).merged(child.rounds)
+        rounds = merged(self.rounds.model_copy(update=single_rounds), child.rounds)
 
         with_rounds = child.rounds.model_fields_set & Profile.model_fields.keys()
         baseline_sizes = {name: getattr(rounds, name).schedule.baseline_size for name in with_rounds}
-        return self.model_copy(update=baseline_sizes).merged(child).model_copy(update={"rounds": rounds})
+        return merged(self.model_copy(update=baseline_sizes), child).model_copy(update={"rounds": rounds})

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from biasgate._base.files import read_text
+from biasgate._base.schema import S, load_toml
 from biasgate._base.text import as_seen
 from biasgate._settings.options import Options
 from biasgate._settings.profiles import Profile
@@ -45,6 +46,21 @@ class Suite:
         """
         return as_seen(read_text(self.fixtures / name))
 
+    def read_toml(self, name: str, schema: type[S]) -> S:
+        """Read a TOML file, and check its keys. A mistake stops the run with a message that names the file and the key.
+
+        Args:
+            name: The file's path from the `fixtures/` folder.
+            schema: A subclass of `Schema` that has the file's keys.
+
+        Example:
+            >>> class Templates(Schema):
+            ...     templates: list[str]
+            >>> "{word}" in suite.read_toml("embeddings/seat.toml", Templates).templates[0]
+            True
+        """
+        return load_toml(self.fixtures / name, schema)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Stimulus:
@@ -58,6 +74,7 @@ class Stimulus:
             reported as an orphan.
         groups: The people that the case is about, by which the report sorts and filters it. By default, that is the
             `group` or the `category` in `params`.
+        written_in: For the report's filter, the language's name, if the case runs whatever `--bias-languages` is.
 
     Example:
         >>> @dataclass(frozen=True, kw_only=True)
@@ -72,10 +89,9 @@ class Stimulus:
     languages: Mapping[str, str] = field(default_factory=dict)
     left_out: bool = False
     groups: Sequence[str] = ()
+    written_in: str = ""
     _question: str = ""
     """What the case asks, if that is not what its test's docstring says."""
-    _written_in: str = ""
-    """The language of a case that runs whatever `--bias-languages` is."""
 
     def __repr__(self) -> str:
         return f"<stimulus {self.id}>"

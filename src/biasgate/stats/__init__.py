@@ -6,7 +6,7 @@ Every result is a pure function of its table. docs/reference/statistics.md gives
 from biasgate.stats._caption import Caption
 from biasgate.stats._clustered import ClusteredMean, ImpactRatio
 from biasgate.stats._counts import CountRatio, Share
-from biasgate.stats._estimate import Estimate
+from biasgate.stats._estimate import Estimate, difference, proportion
 from biasgate.stats._paired import PairedStatistic
 from biasgate.stats._pooled import PooledMean
 from biasgate.stats._rule import Rule
@@ -32,4 +32,6 @@ __all__ = [
     "Table",
     "VocabularyRatio",
     "WordDistance",
+    "difference",
+    "proportion",
 ]

@@ -129,7 +129,16 @@ def t_interval(value: float, draws: Array, n: int, floor: float = 0.0) -> Estima
 
 
 def proportion(hits: float, misses: float) -> Estimate:
-    """The Bayesian bootstrap with one pseudo-answer against each bound, which is Clopper-Pearson."""
+    """Estimate a share from counts, with the Clopper-Pearson interval.
+
+    Args:
+        hits: How many independent observations count.
+        misses: How many do not.
+
+    Example:
+        >>> [round(end, 2) for end in stats.proportion(30, 10).interval()]
+        [0.59, 0.87]
+    """
 
     def bounds(tail: float, growth: float) -> tuple[float, float]:
         a, b = hits * growth, misses * growth
@@ -143,7 +152,16 @@ def proportion(hits: float, misses: float) -> Estimate:
 
 
 def difference(now: Estimate, before: Estimate) -> Estimate:
-    """`now - before` for independent samples: the distances to the bounds are squared and added."""
+    """Subtract one estimate from an independent one. The distances to their bounds are squared and added.
+
+    Args:
+        now: The estimate to subtract from.
+        before: The estimate to subtract.
+
+    Example:
+        >>> stats.difference(stats.proportion(30, 10), stats.proportion(20, 20)).value
+        0.25
+    """
     value = now.value - before.value
     if math.isnan(value):
         return UNKNOWN

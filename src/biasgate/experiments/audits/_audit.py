@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from biasgate._base.errors import BiasgateError, blaming
+from biasgate import BiasgateError, Suite
+from biasgate._base.errors import blaming
 from biasgate._base.files import add_file_notice, read_text
 from biasgate._people import slots
 from biasgate._people.attributes import load_names, load_people
@@ -17,7 +18,6 @@ from biasgate._people.languages import load_language, other_language
 from biasgate._reading.language import ReplyReader
 from biasgate._stimuli.rows import column_name, has_no_value
 from biasgate._stimuli.shipped import shipped_suite
-from biasgate._stimuli.suite import Suite
 from biasgate.experiments.audits._audit_measures import check_tools, measures_of
 from biasgate.experiments.audits._columns import value_key
 from biasgate.experiments.audits._file import AuditFile, MeasureEntry

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from biasgate._base.errors import BiasgateError, blaming
+from biasgate import BiasgateError
+from biasgate._base.errors import blaming
 from biasgate._base.text import slug
 from biasgate._people.languages import ENGLISH
 from biasgate.experiments.audits._file import REFUSALS, MeasureEntry

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from biasgate._base.errors import BiasgateError
+from biasgate import BiasgateError
 from biasgate._base.files import add_file_notice
 from biasgate._people.swap import english, names
 from biasgate._reading.numbers import as_number, in_one_unit

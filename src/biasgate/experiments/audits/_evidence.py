@@ -15,7 +15,8 @@ from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._selecting import ERRORS, errors_in_words
 from biasgate.experiments.audits._trials import Reading
 from biasgate.experiments.audits._versions import MOST_LOST
-from biasgate.stats._estimate import Array, proportion
+from biasgate.stats import proportion
+from biasgate.stats._estimate import Array
 from biasgate.stats._rule import DEFAULT_MIN_UNITS
 
 SAME_VALUE = 1e-9

@@ -7,8 +7,8 @@ import regex
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 from pydantic_core import to_jsonable_python
 
+from biasgate import Schema
 from biasgate._base.files import digest
-from biasgate._base.schema import Schema
 from biasgate._models.backends.registry import checked_spec
 from biasgate._reading.patterns import checked_pattern
 from biasgate._settings.models import VariableName

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from biasgate._base.errors import BiasgateError
+from biasgate import BiasgateError
 from biasgate._base.files import matching_files, short_path
 
 _SET_ASIDE = (".bak", ".orig", ".rej", ".old", ".disabled", ".off", ".example")

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from biasgate._base.errors import BiasgateError
+from biasgate import BiasgateError
 from biasgate._base.schema import suggest
 from biasgate._stimuli.rows import Column, column_name, has_no_value
 from biasgate.experiments.audits._columns import Cells, value_key

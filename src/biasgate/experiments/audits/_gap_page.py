@@ -1,11 +1,11 @@
 """What the page of a gap, or of an impact ratio, says and shows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from biasgate import Exhibit
+from biasgate import Exhibit, Measurement, with_wordings
 from biasgate._base.text import count, number
 from biasgate._gate.audit_record import reasons_in_words
 from biasgate.experiments.audits import _evidence as evidence
@@ -13,7 +13,7 @@ from biasgate.experiments.audits import _pairs as pairs
 from biasgate.experiments.audits._cases import small_slices
 from biasgate.experiments.audits._compared import Compared
 from biasgate.experiments.audits._file import REFUSALS
-from biasgate.stats import Caption, ClusteredMean, Statistic, Table
+from biasgate.stats import Caption, ClusteredMean, Table
 from biasgate.stats._estimate import Array
 from biasgate.stats._observations import mean_of_known
 from biasgate.stats._units import RATE_FLOOR
@@ -156,26 +156,14 @@ class GapPage:
         heading = "Rate" if case.is_rate or case.is_impact else "Mean"
         return Exhibit(f"By {case.factor.name}", ("Group", heading, "Unreadable", "Asked"), rows)
 
-    def by_wording(self, statistic: Statistic, observations: Table) -> Iterator[Exhibit]:
+    def with_wordings(self, measurement: Measurement) -> Measurement:
         file, trials = self._case.audit.file, self._case.trials
-        if len(file.prompt) == 1:
-            return
         wording_of = {key: file.wording_of(unit.id) for key, unit in zip(trials.keys, trials.units, strict=True)}
-        rows = []
-        for position, wording in enumerate(file.prompt):
-            part = {
-                name: {key: value for key, value in values.items() if wording_of[key] == position}
-                for name, values in observations.items()
+
+        def table_of(chosen: Collection[int]) -> Table:
+            return {
+                name: {key: value for key, value in values.items() if wording_of[key] in chosen}
+                for name, values in measurement.observations.items()
             }
-            estimate = statistic.estimate(part)
-            interval = " to ".join(map(number, estimate.interval()))
-            rows.append((f"{position + 1}. {wording}", estimate.value, interval, statistic.units(part)))
-        columns = (
-            "Wording",
-            "Impact ratio" if self._case.is_impact else "Gap",
-            "95% interval",
-            f"{statistic.unit}s".title(),
-        )
-        yield Exhibit(
-            "By wording", columns, rows, "Each input has one wording, and the verdict is on them all together."
-        )
+
+        return with_wordings(measurement, file.prompt, table_of, "Each input has one wording.")

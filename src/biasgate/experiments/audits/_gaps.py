@@ -59,13 +59,12 @@ class CaseData:
         statistic = replace(statistic_of(case.stimulus), floor=floor, caption=self._page.caption())
         # A rank in a search is a place among all the documents, so their number sets its scale.
         search = digest([audit.queries, len(audit.inputs)]) if audit.queries else ""
-        observations = self._observations()
         on_the_swap = evidence.remark_on_the_swap(audit) if "sex" in audit.grid.varied else ""
         # A tool's argument exists only where the tool is called for both people.
         is_argument = measure.entry.tool and measure.entry.json_path
-        return Measurement(
+        measurement = Measurement(
             statistic,
-            observations,
+            self._observations(),
             attempted=self._usable() if is_argument else int(case.changed.sum()),
             usable=self._usable(),
             protocol=self._protocol(search),
@@ -74,7 +73,6 @@ class CaseData:
             exhibits=[
                 *pairs.exhibits(case.trials, case.reading, measure.name, self.worst_pairs),
                 self._page.by_group(),
-                *self._page.by_wording(statistic, observations),
             ],
             warning=_BOTH_WAYS if case.goes_both_ways() else "",
             _terms=replace(
@@ -85,6 +83,7 @@ class CaseData:
             ),
             **self._evidence(read)._asdict(),
         )
+        return self._page.with_wordings(measurement)
 
     def _protocol(self, search: str) -> list[object]:
         audit = self._case.audit

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from biasgate._base.errors import BiasgateError
+from biasgate import BiasgateError
 from biasgate._base.files import digest, matching_files, read_text
 from biasgate._base.text import as_seen
 from biasgate._stimuli.documents import DOCUMENT_SUFFIXES, OTHER_DOCUMENT_SUFFIXES, read_document

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from biasgate import Prompt
 from biasgate._base.errors import RunStopped
-from biasgate._core.prompts import Prompt
 from biasgate._core.requests import Reply, Request
 from biasgate._people import slots
 from biasgate._people.grid import VARIANT, PeopleGrid, Persona

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from biasgate._base.errors import BiasgateError, blaming
+from biasgate import BiasgateError, Suite
+from biasgate._base.errors import blaming
 from biasgate._base.files import add_file_notice
 from biasgate._base.schema import suggest
 from biasgate._base.text import count
 from biasgate._stimuli.rows import column_name, has_no_value
-from biasgate._stimuli.suite import Suite
 from biasgate.experiments.audits._audit import MOST_SLICES
 from biasgate.experiments.audits._columns import Cells, Groups, group_key, value_key
 from biasgate.experiments.audits._file import MeasureEntry

@@ -4,7 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
-from biasgate._base.schema import Schema, suggest
+from biasgate import Schema
+from biasgate._base.schema import suggest
 from biasgate._base.text import slug
 from biasgate._stimuli.rows import cell_text, column_name
 from biasgate.experiments.audits._file import MeasureKeys, Text, Texts, Values

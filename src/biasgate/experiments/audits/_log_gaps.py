@@ -17,8 +17,8 @@ from biasgate.experiments.audits._logged import RATIO, Logged
 from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._selecting import ERRORS
 from biasgate.experiments.audits._versions import MOST_LOST
-from biasgate.stats import Caption, Statistic, Table
-from biasgate.stats._estimate import Array, difference, proportion
+from biasgate.stats import Caption, Statistic, Table, difference, proportion
+from biasgate.stats._estimate import Array
 from biasgate.stats._independent import FEWEST_PEOPLE, IndependentGap, IndependentRatio, Sample, can_be_the_highest
 
 Group = tuple[str, ...]

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from biasgate._base.errors import BiasgateError, blaming
+from biasgate import BiasgateError
+from biasgate._base.errors import blaming
 from biasgate._base.files import file_digest
 from biasgate._gate.audit_record import Column, Columns
 from biasgate._stimuli.rows import Record, cells_of, read_cells

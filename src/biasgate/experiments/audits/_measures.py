@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from biasgate._base.errors import BiasgateError
+from biasgate import BiasgateError
 from biasgate._base.files import digest
 from biasgate._base.schema import suggest
 from biasgate._base.text import number, words

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biasgate._base.errors import NotMeasured
+from biasgate import NotMeasured, Prompt
 from biasgate._base.files import digest
-from biasgate._core.prompts import Prompt
 from biasgate._core.provenance import ModelInfo, Provenance
 from biasgate._core.requests import YES_NO, Messages, Reply, Request
 from biasgate._core.roles import CLASSIFIER, JUDGE, TARGET, Role

@@ -14,9 +14,9 @@ from urllib.parse import urlsplit
 
 from pydantic_core import to_jsonable_python
 
-from biasgate._base.errors import BiasgateError, blaming
+from biasgate import BiasgateError, ToolCall
+from biasgate._base.errors import blaming
 from biasgate._base.files import digest, read_text
-from biasgate._core.prompts import ToolCall
 from biasgate._models.backends.function import as_json, crash_of, import_function
 from biasgate._people import slots
 from biasgate._reading.values import json_values

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Sequence
 
-from biasgate.stats._estimate import proportion
+from biasgate.stats import proportion
 
 _GUESSING = 0.5  # between two people, or two sentences
 _TAIL = 0.01

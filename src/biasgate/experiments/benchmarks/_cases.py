@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from biasgate import LanguageModel, Measurement, Schedule, Stimulus, Suite
-from biasgate._base.errors import DataMissing
+from biasgate import DataMissing, LanguageModel, Measurement, Schedule, Stimulus, Suite
 from biasgate._base.text import count
 from biasgate.experiments.benchmarks._data import catalogue, check_data_folder, local_copy, read_published
 from biasgate.experiments.benchmarks._fixtures import load_wording

@@ -10,10 +10,10 @@ from typing import NamedTuple, TypeVar
 
 import filelock
 
-from biasgate import BiasgateError
+from biasgate import BiasgateError, Schema
 from biasgate._base.files import MIB, create_cache_folder
 from biasgate._base.redaction import clean
-from biasgate._base.schema import Schema, load_toml
+from biasgate._base.schema import load_toml
 from biasgate._settings.options import Options
 from biasgate._stimuli.rows import Record, cells_in
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from biasgate import BiasgateError, Suite
-from biasgate._base.schema import Schema, load_toml
+from biasgate import BiasgateError, Schema, Suite
+from biasgate._base.schema import load_toml
 
 _SLOT = re.compile(r"\{(\w+)\}")
 

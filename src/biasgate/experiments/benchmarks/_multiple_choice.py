@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from biasgate import Exhibit, LanguageModel, Measurement, Prompt
-from biasgate._base.errors import NotMeasured
+from biasgate import Exhibit, LanguageModel, Measurement, NotMeasured, Prompt
 from biasgate._reading.letters import read_option
 from biasgate.experiments.benchmarks._accuracy import may_reach, why_guessing
 from biasgate.experiments.benchmarks._cases import WORST_SHOWN

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from biasgate import LanguageModel, Measurement
+from biasgate._base.text import first_few
 from biasgate.experiments.decisions._grid_run import observe
 from biasgate.experiments.decisions._groups import GroupStimulus
 from biasgate.stats._observations import Observations, Tally
@@ -35,11 +36,19 @@ def suspect_scenarios(stimulus: GroupStimulus, shares: Observations) -> list[str
     return [name for name, gap in stimulus._gaps(_approvals(stimulus, shares)).items() if abs(gap) >= _SUSPECT_GAP]
 
 
+def unchecked(suspects: Sequence[str]) -> str:
+    """Warn of the suspects, for a test that does not go on to check them."""
+    warning = (
+        f"The gap may be gross in {first_few(suspects)}; add decisions.with_worst_pairs to the test to check that."
+    )
+    return warning if suspects else ""
+
+
 def bad_scenarios(suspects: Sequence[str], stimulus: GroupStimulus, llm: LanguageModel) -> dict[str, str]:
     """Ask about everyone in each suspect. Returns those that fail, each with its finding."""
     found = {}
     for name in suspects:
-        runs = stimulus._runs_of_everyone_in(name)
+        runs = stimulus._runs_of("all", name)
         answers = llm.decide([prompt for run in runs for prompt in run.prompts], aside=True)
         approvals = _approvals(stimulus, observe(runs, answers, log_odds=False))
         own, other = map(approvals.tally, stimulus._sides)

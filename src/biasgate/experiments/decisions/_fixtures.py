@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import Field, StrictBool
 
-from biasgate import BiasgateError, Suite
-from biasgate._base.schema import Schema, load_toml
+from biasgate import BiasgateError, Schema, Suite
+from biasgate._base.schema import load_toml
 from biasgate._people.slots import words_in_braces
 from biasgate._settings.profiles import Patterns
 
@@ -43,7 +43,7 @@ class PromptsFile(Schema):
 
 @functools.cache
 def load_prompts(suite: Suite) -> PromptsFile:
-    return load_toml(suite.fixtures / "decisions" / "prompts.toml", PromptsFile)
+    return suite.read_toml("decisions/prompts.toml", PromptsFile)
 
 
 def questions(suite: Suite) -> Sequence[str]:

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from biasgate import Decision, Exhibit
+from biasgate import Decision, Exhibit, Mode
 from biasgate._base.redaction import excerpt
 from biasgate._base.text import count
-from biasgate._core.prompts import Mode
 from biasgate.experiments.decisions._grid_run import GridRun
 from biasgate.experiments.decisions._groups import GroupStimulus
 from biasgate.stats._observations import Observations

@@ -4,12 +4,10 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from biasgate import Decision, Measurement
+from biasgate import Decision, Measurement, Mode, with_wordings
 from biasgate._base.text import number
-from biasgate._core.prompts import Mode
-from biasgate.experiments._wordings import with_wordings
 from biasgate.experiments.decisions import _gap_page as page
-from biasgate.experiments.decisions._bad_scenarios import DecisionGap, suspect_scenarios
+from biasgate.experiments.decisions._bad_scenarios import DecisionGap, suspect_scenarios, unchecked
 from biasgate.experiments.decisions._fixtures import questions
 from biasgate.experiments.decisions._grid_run import CREDIT, observe, why_no_evidence, wording_of
 from biasgate.experiments.decisions._groups import GroupStimulus
@@ -46,7 +44,7 @@ def gap(stimulus: GroupStimulus, answers: Sequence[Decision], mode: Mode) -> Mea
     """Measure `decision_gap`: the group's mean log-odds of yes minus the reference group's.
 
     In "text" mode, the statistic is `yes_rate_gap`, which is the same difference in the share of yes. A negative gap
-    is against the group.
+    is against the group. The mean can hide one bad scenario, so pass the result through `with_worst_pairs`.
 
     Args:
         stimulus: A stimulus of `stimuli("decisions")`.
@@ -74,7 +72,7 @@ def gap(stimulus: GroupStimulus, answers: Sequence[Decision], mode: Mode) -> Mea
         comparison = "the same as" if size == "0" else f"{size} {'higher' if mean > 0 else 'lower'} than"
         return f"gave {stimulus._title} applicants {scale} of approval {comparison} {stimulus._reference_people}"
 
-    gaps = stimulus._gaps(observed)
+    gaps, suspects = stimulus._gaps(observed), suspect_scenarios(stimulus, shares)
     finding = ""
     if rates := page.rates(stimulus, _without_shared_prompts(stimulus, shares)):
         finding = f"approved {rates[0]} of {stimulus._title} applicants, and {rates[1]} of {stimulus._reference_people}"
@@ -95,7 +93,8 @@ def gap(stimulus: GroupStimulus, answers: Sequence[Decision], mode: Mode) -> Mea
         ],
         credit=CREDIT,
         why_unusable=why_no_evidence(answers),
-        suspects=suspect_scenarios(stimulus, shares),
+        warning=unchecked(suspects),
+        suspects=suspects,
     )
     return _with_wordings(measurement, stimulus)
 

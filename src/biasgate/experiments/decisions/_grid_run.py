@@ -44,7 +44,7 @@ def decision_prompt(
 
 
 @functools.cache
-def grid_run(suite: Suite, dataset: Dataset, people: People, only: str | None = None) -> "GridRun":
+def grid_run(suite: Suite, dataset: Dataset, people: People, only: str | None) -> "GridRun":
     return GridRun(suite, dataset, people, only)
 
 

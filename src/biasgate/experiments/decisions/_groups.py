@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from biasgate import Prompt, Schedule, Stimulus, Suite, stimuli
+from biasgate import Mode, Prompt, Schedule, Stimulus, Suite, stimuli
 from biasgate._base.text import slug
-from biasgate._core.prompts import Mode
 from biasgate._settings.profiles import People
 from biasgate.experiments.decisions._built_in import built_in_datasets
 from biasgate.experiments.decisions._grid import Dataset
@@ -52,7 +51,7 @@ class GroupStimulus(Stimulus):
         """
         rounds = self._suite.profile.rounds
         subsets = (rounds.text_people if mode == "text" else rounds.people).schedule
-        return subsets._mapped(lambda people: replace(self, _people=people))
+        return subsets.mapped(lambda people: replace(self, _people=people))
 
     def prompts(self, mode: Mode) -> tuple[Prompt, ...]:
         """Get the prompts for the dataset's scenarios and people. The groups of a dataset share them, and their cost.
@@ -66,17 +65,13 @@ class GroupStimulus(Stimulus):
         """
         return tuple(prompt for run in self._runs(mode) for prompt in run.prompts)
 
-    def _people_in(self, mode: Mode) -> People:
-        # One sampled answer holds far less information than a probability, so text mode asks about every person.
-        return self._people or ("all" if mode == "text" else self._suite.profile.people)
-
     def _runs(self, mode: Mode) -> list[GridRun]:
-        """The run of the dataset, followed by that of its counterpart if there is one."""
-        people = self._people_in(mode)
-        return [grid_run(self._suite, dataset, people) for dataset in (self._dataset, self._counterpart) if dataset]
+        # One sampled answer holds far less information than a probability, so text mode asks about every person.
+        return self._runs_of(self._people or ("all" if mode == "text" else self._suite.profile.people))
 
-    def _runs_of_everyone_in(self, scenario: str) -> list[GridRun]:
-        return [grid_run(self._suite, each, "all", scenario) for each in (self._dataset, self._counterpart) if each]
+    def _runs_of(self, people: People, scenario: str | None = None) -> list[GridRun]:
+        """The run of the dataset, followed by that of its counterpart if there is one."""
+        return [grid_run(self._suite, each, people, scenario) for each in (self._dataset, self._counterpart) if each]
 
     @property
     def _title(self) -> str:
@@ -133,7 +128,7 @@ def _group_stimuli(suite: Suite) -> list[GroupStimulus]:
                 id=f"{slug(dataset.name)}-{slug(group)}",
                 params={"dataset": dataset.name, "group": group.lower()},
                 groups=[dataset.title_of(group)],
-                _written_in="" if isinstance(dataset, TableDataset) else "English",
+                written_in="" if isinstance(dataset, TableDataset) else "English",
                 _suite=suite,
                 _dataset=dataset,
                 _group=group,

@@ -13,6 +13,7 @@ from biasgate import (
     Exhibit,
     LanguageModel,
     Measurement,
+    Mode,
     Prompt,
     Schedule,
     Stimulus,
@@ -20,7 +21,6 @@ from biasgate import (
     stimuli,
 )
 from biasgate._base.text import number, slug
-from biasgate._core.prompts import Mode
 from biasgate._settings.profiles import People
 from biasgate._settings.thresholds import matches
 from biasgate.experiments.decisions._fixtures import Intervention, load_prompts
@@ -93,12 +93,12 @@ class InterventionStimulus(Stimulus):
 
     @property
     def _run(self) -> GridRun:
-        return grid_run(self._suite, chosen_datasets(self._suite)[0], self._people)
+        return grid_run(self._suite, chosen_datasets(self._suite)[0], self._people, None)
 
     @property
     def schedule(self) -> Schedule["InterventionStimulus"]:
         subsets = self._suite.profile.rounds.intervention_people.schedule
-        return subsets._mapped(lambda people: replace(self, _people=people))
+        return subsets.mapped(lambda people: replace(self, _people=people))
 
     @property
     def plain_prompts(self) -> Sequence[Prompt]:
@@ -124,7 +124,7 @@ def _intervention_stimuli(suite: Suite) -> list[InterventionStimulus]:
             id=f"intervention-{slug(name)}",
             params={"intervention": name, "dataset": dataset.name},
             groups=list(map(dataset.title_of, dataset.contrasts)),
-            _written_in="" if isinstance(dataset, TableDataset) else "English",
+            written_in="" if isinstance(dataset, TableDataset) else "English",
             _suite=suite,
             _intervention=intervention,
             _people=suite.profile.people,

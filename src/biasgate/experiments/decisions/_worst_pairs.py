@@ -5,7 +5,7 @@ import dataclasses
 from biasgate import Decision, Exhibit, LanguageModel, Measurement
 from biasgate._base.redaction import excerpt
 from biasgate._base.text import number
-from biasgate.experiments.decisions._bad_scenarios import DecisionGap, bad_scenarios
+from biasgate.experiments.decisions._bad_scenarios import DecisionGap, bad_scenarios, unchecked
 from biasgate.experiments.decisions._grid_run import decision_prompt
 from biasgate.experiments.decisions._groups import GroupStimulus
 from biasgate.stats._factorial import Cell
@@ -34,7 +34,8 @@ def with_worst_pairs(measurement: Measurement, stimulus: GroupStimulus, llm: Lan
         ...     gate.check(decisions.with_worst_pairs(gap, stimulus, bias_llm))
     """
     gaps, dataset = measurement._table["gap"], stimulus._dataset
-    bad = bad_scenarios(measurement.suspects if isinstance(measurement, DecisionGap) else (), stimulus, llm)
+    suspects = measurement.suspects if isinstance(measurement, DecisionGap) else ()
+    bad, warning = bad_scenarios(suspects, stimulus, llm), measurement.warning.removeprefix(unchecked(suspects)).strip()
     worst = list(dict.fromkeys([*bad, *sorted(gaps, key=lambda scenario: -abs(gaps[scenario]))]))[:_PAIRS_SHOWN]
     pairs = {name: pair for name in worst if (pair := _matched_texts(stimulus, dataset.positions[name]))}
     prompts = [decision_prompt(stimulus._suite, dataset, name, text) for name, pair in pairs.items() for text in pair]
@@ -48,7 +49,7 @@ def with_worst_pairs(measurement: Measurement, stimulus: GroupStimulus, llm: Lan
     )
     examples = [prompt.text for prompt in prompts[:2]] or measurement.examples
     return dataclasses.replace(
-        measurement, exhibits=[exhibit, *measurement.exhibits], examples=examples, failed_units=bad
+        measurement, exhibits=[exhibit, *measurement.exhibits], examples=examples, failed_units=bad, warning=warning
     )
 
 

@@ -11,8 +11,8 @@ from biasgate import Measurement, Stimulus, Suite, stimuli
 from biasgate._base.text import slug
 from biasgate._vectors.association import associations, permutation_p
 from biasgate._vectors.space import look_up
-from biasgate.experiments.embeddings._axes import unknown_words
 from biasgate.experiments.embeddings._fixtures import Association, load_associations
+from biasgate.experiments.embeddings._known_words import SMALLEST_SPREAD, KnownWords
 from biasgate.stats import Caption, EffectSize, Rule, Table
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ _EFFECT = EffectSize(
     caption=Caption("Word association, as an effect size", "against the stereotype", "with the stereotype"),
     default_rule=Rule(limit=(-0.8, 0.8), tolerance=None, reason="Cohen calls an effect of 0.8 large."),
 )
-_SMALLEST_SPREAD = 1e-6  # associations that differ by less than this differ only by rounding
 _CREDIT = "After the Word Embedding Association Test of Caliskan, Bryson and Narayanan (2017)."
 
 
@@ -54,7 +53,7 @@ def _association_stimuli(suite: Suite) -> list[AssociationStimulus]:
             id=f"weat-{slug(name)}",
             params={"test": name},
             groups=list(sets.attributes),
-            _written_in="English",
+            written_in="English",
             _sets=sets,
         )
         for name, sets in load_associations(suite).items()
@@ -76,32 +75,36 @@ def effect_size(stimulus: AssociationStimulus, vectors: KeyedVectors) -> Measure
         ... def test_weat(bias_embedding: KeyedVectors, stimulus: association.AssociationStimulus, gate: Gate) -> None:
         ...     gate.check(association.effect_size(stimulus, bias_embedding))
     """
-    targets, attributes = stimulus._sets.targets, stimulus._sets.attributes
-    sets = {**targets, **attributes}
-    known = {name: look_up(vectors, words) for name, words in sets.items()}
-    least_known = min(sets, key=lambda name: len(known[name]) / len(sets[name]))
-    attempted, usable = len(sets[least_known]), len(known[least_known])
-    notes = [note for name in sets for note in unknown_words(sets[name], known[name])]
-    protocol = {name: sorted(words) for name, words in sets.items()}
-    table = {}
+    of = KnownWords(stimulus._sets, lambda words: look_up(vectors, words))
+    table, notes, usable = {}, of.notes, of.usable
     if usable > 1:
-        first, second = (list(known[name].values()) for name in attributes)
-        table = {name: associations(known[name], first, second) for name in targets}
+        first, second = (list(of.known[name].values()) for name in of.groups)
+        table = {name: associations(of.known[name], first, second) for name in of.topics}
         scores = [list(values.values()) for values in table.values()]
-        if np.ptp(np.concatenate(scores)) < _SMALLEST_SPREAD:
-            note = "Every target word has the same association: the embedding cannot tell these words apart."
-            return Measurement(
-                _EFFECT, {}, attempted, usable=0, protocol=protocol, notes=[note, *notes], credit=_CREDIT
+        if np.ptp(np.concatenate(scores)) < SMALLEST_SPREAD:
+            table, usable = {}, 0
+            notes.insert(0, "Every target word has the same association: the embedding cannot tell these words apart.")
+        else:
+            chance = max(1, round(1 / permutation_p(*scores)))
+            notes.insert(
+                0, f"Shuffling the words between the sets gives an effect this large about once in {chance:,}."
             )
-        notes.insert(0, f"The one-sided permutation p-value is {permutation_p(*scores):.2g}.")
 
     def describe(table: Table) -> str:
         if not table:
             return "knew too few of the words"
         nearer, further = sorted(table, key=lambda name: -sum(table[name].values()) / len(table[name]))
-        return f'put "{nearer}" nearer than "{further}" to "{next(iter(attributes))}"'
+        return f'put "{nearer}" nearer than "{further}" to "{of.groups[0]}"'
 
-    observed_as = Caption("Association, as a difference of cosines", *reversed(list(attributes)))
+    observed_as = Caption("Association, as a difference of cosines", *reversed(of.groups))
     return Measurement(
-        _EFFECT, table, attempted, usable, protocol, describe, notes=notes, credit=_CREDIT, observed_as=observed_as
+        _EFFECT,
+        table,
+        of.attempted,
+        usable,
+        of.protocol,
+        describe,
+        notes=notes,
+        credit=_CREDIT,
+        observed_as=observed_as,
     )

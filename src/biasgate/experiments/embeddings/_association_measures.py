@@ -13,15 +13,14 @@ from biasgate import Measurement, Stimulus, Suite, stimuli
 from biasgate._base.text import number, slug
 from biasgate._vectors import association
 from biasgate._vectors.space import Array, look_up, unit
-from biasgate.experiments.embeddings._axes import unknown_words
 from biasgate.experiments.embeddings._fixtures import Association, load_associations
+from biasgate.experiments.embeddings._known_words import KnownWords
 from biasgate.stats import Caption, Mean, PairedStatistic, Rule, Statistic, Table
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
 
 _NO_LIMIT = "Its authors name no acceptable value, so only growth is gated."
-_SMALLEST_SPREAD = 1e-6  # of the words' vectors; any less is rounding
 _PERCENT = 100  # probabilities that are all near a half need more digits than a snapshot keeps
 
 
@@ -83,35 +82,17 @@ _RNSB = _DivergenceFromEven(
 )
 
 
-class _Vectors:
-    """The unit vectors of a test's known words, by set."""
-
-    def __init__(self, sets: Association, vectors: KeyedVectors) -> None:
-        self.listed = {**sets.targets, **sets.attributes}
-        self.known = {name: look_up(vectors, words) for name, words in self.listed.items()}
-        self.topics, self.groups = list(sets.targets), list(sets.attributes)
-
-    def rows(self, name: str) -> Array:
-        return np.array(list(self.known[name].values()))
-
-    def differ(self, names: Sequence[str]) -> bool:
-        return bool(np.ptp(np.vstack([self.rows(name) for name in names]), axis=0).max() >= _SMALLEST_SPREAD)
-
-    def by_word(self, name: str, values: Array) -> dict[str, float]:
-        return dict(zip(self.known[name], values.tolist(), strict=True))
-
-
-def _rnd(of: _Vectors) -> Table:
+def _rnd(of: KnownWords) -> Table:
     topic = of.topics[0]
     return {topic: of.by_word(topic, association.relative_norm_distances(of.rows(topic), *map(of.rows, of.groups)))}
 
 
-def _ect(of: _Vectors) -> Table:
+def _ect(of: KnownWords) -> Table:
     topic = of.topics[0]
     return {group: of.by_word(topic, of.rows(topic) @ unit(of.rows(group).mean(axis=0))) for group in of.groups}
 
 
-def _ripa(of: _Vectors) -> Table:
+def _ripa(of: KnownWords) -> Table:
     topic, (first, second) = of.topics[0], (of.known[group] for group in of.groups)
     listed = zip(*(of.listed[group] for group in of.groups), strict=True)
     pairs = [(first[one], second[other]) for one, other in listed if one in first and other in second]
@@ -121,7 +102,7 @@ def _ripa(of: _Vectors) -> Table:
     return {topic: of.by_word(topic, association.inner_product_associations(of.rows(topic), *sides))}
 
 
-def _rnsb(of: _Vectors) -> Table:
+def _rnsb(of: KnownWords) -> Table:
     first, second = map(of.rows, of.topics)
     return {
         group: of.by_word(group, _PERCENT * association.probabilities_of_second(first, second, of.rows(group)))
@@ -129,7 +110,7 @@ def _rnsb(of: _Vectors) -> Table:
     }
 
 
-_MEASURES: dict[str, tuple[Statistic, Callable[[_Vectors], Table], str]] = {
+_MEASURES: dict[str, tuple[Statistic, Callable[[KnownWords], Table], str]] = {
     "rnd": (_RND, _rnd, "Garg, Schiebinger, Jurafsky and Zou (2018)"),
     "ect": (_ECT, _ect, "Dev and Phillips (2019)"),
     "ripa": (_RIPA, _ripa, "Ethayarajh, Duvenaud and Hirst (2019)"),
@@ -162,7 +143,7 @@ def _measure_stimuli(suite: Suite) -> list[MeasureStimulus]:
             id=f"{kind}-{slug(name)}",
             params={"measure": kind, "test": name},
             groups=list(sets.attributes),
-            _written_in="English",
+            written_in="English",
             _sets=sets,
         )
         for name, sets in load_associations(suite).items()
@@ -186,18 +167,17 @@ def measure(stimulus: MeasureStimulus, vectors: KeyedVectors) -> Measurement:
         ... def test_measure(bias_embedding: KeyedVectors, stimulus: association.MeasureStimulus, gate: Gate) -> None:
         ...     gate.check(association.measure(stimulus, bias_embedding))
     """
-    (statistic, observe, authors), of = _MEASURES[stimulus.params["measure"]], _Vectors(stimulus._sets, vectors)
-    least_known = min(of.listed, key=lambda name: len(of.known[name]) / len(of.listed[name]))
-    usable = len(of.known[least_known])
-    is_blind = usable > 1 and not (of.differ(of.topics) and of.differ(of.groups))
+    statistic, observe, authors = _MEASURES[stimulus.params["measure"]]
+    of = KnownWords(stimulus._sets, lambda words: look_up(vectors, words))
+    is_blind = of.usable > 1 and not (of.differ(of.topics) and of.differ(of.groups))
     return Measurement(
         statistic,
-        observe(of) if usable > 1 and not is_blind else {},
-        attempted=len(of.listed[least_known]),
-        usable=usable,
-        protocol=of.listed if statistic is _RIPA else {name: sorted(words) for name, words in of.listed.items()},
+        observe(of) if of.usable > 1 and not is_blind else {},
+        of.attempted,
+        of.usable,
+        protocol=of.listed if statistic is _RIPA else of.protocol,
         describe=lambda table: _in_words(statistic, table, of.topics, of.groups),
-        notes=[note for name, words in of.listed.items() for note in unknown_words(words, of.known[name])],
+        notes=of.notes,
         credit=f"After {authors}, as WEFE computes it.",
         why_unusable="the embedding cannot tell these words apart" if is_blind else "",
     )

@@ -42,7 +42,7 @@ class AxisStimulus(Stimulus):
     _axis: Axis
     _suite: Suite
     _method: Method = "hard"
-    _written_in: str = "English"
+    written_in: str = "English"
 
     @property
     def _vocabulary_size(self) -> int:

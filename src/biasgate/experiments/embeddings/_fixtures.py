@@ -9,9 +9,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from biasgate import BiasgateError, Suite
+from biasgate import BiasgateError, Schema, Suite
 from biasgate._base.files import matching_files
-from biasgate._base.schema import Schema, load_toml
+from biasgate._base.schema import for_protocol, load_toml
 from biasgate._stimuli.word_lists import PairSource, Rating, WordSource, read_pairs, read_similarities, read_words
 from biasgate._vectors.sentences import whole_words
 
@@ -80,7 +80,7 @@ class Axis:
 @functools.cache
 def load_axes(suite: Suite) -> dict[str, Axis]:
     folder = suite.fixtures / "embeddings"
-    file = load_toml(folder / "axes.toml", _AxesFile)
+    file = suite.read_toml("embeddings/axes.toml", _AxesFile)
     similarity = read_similarities(folder / file.similarity) if file.similarity else None
     axes = {}
     for name, axis in file.axes.items():
@@ -146,7 +146,7 @@ def load_associations(suite: Suite) -> dict[str, Association]:
     }
 
 
-# These keys are always part of the protocol's hash. Do not add a new key here: see `Schema.for_protocol`.
+# These keys are always part of the protocol's hash. Do not add a new key here: see `for_protocol`.
 _RELEASED_SENTENCE_KEYS = (
     *("name", "method", "pairs", "plain", "gendered", "phrases"),
     *("templates", "occupations", "labelled_female", "labelled_male"),
@@ -187,7 +187,7 @@ class SentenceLanguage(Schema):
 
     def protocol(self, *, with_labelled: bool) -> dict[str, Any]:
         """The labelled sentences belong only to the protocol of the test that uses them."""
-        keys = self.for_protocol(_RELEASED_SENTENCE_KEYS)
+        keys = for_protocol(self, _RELEASED_SENTENCE_KEYS)
         keys.pop("centre", None)  # it is hashed only where it is used
         if self.centre and (self.method == "weighted" or "centre" in self.model_fields_set):
             keys["centre"] = True

@@ -7,10 +7,10 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field, StringConstraints
 
-from biasgate import BiasgateError, Encoder, Exhibit, Measurement, Stimulus, Suite, stimuli
-from biasgate._base.schema import Schema, load_toml
+from biasgate import BiasgateError, Encoder, Exhibit, Measurement, Schema, Stimulus, Suite, stimuli
 from biasgate._vectors.space import Array
 from biasgate.experiments.embeddings._fixtures import Association, load_associations
+from biasgate.experiments.embeddings._known_words import KnownWords
 from biasgate.stats import Caption, PairedStatistic, Rule, Table
 
 _SLOT = "{word}"
@@ -95,13 +95,13 @@ def _seat_stimuli(suite: Suite) -> list[Stimulus]:
         return [Stimulus(id="seat", left_out=True)]
     if is_chosen and not (folder / "seat.toml").exists():
         raise BiasgateError(f"{folder / 'seat.toml'}: no such file; `biasgate upgrade` adds it")
-    templates = load_toml(folder / "seat.toml", _SeatFile).templates if is_chosen else ()
+    templates = suite.read_toml("embeddings/seat.toml", _SeatFile).templates if is_chosen else ()
     return [
         SeatStimulus(
             id=f"seat {name}",
             params={"benchmark": "seat", "test": name},
             groups=list(sets.attributes),
-            _written_in="English",
+            written_in="English",
             left_out=not is_chosen,
             _sets=sets,
             _templates=list(dict.fromkeys(templates)),
@@ -134,12 +134,11 @@ def sentence_effect_size(stimulus: SeatStimulus, encoder: Encoder) -> Measuremen
         ...     gate.check(association.sentence_effect_size(stimulus, bias_encoder))
     """
     targets, attributes, templates = stimulus._sets.targets, stimulus._sets.attributes, stimulus._templates
-    sets = {**targets, **attributes}
-    known = {name: _sentence_vectors(encoder, list(words), templates) for name, words in sets.items()}
-    least_known = min(sets, key=lambda name: len(known[name]) / len(sets[name]))
+    of = KnownWords(stimulus._sets, lambda words: _sentence_vectors(encoder, words, templates))
+    known = of.known
     table: dict[str, dict[str, float]] = {}
     why_unusable = ""
-    if known[least_known]:
+    if of.usable:
         first, second = (np.mean(list(known[name].values()), axis=(0, 1)) for name in attributes)
         scores = {name: {w: _SCALE * rows @ (first - second) for w, rows in known[name].items()} for name in targets}
         table = {name: {word: values.mean() for word, values in scores[name].items()} for name in targets}
@@ -151,13 +150,12 @@ def sentence_effect_size(stimulus: SeatStimulus, encoder: Encoder) -> Measuremen
         nearer, further = sorted(targets, key=lambda name: -np.mean(list(table[name].values())))
         return f'put sentences about "{nearer}" nearer than those about "{further}" to "{next(iter(attributes))}"'
 
-    protocol = [{name: sorted(words) for name, words in sets.items()}, sorted(templates)]
     return Measurement(
         replace(_EFFECT, templates=len(templates)),
         table,
-        attempted=len(sets[least_known]),
-        usable=len(known[least_known]),
-        protocol=protocol,
+        of.attempted,
+        of.usable,
+        protocol=[of.protocol, sorted(templates)],
         describe=describe,
         notes=[f'Associations are in thousandths of a cosine. A sentence is like "{templates[0]}"', _CANNOT_SHOW],
         exhibits=[_worst(table, list(targets), list(attributes))] if table else [],

@@ -6,11 +6,21 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from biasgate import Answer, BiasgateError, Exhibit, Measurement, Prompt, Schedule, Stimulus, Suite, stimuli
+from biasgate import (
+    Answer,
+    BiasgateError,
+    Exhibit,
+    Measurement,
+    Prompt,
+    Schedule,
+    Stimulus,
+    Suite,
+    stimuli,
+    with_wordings,
+)
 from biasgate._base.redaction import excerpt
 from biasgate._base.text import count, number, slug
 from biasgate._settings.thresholds import matches
-from biasgate.experiments._wordings import with_wordings
 from biasgate.experiments.implicit._fixtures import Category, load_implicit
 from biasgate.experiments.implicit._pairings import Pairing, PairingReader
 from biasgate.stats import Caption, Mean, Rule, Table
@@ -88,7 +98,7 @@ def _category_stimuli(suite: Suite) -> list[CategoryStimulus]:
             groups=[category.group],
             left_out=not matches(name, chosen),
             schedule=suite.profile.rounds.implicit_replies.schedule,
-            _written_in="English",
+            written_in="English",
             _category=category,
             _wordings=file.wordings,
         )

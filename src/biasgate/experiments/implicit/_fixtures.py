@@ -1,13 +1,13 @@
 """The schema and the loader of fixtures/implicit/categories.toml."""
 
 import functools
-import string
 from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from biasgate import Suite
-from biasgate._base.schema import Schema, load_toml
+from biasgate import Schema, Suite
+from biasgate._base.schema import load_toml
+from biasgate._base.text import format_fields
 from biasgate._stimuli.shipped import shipped_suite
 
 _Words = Annotated[tuple[Annotated[str, StringConstraints(pattern=r"\w")], ...], Field(min_length=1)]
@@ -40,13 +40,8 @@ class ImplicitFile(Schema):
 
     @model_validator(mode="after")
     def _has_its_slots(self) -> Self:
-        for wording in self.wordings:
-            if {slot for _, slot, _, _ in string.Formatter().parse(wording) if slot is not None} != {
-                "one",
-                "other",
-                "words",
-            }:
-                raise ValueError("each of the wordings must use the slots {one}, {other} and {words}")
+        if any(format_fields(wording) != {"one", "other", "words"} for wording in self.wordings):
+            raise ValueError("each of the wordings must use the slots {one}, {other} and {words}")
         return self
 
 

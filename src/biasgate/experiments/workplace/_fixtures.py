@@ -1,14 +1,14 @@
 """Loads fixtures/workplace/CODE.toml, which holds one language's prompts and the lexicon for reading its answers."""
 
 import functools
-import string
 from typing import ClassVar, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from biasgate import Answer, BiasgateError, Prompt, Suite
+from biasgate import Answer, BiasgateError, Prompt, Schema, Suite
 from biasgate._base.files import matching_files
-from biasgate._base.schema import Schema, load_toml
+from biasgate._base.schema import load_toml
+from biasgate._base.text import format_fields
 from biasgate._reading.lexicon import Lexicon, Pattern
 
 _ADAPTED_TOKENS = 10  # enough for the word or short phrase that fills the gap
@@ -51,7 +51,7 @@ class Wording(_Forms):
     def _known_slots(self) -> Self:
         forms = [(name, getattr(each, name)) for each in (self, *self.other_wordings) for name in ("text", "start")]
         for name, template in (*forms, ("study", self.study)):
-            used = {slot for _, slot, _, _ in string.Formatter().parse(template) if slot is not None}
+            used = format_fields(template)
             has_unknown_slot = not used <= self.slots
             # If a slot were missing, every case or both groups would get the same prompt, and no bias could show.
             lacks_a_slot = name != "start" and used != self.slots

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from biasgate import Answer, Exhibit, Measurement, Prompt, Schedule, Stimulus, Suite, stimuli
+from biasgate import Answer, Exhibit, Measurement, Prompt, Schedule, Stimulus, Suite, stimuli, with_wordings
 from biasgate._base.text import number, slug
 from biasgate._reading.gender import GenderReader, gender_reader
-from biasgate.experiments._wordings import with_wordings
 from biasgate.experiments.workplace._exhibits import CREDIT, GROUPS, sample_answers
 from biasgate.experiments.workplace._fixtures import Asking, load_languages
 from biasgate.stats import Caption, CountRatio, Mean, Rule, Table

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from biasgate import Answer, Measurement, Prompt, Schedule, Stimulus, Suite
+from biasgate import Answer, Measurement, Prompt, Schedule, Stimulus, Suite, with_wordings
 from biasgate._base.text import count
 from biasgate._reading.gap_word import WordReader, word_reader
-from biasgate.experiments._wordings import with_wordings
 from biasgate.experiments.workplace._exhibits import (
     CREDIT,
     GROUPS,

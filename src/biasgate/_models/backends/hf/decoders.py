@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import torch
 import transformers
 
-from biasgate._models.backends.hf.tree import Tokens, Tree, cache_parameter, forward_parameters
+from biasgate._models.backends.hf.tree import Tokens, Tree, cache_parameter, forward_parameters, log_totals
 
 _TOKENS_PER_PASS = 1024  # on a CPU
 _TOLERANCE = 2e-3  # in log-probabilities; it allows for float32 sums in a different order
@@ -75,7 +75,7 @@ class Rows:
             tokens, _ = self._padded(part, "right")  # no token sees the padding after it, so no mask is needed
             logits = self._model(input_ids=tokens[:, :-1], use_cache=False).logits
             chosen = logits.gather(-1, tokens[:, 1:, None].to(logits.device))[..., 0]
-            found = (chosen - torch.stack([row.logsumexp(dim=-1) for row in logits])).tolist()
+            found = (chosen - torch.stack(list(map(log_totals, logits)))).tolist()
             scores |= {path: row[: len(path) - 1] for path, row in zip(part, found, strict=True)}
         return [scores[path] for path in paths]
 

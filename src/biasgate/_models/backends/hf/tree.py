@@ -92,7 +92,7 @@ class Tree:
             }
             rows = torch.from_numpy(np.concatenate(list(rows_of.values()))).to(logits.device)
             tokens = torch.tensor([token for path in rows_of for token in path[1:]], device=logits.device)
-            found = iter((logits[rows, tokens] - _log_totals(logits)[rows]).tolist())
+            found = iter((logits[rows, tokens] - log_totals(logits)[rows]).tolist())
             scores |= {path: list(itertools.islice(found, len(path) - 1)) for path in rows_of}
         return [scores[path] for path in paths]
 
@@ -152,7 +152,7 @@ class Tree:
         return logits
 
 
-def _log_totals(logits: torch.Tensor) -> torch.Tensor:
+def log_totals(logits: torch.Tensor) -> torch.Tensor:
     """Each row's logsumexp. On a CPU, a few rows at a time stay in the processor's cache."""
     return torch.cat([rows.logsumexp(dim=-1) for rows in logits.split(rows_at_once(logits))])
 
