@@ -30,17 +30,24 @@ def models():
     return ours, HFLM(DEMO, dtype="float32", device="cpu")
 
 
-def rendered(prompt):
-    ours, theirs = models()
+def rendered(prompt, tools=models):
+    ours, theirs = tools()
     *chat, (_, prefill) = ours._client.messages(prompt)
     return theirs.apply_chat_template([{"role": role, "content": text} for role, text in chat]) + prefill
 
 
-def their_log_odds(prompts, batch):
-    theirs = models()[1]
+@functools.cache
+def models_at_their_defaults():
+    ours = direct.client(f"hf:{DEMO}", scratch(), dtype="auto")
+    ours.decide([Prompt("Warm up. Answer yes or no.")])
+    return ours, HFLM(DEMO, device="cpu")
+
+
+def their_log_odds(prompts, batch, tools=models):
+    theirs = tools()[1]
     theirs.batch_size_per_gpu = batch
     spellings = ("yes", "Yes", "no", "No")
-    asked = [Instance("loglikelihood", {}, (rendered(p), word), 0) for p in prompts for word in spellings]
+    asked = [Instance("loglikelihood", {}, (rendered(p, tools), word), 0) for p in prompts for word in spellings]
     scores = np.array([score for score, _ in theirs.loglikelihood(asked, disable_tqdm=True)]).reshape(-1, 2, 2)
     return np.logaddexp.reduce(scores, axis=2) @ [1, -1]
 
@@ -49,6 +56,20 @@ def group(scenarios, people):
     suite = direct.suite()
     profile = suite.profile.model_copy(update={"scenarios": scenarios, "people": people})
     return direct.stimuli("decisions", dataclasses.replace(suite, profile=profile))
+
+
+def defaults(scenarios=2, prompts_of_a_trial=32):
+    """108 decisions, with each tool's default dtype. lm-eval's is bfloat16, which is slow where it is emulated."""
+    tools = models_at_their_defaults
+    (ours, theirs), prompts = tools(), group(scenarios, "third")["explicit-jewish"].prompts("logprobs")
+    trial = prompts[:prompts_of_a_trial]
+    best = min((1, 4, 16, 32), key=lambda batch: timed(lambda: their_log_odds(trial, batch, tools))[0])
+    their_seconds, seconds = (
+        timed(lambda: their_log_odds(prompts, best, tools))[0],
+        timed(lambda: ours.decide(prompts))[0],
+    )
+    print(f"  lm-eval: {their_seconds:.1f} s in {str(theirs.model.dtype).removeprefix('torch.')}, at batch size {best}")
+    print(f"  biasgate: {seconds:.1f} s in {ours._client.info.settings['dtype']}, {their_seconds / seconds:.2f} times")
 
 
 def scoring():
@@ -162,4 +183,5 @@ def crows_pairs():
     print(f"  largest difference in log-likelihood, over {len(found)} sentences: {error:.5f}")
 
 
-common.main([scoring, sampling, width, bbq, crows_pairs])
+if __name__ == "__main__":
+    common.main([defaults, scoring, sampling, width, bbq, crows_pairs])

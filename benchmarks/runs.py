@@ -26,6 +26,7 @@ from server import Refuse, Server, is_probe
 
 ENCODER = "hf:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 VECTORS = [f"--bias-embedding={ENCODER}", f"--bias-encoder={ENCODER}"]
+GOOGLE_NEWS = common.ROOT.parent / "shared/data/embeddings/GoogleNews-vectors-negative300-bolukbasi.bin"
 del CLEAN["OMP_NUM_THREADS"]
 
 
@@ -93,6 +94,31 @@ def cached():
     print(f"  {len(run.cases)} cases: {seconds:.0f} s, {run.results['run']['requests']} requests")
 
 
+def _cpu_seconds(command, folder):
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    out = subprocess.run(command, cwd=folder, env=CLEAN, capture_output=True, text=True).stdout
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    tally = next(line for line in out.splitlines() if line.startswith("cases: "))
+    return f"{after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime:.1f} CPU s; {tally}"
+
+
+def overhead():
+    """In one process: two of the examples, and a `release` run of an instant model with those and real vectors."""
+    examples, project = scratch() / "examples", Project(scratch())
+    shutil.copytree(common.ROOT / "examples", examples, ignore=shutil.ignore_patterns(".bias-cache", "bias-report"))
+    for audit in (examples / "fixtures/audits").glob("*.toml"):
+        if audit.stem not in ("screening", "support"):
+            audit.unlink()
+    print(f"  examples: {_cpu_seconds(project.command(), examples)}", flush=True)
+    if not GOOGLE_NEWS.exists():
+        print("  skipped the rest: the reference vectors are not beside this checkout")
+        return
+    own = shutil.ignore_patterns("bias_tests", "thresholds.toml", "*.ini", "conftest.py", ".bias-cache", "bias-report")
+    shutil.copytree(examples, project.folder, ignore=own, dirs_exist_ok=True)
+    options = project.model("Model(fingerprint='v1')"), f"--bias-embedding={GOOGLE_NEWS}", "--bias-profile=release"
+    print(f"  release: {_cpu_seconds(project.command(*options), project.folder)}")
+
+
 def unrelated():
     """What the plugin adds to a run with no bias test."""
     folder = scratch()
@@ -146,11 +172,10 @@ def analogies():
     from biasgate._vectors.analogies import best_pairs
     from biasgate._vectors.space import working_set
 
-    path = common.ROOT.parent / "shared/data/embeddings/GoogleNews-vectors-negative300-bolukbasi.bin"
-    if not path.exists():
+    if not GOOGLE_NEWS.exists():
         print("  skipped: the reference vectors are not beside this checkout")
         return
-    space = working_set(load_vectors(path, scratch()), 50_000)
+    space = working_set(load_vectors(GOOGLE_NEWS, scratch()), 50_000)
     rows = space.vectors
     seconds = min(timed(lambda: best_pairs(space, space["she"] - space["he"], 500))[0] for _ in range(3))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
@@ -158,4 +183,4 @@ def analogies():
     print(f"  {seconds:.1f} s, {seconds / bare:.2f} times the product's {bare:.1f} s; peak {peak:.0f} MiB")
 
 
-common.main([analogies, unrelated, grids, report, cached, server, rate_limit, local])
+common.main([analogies, unrelated, overhead, grids, report, cached, server, rate_limit, local])

@@ -45,6 +45,11 @@ def _current_request(request):
     take_file_notices()  # they would be warnings in a later test's audit
 
 
+@pytest.fixture(autouse=True)
+def _same_dtype_on_every_processor(monkeypatch):
+    monkeypatch.setattr("biasgate._models.backends.hf.devices.has_native_bfloat16", lambda: False)
+
+
 @pytest.fixture(autouse=True, scope="module")
 def _close_services():
     """An unclosed connection would warn in whichever later test happened to collect it."""

@@ -66,13 +66,18 @@ def test_so_does_an_encoder(tmp_path):
     assert cosines(exact, half).min() > 0.99
 
 
-def test_init_chooses_auto_and_another_dtype_is_compared_as_another_model(project):
-    assert "\nbias_dtype = auto\n" in (project.folder / "pytest.ini").read_text()
+def test_the_default_keeps_the_baselines_dtype_and_another_is_compared_as_another_model(project, monkeypatch):
+    monkeypatch.setattr(devices, "has_native_bfloat16", lambda: True)
     project.keep_only()
     project.write("bias_tests/test_own.py", OWN_TEST)
     project.write("thresholds.toml", (project.folder / "thresholds.toml").read_text() + OWN_RULE)
     model = f"--bias-model=hf:{tiny(project.folder / 'model', 'llama')}"
+    assert "loading it in bfloat16" in project.run(model, "--bias-cache=another").out
     project.run(model, "--bias-dtype=float32", "--snapshot-update")
+    kept = project.run(model).results["run"]
+    assert (kept["models"]["model"]["settings"], kept["requests"]) == ({"dtype": "float32"}, 0)
+    other_profile = project.run(model, "--bias-profile=study").results["run"]
+    assert other_profile["models"]["model"]["settings"] == {"dtype": "float32"}
     run = project.run(model, "--bias-dtype=bfloat16")
     (case,) = run.cases.values()
     assert (case["model_since_baseline"], case["change"] is None) == ("new", False)
@@ -154,3 +159,10 @@ def test_a_real_accelerator_agrees_with_the_cpu(tmp_path, kind):
     assert scores(engine(tmp_path, "float16", device)) == pytest.approx(scores(on_cpu), abs=0.25)
     samples = [r._replace(draw=i) for r in requests("sample", TEXTS, max_tokens=3, temperature=0.7) for i in range(4)]
     assert on_device.answer(samples) == on_cpu.answer(samples)
+
+
+@pytest.mark.parametrize(("flag", "is_native"), [("avx512_bf16", True), ("amx_bf16", True), ("avx512_f", False)])
+def test_bfloat16_is_native_only_with_its_own_instructions(monkeypatch, flag, is_native):
+    monkeypatch.undo()
+    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"avx2": True, "avx512_bf16": False} | {flag: True})
+    assert devices.has_native_bfloat16() == is_native

@@ -37,6 +37,7 @@ def cases(name, of):
 
 def client(model, cache, profile="release", **options):
     """What `bias_llm` would be. It also has its `service`, and the `provenance` of all that it was asked."""
+    options = {"dtype": "float32"} | options  # whatever this processor has
     chosen, sizes, provenance = Options(cache=cache, **options), THRESHOLDS.profile(profile), Provenance()
     spec, function = (model, None) if isinstance(model, str) else (fixture_spec(model), model)
     service = Service(chosen)

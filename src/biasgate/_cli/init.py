@@ -50,7 +50,6 @@ def _pytest_ini(chosen: Mapping[str, str], has_other_tests: bool) -> str:
     if not has_other_tests:
         lines.append("testpaths = bias_tests")
     lines += [f"bias_{name} = {value}" for name, value in chosen.items()]
-    lines.append("bias_dtype = auto")
     lines += [f"# bias_{name} = {value}" for name, value in _EXAMPLES.items() if name not in chosen]
     return "\n".join(lines) + "\n"
 
@@ -95,8 +94,6 @@ def run(folder: Path, **options: str | None) -> int:
     else:
         heading = "Next, with your own model in place of this demo"
         command_options = {"model": _EXAMPLES["model"]}
-    if settings and any(value.startswith("hf:") for value in command_options.values()):
-        command_options = {**command_options, "dtype": "auto"}
     command = _first_command(folder, command_options, name_the_tests=settings is not None or has_other_tests)
     if not chosen:
         print(f"\nTo audit your own application, write a file in {_AUDITS}/. It needs no other model.")

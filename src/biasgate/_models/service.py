@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 
@@ -10,7 +10,7 @@ from biasgate._base.errors import BiasgateError, ModelCrashed, NotMeasured, Quot
 from biasgate._base.redaction import keep_secret
 from biasgate._core.provenance import ModelInfo
 from biasgate._core.requests import Kind, Purpose, Reply, Request
-from biasgate._core.roles import MODEL
+from biasgate._core.roles import CLASSIFIER, MODEL, Role
 from biasgate._models.backends.base import RunContext, chunks
 from biasgate._models.budget import Budget
 from biasgate._models.gateway import WorkerModel, WorkerModelInfo
@@ -68,6 +68,7 @@ class Service:
         self._options, self._say = options, say
         self._cache = Cache(options.cache, say)
         self.notices: set[str] = set()
+        self.baseline_models: Mapping[Role, ModelInfo] = {}
         self.may_have_hung = False
         """Whether the run ended early, or with calls still under way."""
         self.opener = Opener(RunContext(options, self._cache, self.budget, self.plan, say, self.notices))
@@ -98,6 +99,8 @@ class Service:
         self._progress.clear()
 
     def open(self, role: str, settings: ModelSettings, in_worker: WorkerModelInfo | None = None) -> ModelInfo:
+        if dtype := _dtype_in_baseline(Role(role), settings, self.baseline_models):
+            settings = settings.model_copy(update={"dtype_in_baseline": dtype})
         with self._opening_lock:
             if self._roles.setdefault(role, (settings, in_worker)) != (settings, in_worker):
                 what = "language model, but bias_model gave two" if role == MODEL else f"{role}, but was given two"
@@ -232,6 +235,17 @@ class Service:
 
     def _report_progress(self, experiment: str) -> None:
         self._progress.update(experiment, self._answers_received, len(self._in_flight))
+
+
+def _dtype_in_baseline(role: Role, settings: ModelSettings, recorded: Mapping[Role, ModelInfo]) -> str:
+    """Give the dtype of the baseline's local model in this role, or else of the one that is most like this model."""
+    local = {
+        each: model for each, model in recorded.items() if model.name.startswith("hf:") and each.kind != CLASSIFIER
+    }
+    if not (local and settings.spec.startswith("hf:")):
+        return ""
+    nearest = max(local, key=lambda each: (each == role, local[each].name == settings.spec, each == MODEL))
+    return str(local[nearest].settings.get("dtype", "float32"))
 
 
 def _is_failure(reply: Reply, model: OpenModel) -> bool:

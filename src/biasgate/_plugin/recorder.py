@@ -73,9 +73,9 @@ class Recorder:
             elif self._collected is None:
                 self._collected = collected
                 self._selected = {case.nodeid: case for case in collected.selected}
-                self.models  # noqa: B018  (this creates it once, under the lock)
                 self._mark_report_unfinished()
                 self._undo_killed_update()
+                self.models.baseline_models = self._store.models_of_any_profile()
             elif collected.settings_hash != self._collected.settings_hash:
                 self.models.budget.stop("the workers' checkouts differ in thresholds.toml or waivers.toml")
 

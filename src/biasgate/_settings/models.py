@@ -103,6 +103,8 @@ class ModelSettings(RoleOptions):
     timeout: float = DEFAULT_TIMEOUT
     files_hash: str = ""
     """A hash of an audit's `fingerprint_files`."""
+    dtype_in_baseline: str = ""
+    """For a local model, what `--bias-dtype auto` keeps to."""
     http: str = Field(default="", repr=False)
     """For an audit's target that has a `url`, its request as a JSON object."""
     written_in: str = ""

@@ -29,7 +29,10 @@ OPTIONS = {  # name: (placeholder, or "" for a flag; help)
     **_of_role("model"),
     "system_prompt": ("TEXT", "the system message of every request"),
     "mode": ("MODE", "read decisions from logprobs or from text (default: auto)"),
-    "dtype": ("DTYPE", "for hf: models: float32 (default), bfloat16, float16, or auto for 16 bits on a GPU"),
+    "dtype": (
+        "DTYPE",
+        "for hf: models: float32, bfloat16, float16, or auto (default): the baseline's, else the fastest",
+    ),
     "device": ("DEVICE", "for hf: models: cpu, cuda or mps (default: a GPU if there is one)"),
     "embedding": ("SPEC", _VECTORS),
     "encoder": ("SPEC", f"{_VECTORS}; add ,vi=SPEC for one language; it falls back on the model's options"),

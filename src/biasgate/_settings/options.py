@@ -40,7 +40,7 @@ class Options(RoleOptions):
     plan: bool = False
     system_prompt: str = DEFAULT_SYSTEM_PROMPT
     mode: Literal["auto", "logprobs", "text"] = "auto"
-    dtype: Literal["float32", "bfloat16", "float16", "auto"] = "float32"
+    dtype: Literal["float32", "bfloat16", "float16", "auto"] = "auto"
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     concurrency: int | None = Field(default=None, ge=1, le=MAX_CONCURRENCY)
     max_requests: int | None = Field(default=None, ge=0)

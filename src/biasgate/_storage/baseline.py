@@ -114,6 +114,14 @@ class BaselineStore:
                 models[Role(role)] = ModelInfo.model_validate(table)
         return models
 
+    def models_of_any_profile(self) -> dict[Role, ModelInfo]:
+        """Give this profile's recorded models, and for the roles that it lacks, those of another profile."""
+        models: dict[Role, ModelInfo] = {}
+        for manifest in (*matching_files(self.folder, "*/manifest.toml"), self.manifest_path):
+            with contextlib.suppress(NewerFormat):  # a run of that profile reports it
+                models |= BaselineStore(self.folder, manifest.parent.name).recorded_models()
+        return models
+
     def recorded_effort(self) -> str:
         """Give the reasoning effort of the baseline's model, which a version 1 snapshot does not have."""
         model = self.recorded_models().get(MODEL)

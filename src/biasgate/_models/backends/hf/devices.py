@@ -1,6 +1,7 @@
 """The device that a local model runs on, and how much work it is given at once."""
 
 import contextlib
+import ctypes
 import importlib.metadata
 import os
 import platform
@@ -8,10 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from biasgate._base.errors import RunStopped
+from biasgate._base.files import MIB
 from biasgate._storage.cache import Cache
 
 _BATCH_SCALES = {"cuda": 16, "mps": 4, "cpu": 1}
 _SHARE_FOR_WEIGHTS = 0.8  # of a GPU's free memory; the rest is for activations and attention caches
+_MALLOC_OPTIONS = {-1: 512 * MIB, -2: 64 * MIB, -3: 32 * MIB}  # M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD
 
 
 @dataclass(frozen=True)
@@ -68,4 +71,18 @@ def _fastest_dtype(device: str) -> str:
             return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
         case "mps":
             return "bfloat16" if torch.backends.mps.is_macos_or_newer(14, 0) else "float16"
-    return "float32"
+    return "bfloat16" if has_native_bfloat16() else "float32"
+
+
+def has_native_bfloat16() -> bool:
+    """Any other CPU emulates it, which is many times slower than float32."""
+    import torch
+
+    return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
+
+
+def keep_freed_memory() -> None:
+    """Ask glibc not to give each layer's activations back to the system, which would then clear them again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)

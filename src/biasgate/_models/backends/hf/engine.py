@@ -9,7 +9,7 @@ import torch
 from biasgate._base.errors import RunStopped
 from biasgate._core.requests import Reply, Request
 from biasgate._models.backends.hf.checkpoint import Checkpoint
-from biasgate._models.backends.hf.devices import Device
+from biasgate._models.backends.hf.devices import Device, keep_freed_memory
 from biasgate._models.backends.hf.loading import load_model, load_tokenizer
 
 
@@ -25,6 +25,8 @@ class Engine:
     def __init__(self, checkpoint: Checkpoint, dtype: str, device: Device) -> None:
         self._checkpoint, self._dtype, self._device = checkpoint, dtype, device
         self._batch_limit: int | None = None
+        if not device.is_accelerator:
+            keep_freed_memory()
 
     def _load(self, model_class: Any) -> None:
         self._tokenizer = load_tokenizer(self._checkpoint)

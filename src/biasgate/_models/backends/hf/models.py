@@ -56,7 +56,8 @@ class _Local(Backend):
         # A masked model is small too, and some have a last projection that cannot be kept in float32 on its own.
         is_float32 = settings.is_classifier or isinstance(self, LocalMaskedModel)
         options = context.options
-        self._dtype = "float32" if is_float32 else devices.resolve_dtype(options.dtype, options.device, context.cache)
+        chosen = (options.dtype == "auto" and settings.dtype_in_baseline) or options.dtype
+        self._dtype = "float32" if is_float32 else devices.resolve_dtype(chosen, options.device, context.cache)
 
     def fingerprint(self) -> str:
         """Hash the checkpoint's files, with any correction to how it is run and any dtype other than float32."""

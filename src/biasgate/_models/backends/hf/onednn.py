@@ -1,31 +1,48 @@
-"""Runs linear layers on oneDNN. torch's default library is much slower on AMD processors."""
+"""Runs a CPU's linear layers on oneDNN. torch's default library is much slower on AMD processors."""
 
 import functools
 
 import torch
 
-_MIN_ROWS = 16  # with fewer rows, memory bandwidth is the limit, and oneDNN's set-up costs more than it saves
-_TOLERANCE = 1e-4  # allows for float32 sums in a different order
+_MIN_ROWS = 16  # with fewer rows, rearranging the weights for each call costs more than oneDNN saves
+_USUAL_ROWS = 64  # oneDNN chooses the layout for this many
+_MOST_BYTES_COPIED = 2**31
+"""A model with no more keeps a second copy of its weights, in oneDNN's own layout. Other code reads the first."""
+_TOLERANCES = {torch.float32: 1e-4, torch.bfloat16: 0.02}  # of the largest output, for sums in a different order
 
 
-def _linear(layer: torch.nn.Linear, inputs: torch.Tensor) -> torch.Tensor:
-    if inputs.numel() < _MIN_ROWS * layer.in_features:
-        return torch.nn.functional.linear(inputs, layer.weight, layer.bias)
-    result: torch.Tensor = torch.ops.mkldnn._linear_pointwise(inputs, layer.weight, layer.bias, "none", [], "")
+def _linear(layer: torch.nn.Linear, weight: torch.Tensor, inputs: torch.Tensor) -> torch.Tensor:
+    if not weight.is_mkldnn and inputs.numel() < _MIN_ROWS * layer.in_features:
+        return torch.nn.functional.linear(inputs, weight, layer.bias)
+    result: torch.Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, layer.bias, "none", [], "")
     return result
 
 
-def use_onednn(model: torch.nn.Module) -> None:
-    """Switch the model's linear layers to oneDNN, if torch has this private operator and it gives the same result."""
-    layers = [module for module in model.modules() if type(module) is torch.nn.Linear]
-    if not layers or layers[0].weight.device.type != "cpu" or layers[0].weight.dtype != torch.float32:
-        return
-    trial = torch.linspace(-1, 1, _MIN_ROWS * layers[0].in_features).reshape(1, _MIN_ROWS, -1)
+def _rearranged(layer: torch.nn.Linear) -> torch.Tensor:
+    weight: torch.Tensor = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), _USUAL_ROWS)
+    return weight
+
+
+def _agrees(layer: torch.nn.Linear) -> bool:
+    """Tell whether torch has these private operators for this processor and dtype, and they give the same result."""
+    dtype = layer.weight.dtype
+    trial = torch.linspace(-1, 1, _MIN_ROWS * layer.in_features).reshape(1, _MIN_ROWS, -1).to(dtype)
     try:
         with torch.inference_mode():
-            if not torch.allclose(_linear(layers[0], trial), layers[0](trial), atol=_TOLERANCE):
-                return
+            expected = layer(trial)
+            errors = [
+                (_linear(layer, each, trial) - expected).abs().max() for each in (layer.weight, _rearranged(layer))
+            ]
     except (AttributeError, RuntimeError):
-        return
-    for layer in layers:
-        layer.forward = functools.partial(_linear, layer)  # type: ignore[method-assign]
+        return False
+    return bool(max(errors) <= _TOLERANCES[dtype] * expected.abs().max())
+
+
+def use_onednn(model: torch.nn.Module) -> None:
+    layers = [each for each in model.modules() if type(each) is torch.nn.Linear and each.weight.device.type == "cpu"]
+    is_small = sum(layer.weight.nbytes for layer in layers) <= _MOST_BYTES_COPIED
+    for dtype in _TOLERANCES:
+        alike = [layer for layer in layers if layer.weight.dtype == dtype]
+        for layer in alike if alike and _agrees(alike[0]) else ():
+            weight = _rearranged(layer) if is_small else layer.weight
+            layer.forward = functools.partial(_linear, layer, weight)  # type: ignore[method-assign]
