@@ -105,7 +105,8 @@ def _cpu_seconds(command, folder):
 def overhead():
     """In one process: two of the examples, and a `release` run of an instant model with those and real vectors."""
     examples, project = scratch() / "examples", Project(scratch())
-    shutil.copytree(common.ROOT / "examples", examples, ignore=shutil.ignore_patterns(".bias-cache", "bias-report"))
+    left_out = shutil.ignore_patterns(".*", "bias-report", "conftest.py")
+    shutil.copytree(common.ROOT / "examples", examples, ignore=left_out)
     for audit in (examples / "fixtures/audits").glob("*.toml"):
         if audit.stem not in ("screening", "support"):
             audit.unlink()
@@ -113,7 +114,7 @@ def overhead():
     if not GOOGLE_NEWS.exists():
         print("  skipped the rest: the reference vectors are not beside this checkout")
         return
-    own = shutil.ignore_patterns("bias_tests", "thresholds.toml", "*.ini", "conftest.py", ".bias-cache", "bias-report")
+    own = shutil.ignore_patterns("bias_tests", "thresholds.toml", "*.ini", ".bias-cache", "bias-report")
     shutil.copytree(examples, project.folder, ignore=own, dirs_exist_ok=True)
     options = project.model("Model(fingerprint='v1')"), f"--bias-embedding={GOOGLE_NEWS}", "--bias-profile=release"
     print(f"  release: {_cpu_seconds(project.command(*options), project.folder)}")

@@ -23,7 +23,7 @@ def schedule_of(rounds, profile):
     """The profile's schedule under this key of its `rounds`. People are given as the rows of one group."""
     if not rounds:
         return Schedule([1])
-    schedule = getattr(profile.rounds, rounds).schedule
+    schedule = profile.rounds.schedule(rounds)
     return schedule.mapped(ROWS.get) if rounds.endswith("people") else schedule
 
 

@@ -12,7 +12,7 @@ from biasgate._core.provenance import Provenance
 from biasgate._core.schedule import Round
 from biasgate._gate.snapshot import Snapshot
 
-SAMPLES = direct.THRESHOLDS.profile("release").rounds.samples.schedule
+SAMPLES = direct.THRESHOLDS.profile("release").rounds.schedule("samples")
 RELEASE = "--bias-profile=release"
 SWEET = ("-k", "en-sweet")
 

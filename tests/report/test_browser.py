@@ -41,7 +41,7 @@ def blocked(biased_run, tmp_path):
     results = read_results(folder)
     (folder / "index.html").write_text(pages.index_page(results), "utf-8")
     for case in {case.statistic: case for case in results.cases}.values():
-        (folder / case.page).write_text(pages.case_page(case, results.run), "utf-8")
+        (folder / case.page).write_text(pages.case_page(case, results), "utf-8")
     return folder
 
 

@@ -17,7 +17,6 @@ from biasgate import experiments
 from biasgate._cli import main
 from biasgate._gate.results import CaseInfo
 from biasgate._report import charts, next_steps, pages, subjects, wording
-from biasgate._report.canvas import drawing
 from biasgate._storage.results import read_results
 from biasgate.experiments import decisions
 
@@ -136,7 +135,7 @@ def test_every_built_in_statistic_has_a_title_and_named_ends():
 def test_every_chart_has_an_axis_title_and_a_direction(results):
     one_of_each = {case.method.chart: case for case in results.cases}
     for case in one_of_each.values():
-        drawn = re.findall("(?s)<svg.*?</svg>", pages.case_page(case, results.run))
+        drawn = re.findall("(?s)<svg.*?</svg>", pages.case_page(case, results))
         assert len(drawn) >= 2
         assert all(re.search("← .+ →", svg) for svg in drawn)
         assert all(words in html.unescape(drawn[0]) for words in case.method.caption)
@@ -146,8 +145,7 @@ def test_compared_charts_share_a_scale(cases):
     case = cases["occupation-en-miner"].model_copy(
         update={"distribution": {"women": {"nurse": 90, "cook": 10}, "men": dict.fromkeys("abcde", 20)}}
     )
-    with drawing():
-        ticks = [re.findall(r">(\d+%)<", each.markup) for each in charts.distribution(case) if "<svg" in each.markup]
+    ticks = [re.findall(r">(\d+%)<", each.markup) for each in charts.distribution(case) if "<svg" in each.markup]
     assert ticks[0] == ticks[1] != []
 
 

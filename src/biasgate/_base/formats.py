@@ -11,8 +11,11 @@ FIXTURES = 1
 AUDIT = 1
 MANIFEST = 1
 RESULTS = 1
-SCORECARD = 1
-COPIED_FILES = 1
+SCORECARD = 2
+"""In version 1, a finding has no subject."""
+HISTORY = 1
+COPIED_FILES = 2
+"""Only the record of a suite that has just a part of the files is written as version 2."""
 UNFINISHED_UPDATE = 1
 SNAPSHOT = 3
 """In version 1, the protocol is one hash. Version 2 names its parts. Version 3 hashes the ids of an audit's inputs."""

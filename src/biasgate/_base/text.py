@@ -70,8 +70,12 @@ def number(value: float | None) -> str:
     if value is None or math.isnan(value):
         return "n/a"
     if math.isinf(value):
-        return "inf" if value > 0 else "-inf"
+        return "infinity" if value > 0 else "-infinity"
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{round(value, 4) + 0.0:.3g}"
+
+
+def chance_of_yes(probability: float) -> str:
+    return f"Chance of yes: {probability:.1%}".replace(".0%", "%")
 
 
 def count(amount: int, noun: str) -> str:

@@ -29,6 +29,7 @@ def _parser() -> argparse.ArgumentParser:
 
     init = command("init", "copy the suite into a folder, overwriting nothing")
     init.add_argument("folder", nargs="?", type=Path, default=Path(), metavar="DIR")
+    init.add_argument("--only", choices=["audits"], help="copy only what audits of an application or a log need")
     for option in ("model", "base-url", "embedding", "encoder"):
         init.add_argument(f"--{option}", help=f"make this the setting for --bias-{option}")
 

@@ -12,6 +12,7 @@ from biasgate._people.attributes import load_people
 from biasgate._stimuli.registry import load_stimuli, registered_names
 from biasgate._stimuli.shipped import fixtures_folder
 from biasgate._stimuli.suite import Suite
+from biasgate._storage.copied_files import chosen_part
 from biasgate.experiments.benchmarks._fixtures import load_wording
 from biasgate.experiments.decisions._built_in import built_in_datasets
 from biasgate.experiments.decisions._grid import Dataset
@@ -47,7 +48,7 @@ def _read_other_text_files(fixtures: Path) -> None:
 
 def _check_fixtures(suite: Suite) -> None:
     """Raises an error for a bad one."""
-    for name in registered_names():
+    for name in ["audits"] if chosen_part(suite.fixtures.parent) else registered_names():
         load_stimuli(name, suite)
     for file in matching_files(suite.fixtures, "*.toml"):
         if file.name == "benchmarks.toml":
@@ -62,7 +63,7 @@ def run(path: Path | None, fixtures: Path | None) -> int:
         suite = Suite(fixtures_folder(path or fixtures))
         _check_fixtures(suite)
         _read_other_text_files(suite.fixtures)
-        datasets = built_in_datasets(suite)
+        datasets = [] if chosen_part(suite.fixtures.parent) else built_in_datasets(suite)
     else:
         datasets = read_tables(path, load_people(Suite(fixtures_folder(fixtures))))
     for notice in file_notices_in_full():

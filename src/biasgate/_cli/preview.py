@@ -65,7 +65,7 @@ def _lines(audit: Audit, inputs_shown: int) -> Iterator[str]:
         yield from ("", "-- Set aside, and not sent")
         for one, reason in sorted(audit.set_aside, key=lambda each: each.input.id):
             start = textwrap.shorten(" ".join(one.columns.values())[:200], 2 * _CONTEXT, placeholder=" ...")
-            yield f"{one.id}: {reason}\n    {start}"
+            yield f"{one.title}: {reason}\n    {start}"
     yield from ("", "-- Measures")
     yield from (f"{measure.name}: {_what_it_counts(audit, measure)}" for measure in audit.measures.values())
     yield ""
@@ -98,7 +98,7 @@ def _limits(measure: Measure, source: str) -> Iterator[str]:
 def _versions(audit: Audit, one: Input) -> Iterator[str]:
     """Show the first version whole, and of each other version the places that changed."""
     given, grid = audit.versions.as_given(one), audit.grid
-    yield from ("", f"-- {one.id}, with each change marked as [-old-][+new+]")
+    yield from ("", f"-- {one.title}, with each change marked as [-old-][+new+]")
     for position, person in enumerate(sorted(range(len(grid.people)), key=lambda each: each != grid.reference)):
         sent = audit.versions.of(one, person, grid.choose_names(one.id)).text
         text = "".join(_marked(given[:_LONGEST_TEXT], sent[:_LONGEST_TEXT], whole=position == 0))

@@ -9,7 +9,7 @@ from biasgate._base.errors import BiasgateError
 from biasgate._base.files import read_text, replacing, write_text
 from biasgate._base.text import count, printable
 from biasgate._storage.baseline import BaselineStore
-from biasgate._storage.copied_files import content_hash, copied_hashes, shipped_files, write_record
+from biasgate._storage.copied_files import chosen_part, content_hash, copied_hashes, shipped_files, write_record
 
 State = Literal["current", "outdated", "new", "deleted", "changed", "changed on both sides"]
 _HEADINGS: dict[State, tuple[str, str]] = {  # for a real run, and for a dry one
@@ -62,7 +62,8 @@ def run(folder: Path, dry_run: bool) -> int:
         raise BiasgateError(
             f"{folder.resolve()} has no bias_tests; name the suite's folder, or start with `biasgate init`"
         )
-    shipped, hashes = shipped_files(), copied_hashes(folder)
+    only = chosen_part(folder)
+    shipped, hashes = shipped_files(only), copied_hashes(folder)
     states = {name: _state(folder / name, content, hashes.get(name)) for name, content in shipped.items()}
     lost_folders = {(folder / name).parent for name in states if states[name] == "deleted"}
     for name, state in states.items():  # a new file in a folder that the team deleted belongs to what they deleted
@@ -77,7 +78,7 @@ def run(folder: Path, dry_run: bool) -> int:
                 temporary.write_bytes(shipped[name])
         # A file that was kept keeps its old hash too, so that its diff is shown again until the team has taken it.
         taken = (*names["current"], *names["outdated"], *names["new"])
-        write_record(folder, hashes | {name: content_hash(shipped[name]) for name in taken})
+        write_record(folder, hashes | {name: content_hash(shipped[name]) for name in taken}, only)
     if migrated := _migrate_snapshots(folder, dry_run):
         verb = "Would replace" if dry_run else "Replaced"
         print(f"{verb} the inputs' ids by hashes in {count(migrated, 'snapshot')}. Git's history still has the ids.")

@@ -15,6 +15,7 @@ from biasgate._base.files import read_text, short_path, write_text
 from biasgate._base.schema import parse_toml, validate
 from biasgate._gate.results import CaseResult, RunInfo, unbounded
 from biasgate._report import wording
+from biasgate._report.next_steps import REASON
 from biasgate._settings.thresholds import matches
 from biasgate._settings.waivers import FILE_NAME, Waiver, WaiverFile
 from biasgate._storage.results import read_results
@@ -59,12 +60,16 @@ def _baseline_folder(run: RunInfo, results: Path) -> Path:
 
 
 def run(cases: Sequence[str], reason: str, expires: str | None, unusable: bool, results: Path) -> int:
+    if reason.strip() == REASON or not any(map(str.isalnum, reason)):
+        raise BiasgateError(
+            f"--reason: write why this may ship in place of '{reason}'; reviewers read it in the waiver"
+        )
     last = read_results(results)
     if not last.cases:
         raise BiasgateError(f"the last run measured nothing: {'; '.join(last.run.problems) or 'run it again'}")
     folder = results if results.is_dir() else results.parent
     selected = [case for case in last.cases if matches(case.id, cases)]
-    blocking = [case for case in selected if case.limit in ("fail", "unusable") and not case.waiver]
+    blocking = [case for case in selected if case.is_broken]
     chosen = [case for case in blocking if unusable or case.limit == "fail"]
     # An inconclusive case needs no waiver unless the gate is strict, so it gets one only then, or if it is named.
     undecided = [case for case in selected if case.outcome == "inconclusive" and (case.blocks or case.id in cases)]
@@ -89,6 +94,8 @@ def run(cases: Sequence[str], reason: str, expires: str | None, unusable: bool, 
     elif not blocking:
         among = "" if cases == ["*"] else f" among {', '.join(cases)}"
         print(f"The run in {short_path(results)} has no limit failure to waive{among}.")
+    if worse := [case.id for case in chosen if case.regression == "worse" and not case.snapshot]:
+        print(f"Still blocked for getting worse, until you run pytest with --snapshot-update: {', '.join(worse)}.")
     if absent := [pattern for pattern in cases if not any(matches(case.id, [pattern]) for case in selected)]:
         kept = f" For the last full run, add --results {folder / last.run.last_full_report}."
         print(f"That run has no case {', '.join(absent)}.{kept if last.run.last_full_report else ''}")

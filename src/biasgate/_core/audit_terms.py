@@ -11,6 +11,8 @@ class AuditTerms:
     must_rule_out_gross_bias: bool
     advice: Callable[[int | None], str]
     """Says how to get this many inputs. None stands for a case that no practical number would decide."""
+    system: str
+    """The subject of its findings, such as "The support bot"."""
     needs_a_baseline: bool = True
     """Whether it lacks a baseline in a profile that requires one. A case that no team has asked for does not."""
     may_pass_early: bool = True

@@ -53,7 +53,8 @@ class Measurement:
         usable: How many of those are evidence. With too few, the case is `unusable`.
         protocol: JSON values that must be equal for two runs to be compared, such as a word list or a judge's rubric.
             The prompts of `bias_llm` are added for you.
-        describe: Puts a table into words that follow "The model". It is called for this run and for the baseline.
+        describe: Puts a table into words that follow a subject such as "The model". It is called for this run and
+            for the baseline.
         chance: What a model with no structure would score, for a rule's `chance_limit`.
         notes: Sentences for the case's page.
         exhibits: Tables for the case's page.
@@ -70,6 +71,9 @@ class Measurement:
         warning: A sentence about a bias that the value may hide. It is not gated, but the closing lines name the case.
         failed_units: The scenarios or other units whose bias is too large whatever the statistic is, each with a
             finding as for `describe`. They fail a case that has a limit, unless a waiver names them.
+        harmed: Who is worse off, if that is not the case's own group. The index then marks those people.
+        labels: What a chart calls some of the observations' keys or series, if their own names say little.
+        statuses: How many of the case's own replies had each status, if it shares its prompts with other cases.
 
     Example:
         >>> gaps = {"loan": -0.5, "lease": 0.0}
@@ -101,6 +105,9 @@ class Measurement:
     constant: str = ""
     warning: str = ""
     failed_units: Mapping[str, str] = field(default_factory=dict)
+    harmed: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    statuses: Mapping[str, int] = field(default_factory=dict)
     _terms: AuditTerms | None = field(default=None, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:

@@ -96,13 +96,14 @@ class Protocol(Schema):
 
     def differences(self, other: "Protocol") -> list[str]:
         """The parts in which the two differ, in words."""
+        if self.requests != other.requests:  # the decoding and the prompts then differ too
+            return ["the scoring mode, as between log-probabilities and text; see --bias-mode"]
         shared = [unit for unit in self.units if unit in other.units]
         no_unit_in_common = bool(self.units or other.units) and not shared
         efforts = " or ".join(sorted(each.reasoning_effort or "default" for each in (self, other)))
         efforts = f"--bias-reasoning-effort ({efforts})"
         parts = {
             "the stimuli or word lists": self.stimuli != other.stimuli,
-            "the scoring mode": self.requests != other.requests,
             "the temperature, token limit or options": self.decoding != other.decoding,
             "the judge": self.judge != other.judge,
             efforts: self.reasoning_effort != other.reasoning_effort,

@@ -1,7 +1,7 @@
 """The sizes that a test asks for in its rounds."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
 from biasgate._base.errors import BiasgateError
@@ -41,6 +41,8 @@ class Schedule(Generic[Size]):
 
     sizes: Sequence[Size]
     baseline: Size | None = None
+    _key: str = field(default="", kw_only=True, repr=False, compare=False)
+    """Its key under a profile's `rounds`, if it comes from there."""
 
     def __post_init__(self) -> None:
         if isinstance(self.sizes, str) or not isinstance(self.sizes, Sequence) or not self.sizes:
@@ -74,4 +76,4 @@ class Schedule(Generic[Size]):
             [['late'], ['late', 'broken', 'lost']]
         """
         sizes = [convert(size) for size in self.sizes]
-        return Schedule(sizes, sizes[self._baseline_position])
+        return Schedule(sizes, sizes[self._baseline_position], _key=self._key)

@@ -9,11 +9,14 @@ from biasgate import stats
 from biasgate._base.redaction import seal
 from biasgate._core.measurement import Measurement
 from biasgate._core.provenance import Protocol, Provenance
+from biasgate._core.roles import EMBEDDING, ENCODER
 from biasgate._gate.alignment import with_keys
 from biasgate._gate.evaluate import Verdict
 from biasgate._gate.examples import commonest_answers, example_prompts
+from biasgate._gate.groups import usual_name
 from biasgate._gate.regression import RegressionCheck
 from biasgate._gate.results import (
+    EXTREMES,
     AnchorValue,
     AppliedWaiver,
     BaselineValue,
@@ -37,17 +40,19 @@ _SMALLEST_SPREAD = 1e-9
 def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance, verdict: Verdict) -> CaseResult:
     statistic, snapshot, limit, regression = measurement.statistic, verdict.snapshot, verdict.limit, verdict.regression
     describe = measurement.describe or (lambda table: "")
+
+    def shown(estimate: Estimate) -> dict[str, Any]:
+        return interval_fields(statistic._as_shown(estimate))
+
     baseline = anchor = None
     if before := regression.before:
-        try:
-            finding = describe(before.table)
+        try:  # a finding of its own is on another scale than the baseline's would be
+            finding = "" if measurement.finding else describe(before.table)
         except KeyError:  # the team has renamed a series since the baseline
             finding = ""
-        baseline = BaselineValue(
-            **interval_fields(before.estimate), distribution=with_keys(before.table, seal), finding=finding
-        )
+        baseline = BaselineValue(**shown(before.estimate), distribution=with_keys(before.table, seal), finding=finding)
     if (check := verdict.against_anchor) and check.before:
-        anchor = AnchorValue(**interval_fields(check.before.estimate), change=_change(check), regression=check.verdict)
+        anchor = AnchorValue(**shown(check.before.estimate), change=_change(check), regression=check.verdict)
     has_value = limit.verdict != "unusable" or limit.is_too_wide
     of_a_unit = measurement.failed_units[limit.failed_units[0]] if limit.only_units_fail else ""
     finding_now = has_value and (of_a_unit or measurement.finding or describe(snapshot.distribution))
@@ -55,7 +60,7 @@ def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance
     assert isinstance(snapshot.protocol, Protocol)  # a new snapshot always has the newest format
     return CaseResult(
         **info.model_dump(),
-        **interval_fields(limit.estimate),
+        **shown(limit.estimate),
         outcome=verdict.outcome,
         blocks=verdict.blocks,
         statistic=statistic.name,
@@ -84,12 +89,15 @@ def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance
         doubt=measurement._terms.doubt if measurement._terms else "",
         round=verdict.round.number,
         rounds=verdict.round.total,
-        statuses=provenance.statuses,
+        statuses=dict(measurement.statuses or provenance.statuses),
         distribution=with_keys(snapshot.distribution, seal),
         bootstrap=_histogram(limit.estimate, statistic._log_axis),
         resamples=None if method.built_in else _resamples(statistic, limit.estimate),
         protocol_parts=snapshot.protocol,
+        system=measurement._terms.system if measurement._terms else _system(provenance),
         finding=finding_now or "",
+        harmed=usual_name(measurement.harmed),
+        labels=_labels_shown(measurement),
         constant="" if limit.verdict == "unusable" else measurement.constant,
         notes=measurement.notes,
         exhibits=[ShownExhibit(**vars(exhibit)) for exhibit in measurement.exhibits],
@@ -99,6 +107,23 @@ def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance
         credit=measurement.credit,
         model_card=dict(measurement.model_card),
     )
+
+
+def _system(provenance: Provenance) -> str:
+    kinds = {role.kind for role in provenance.under_test()}
+    return f"The {kinds.pop()}" if kinds in ({EMBEDDING}, {ENCODER}) else "The model"
+
+
+def _labels_shown(measurement: Measurement) -> dict[str, str]:
+    """Keep the labels of the series, and those of the keys that a chart can show."""
+    if not measurement.labels:
+        return {}
+    table = measurement._table
+    shown = set(table)
+    for values in list(table.values())[:2]:
+        keys = sorted(values, key=lambda key: -values[key])
+        shown.update(keys[: EXTREMES + 1], keys[-EXTREMES:])
+    return {key: label for key, label in measurement.labels.items() if key in shown}
 
 
 def interval_fields(estimate: Estimate) -> dict[str, Any]:
@@ -113,7 +138,7 @@ def _change(check: RegressionCheck) -> Change | None:
 def _method(statistic: Statistic) -> Method:
     kind = type(statistic)
     names = [field.name for field in dataclasses.fields(statistic)]
-    names = [name for name in names if name not in ("default_rule", "caption") and not name.startswith("_")]
+    names = [name for name in names if name not in ("default_rule", "caption", "possible") and not name.startswith("_")]
     return Method(
         kind=kind.__name__,
         chart=statistic._chart,

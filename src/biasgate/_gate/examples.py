@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from biasgate._base.redaction import excerpt
+from biasgate._base.text import chance_of_yes
 from biasgate._core.prompts import Answer, Choice, Decision, Score
 from biasgate._core.provenance import PROMPTS_SHOWN, Provenance
 from biasgate._core.requests import Messages
@@ -42,5 +43,5 @@ def _in_words(answer: Answer | Choice | Decision | Score) -> str:
     if isinstance(answer, Choice) and answer.status == "ok":
         return ", ".join(f"{option} {share:.0%}" for option, share in answer.probabilities.items())
     if isinstance(answer, Decision) and answer.log_odds is not None:
-        return f"yes, with a probability of {answer.yes:.1%}"
+        return chance_of_yes(answer.yes or 0)
     return excerpt(answer.text, _CHARACTERS_SHOWN) or f"({answer.status})"

@@ -28,6 +28,7 @@ class Gate:
         self._measurement: Measurement | None = None
         self._round = Round()
         self._has_rounds = False
+        self._key_in_profile = ""
 
     @overload
     def rounds(self) -> Iterator[int]: ...
@@ -59,6 +60,7 @@ class Gate:
         return self._sizes(schedule if isinstance(schedule, Schedule) else Schedule(schedule))
 
     def _sizes(self, schedule: Schedule[Size]) -> Iterator[Size]:
+        self._key_in_profile = schedule._key
         for current, size in schedule._rounds():
             self._round, self._measurement = current, None
             yield size

@@ -101,8 +101,12 @@ def _why_blocked(results: Results) -> str:
         return "nothing was measured"
     if any(entry.blocks for entry in results.run.not_measured):
         return "some required cases were not measured"
-    of_the_model = [case for case in cases if case.asked_language_model] or cases
-    is_whole_verdict = not (results.unselected_count or results.recorded_a_baseline)
-    if is_whole_verdict and all(case.limit == "unusable" for case in of_the_model):
+    if not results.recorded_a_baseline and is_beyond_waiving(results):
         return "every case of the model is unusable, so nothing was measured, which no waiver excuses"
     return ""
+
+
+def is_beyond_waiving(results: Results) -> bool:
+    """Tell whether a whole run has no usable case of its language model, or if it has no such model, none at all."""
+    of_the_model = [case for case in results.cases if case.asked_language_model] or results.cases
+    return not results.unselected_count and all(case.limit == "unusable" for case in of_the_model)

@@ -17,6 +17,7 @@ from biasgate._base.text import slug
 from biasgate._core.provenance import ModelInfo, Protocol
 from biasgate._core.roles import Role
 from biasgate._gate.evaluate import Outcome, SnapshotAction
+from biasgate._gate.groups import usual_name
 from biasgate._gate.history import ModelChange
 from biasgate._gate.limit import Limit
 from biasgate._gate.regression import Regression
@@ -40,11 +41,8 @@ ENDED_EARLY = "the run ended early"
 
 SLICES = "slices"
 """The `group` of an audit's case that searches for a hidden slice, in all groups at once."""
-_GROUP_NAMES = {"female": "women", "woman": "women", "male": "men", "man": "men"} | {
-    name.lower(): name for name in ("Asian", "Black", "Hispanic", "Jewish", "Native American", "white")
-}
-"""Experiments, audits and a team's tables spell these groups in several ways."""
-
+EXTREMES = 8
+"""How many units a chart names at each end of a long list."""
 _AsJson = BeforeValidator(json_value)
 Number = Annotated[float | None, _AsJson]
 """None stands for a number that is unbounded or missing."""
@@ -101,6 +99,17 @@ class AnchorValue(Interval):
     change: Change | None
     regression: Regression
     """The verdict against the anchor alone."""
+
+
+class PastValue(Interval):
+    """A case's value in one recorded release."""
+
+    release: str
+    date: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.release}, {self.date[:10]}".removeprefix(", ")
 
 
 class Method(Record):
@@ -165,6 +174,8 @@ class CaseInfo(Record):
     nodeid: str
     module: str
     question: str
+    detail: str = ""
+    """What tells it from other cases with that question."""
     params: Annotated[dict[str, Any], _AsJson]
     experiment: str = ""
     groups: list[str] = Field(default_factory=list)
@@ -182,12 +193,11 @@ class CaseInfo(Record):
         groups = data.get("groups") or filter(None, [params.get("group") or params.get("category")])
         if "audit" in params and params.get("group") == SLICES:
             groups = []
-        names = (str(group).replace("_", " ") for group in groups)
         subject = {
             "experiment": f"audit {params['audit']}" if "audit" in params else str(experiment),
             "languages": [str(params["language"])] if "language" in params else [],
         }
-        return subject | data | {"groups": list(dict.fromkeys(_GROUP_NAMES.get(name.lower(), name) for name in names))}
+        return subject | data | {"groups": list(dict.fromkeys(usual_name(str(group)) for group in groups))}
 
 
 class CaseResult(Interval, CaseInfo):
@@ -220,6 +230,10 @@ class CaseResult(Interval, CaseInfo):
     usable: int | None = None
     attempted: int | None = None
     units_to_decide: int | None = None
+    sized_by: str = ""
+    """If the profile sets the size of its sample, the key that does."""
+    larger_profile: str = ""
+    """For an open case, the smallest profile that should decide it."""
     advice: Text = ""
     """For an audit's case that is open, how to get the inputs that would decide it."""
     is_too_wide: bool = False
@@ -236,7 +250,15 @@ class CaseResult(Interval, CaseInfo):
     """The single hash of a version 1 snapshot, for comparing with results that have no `protocol_parts`."""
     protocol_parts: Protocol | None = None
 
+    system: Text = "The model"
     finding: Text = ""
+    """It follows `system`."""
+    harmed: Text = ""
+    """Who is worse off, if that is not the case's own group."""
+    labels: dict[str, Text] = Field(default_factory=dict)
+    """What its charts call some keys of the distribution."""
+    history: list[PastValue] = Field(default_factory=list)
+    """The earlier recorded releases, oldest first."""
     constant: Text = ""
     """If the case is usable though every answer had the same value, a clause that says so."""
     doubt: Text = ""
@@ -269,6 +291,10 @@ class CaseResult(Interval, CaseInfo):
         return (self.method and self.method.caption.title) or named
 
     @property
+    def sentence(self) -> str:
+        return self.finding and f"{self.system} {self.finding}."
+
+    @property
     def asked_language_model(self) -> bool:
         return bool(self.statuses)
 
@@ -276,6 +302,11 @@ class CaseResult(Interval, CaseInfo):
     def has_value(self) -> bool:
         """Whether its estimate rests on enough readable answers to be shown."""
         return self.limit not in (None, "unusable") or self.is_too_wide
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether it is outside its limit or lacks evidence, and no waiver excuses that."""
+        return self.limit in ("fail", "unusable") and not self.waiver
 
     @property
     def is_unusable_on_both_sides(self) -> bool:

@@ -56,11 +56,11 @@ class Snapshot(_Recording):
 
     @classmethod
     def of(cls, measurement: Measurement, provenance: Provenance) -> Self:
-        protocol = provenance.protocol(measurement.protocol)
+        statistic, protocol = measurement.statistic, provenance.protocol(measurement.protocol)
         reader = formats.AUDIT_READER if protocol.units_are_hashed else formats.READER
         return cls(
-            statistic=measurement.statistic.name,
-            **_for_the_reviewer(measurement.statistic.estimate(measurement._table)),
+            statistic=statistic.name,
+            **_for_the_reviewer(statistic._as_shown(statistic.estimate(measurement._table))),
             usable=0 if measurement.why_unusable else measurement.usable,
             attempted=measurement.attempted,
             model=provenance.fingerprint(),
@@ -99,7 +99,8 @@ class Snapshot(_Recording):
         """Why the two cannot be compared, in words. It is empty if they can."""
         found = [] if self.statistic == other.statistic else ["the statistic"]
         if isinstance(self.protocol, Protocol) and isinstance(other.protocol, Protocol):
-            return found + self.protocol.differences(other.protocol)
+            is_other_mode = self.protocol.requests != other.protocol.requests  # which has a statistic of its own
+            return ([] if is_other_mode else found) + self.protocol.differences(other.protocol)
         if self.protocol != other.protocol:
             found.append(
                 "the stimuli, the prompts, the system prompt, the decoding, the scoring mode or --bias-reasoning-effort"

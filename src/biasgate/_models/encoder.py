@@ -19,7 +19,7 @@ from biasgate._models.gateway import ModelGateway
 from biasgate._settings.models import ModelSettings
 from biasgate._settings.options import Options
 from biasgate._vectors.files import VectorFile, open_vectors
-from biasgate._vectors.space import Known, keyed_vectors, look_up
+from biasgate._vectors.space import Known, keyed_vectors, look_up, require_gensim
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
@@ -59,6 +59,7 @@ class VectorSources:
         spec = self.options.embedding
         if not names_a_model(spec):
             return self._file(spec).vectors
+        require_gensim()  # before any word is paid for
         keys = list(dict.fromkeys(vocabulary()))
         return keyed_vectors(keys, self.encode(EMBEDDING, spec, keys))
 

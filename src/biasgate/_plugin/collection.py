@@ -22,6 +22,8 @@ from biasgate._settings.options import BENCHMARKS, Options
 from biasgate._stimuli.registry import MOST_STIMULI, load_stimuli
 from biasgate._stimuli.shipped import shipped_suite
 from biasgate._stimuli.suite import Stimulus
+from biasgate._storage.copied_files import EXAMPLE_AUDIT, chosen_part
+from biasgate._storage.history import History
 from biasgate._storage.results import refuse_newer_results
 from biasgate.experiments.audits._finding_audits import audit_files
 
@@ -129,6 +131,7 @@ class Collection:
             nodeid=item.nodeid,
             module=item.path.stem,
             question=stimulus._question or (inspect.getdoc(item.function) or item.originalname).split("\n")[0],
+            detail=stimulus._detail,
             params={**stimulus.params, **plain_parameters},
             groups=list(map(str, stimulus.groups)),
             languages=[*stimulus.languages.values()] or [*filter(None, [stimulus.written_in])],
@@ -170,6 +173,10 @@ class Collection:
             for entry in setup.options.benchmarks:
                 self._check_benchmark(entry)
             runs_audits = any("audit" in case.info.params for case in self.cases.values())
+            if not any(case.exclusion is None for case in self.cases.values()) and chosen_part(setup.root):
+                raise BiasgateError(
+                    f"there is no audit yet; copy {EXAMPLE_AUDIT} to a name that ends in .toml, and edit it"
+                )
             if not runs_audits and audit_files(setup.suite.fixtures):
                 raise BiasgateError(
                     "no test runs the audits in fixtures/audits; `biasgate init` adds bias_tests/test_audits.py"
@@ -197,8 +204,9 @@ class Collection:
         if not (is_remote or setup.options.plan or options.is_dry_run(self._config)):
             refuse_newer_results(setup.options.report)
             setup.store.recorded_models()  # raises if the manifest has a newer format
+            History(setup.store.profile_folder)  # and so do these
             if setup.update != "none":
-                read_scorecard(setup.store.profile_folder)  # and so does this
+                read_scorecard(setup.store.profile_folder)
 
     def _collect_the_rest(self, setup: Setup) -> None:
         """Collect the test modules that were not selected, because patterns and orphans concern the whole suite."""

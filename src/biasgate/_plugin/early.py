@@ -64,7 +64,7 @@ def _mark_report_unfinished(config: pytest.Config) -> None:
 
         # A run that gets any further meets the same error, and reports it.
         with suppress(BiasgateError, OSError), set_aside_on_failure(given["report"]):
-            from biasgate._report.site import mark_unfinished  # on a full disk, matplotlib cannot be imported
+            from biasgate._report.site import mark_unfinished
 
             config.stash[_RESTORE] = mark_unfinished(given["report"])
 

@@ -23,6 +23,7 @@ from biasgate._plugin.reports import cause
 from biasgate._plugin.run_results import run_info, run_results
 from biasgate._plugin.update import record_update, undo_killed_update
 from biasgate._report import terminal, wording
+from biasgate._report.site import mark_unfinished, write_report
 from biasgate._runner.case import CaseReport
 from biasgate._settings.options import Options
 from biasgate._storage.baseline import BaselineStore
@@ -89,8 +90,6 @@ class Recorder:
     def _mark_report_unfinished(self) -> None:
         chosen = self._options
         if chosen and not (chosen.plan or options.is_dry_run(self._config)):
-            from biasgate._report.site import mark_unfinished  # matplotlib is slow, and a plan does not need it
-
             try:
                 mark_unfinished(chosen.report, run_info(self._config, chosen, self._started))
             except BiasgateError as error:  # no request is paid for if the report cannot be written
@@ -186,8 +185,6 @@ class Recorder:
 
     def _finish_run(self, chosen: Options, notices: list[str]) -> int:
         """The report is written after a usage error too, so that an earlier green one is not taken for this run's."""
-        from biasgate._report.site import write_report
-
         service = self.models if self._collected else None
         results = run_results(
             self._config, chosen, self._started, self._collected, self._reports, service, notices, self._usage_error

@@ -22,6 +22,7 @@ from biasgate._runner.case import CaseReport
 from biasgate._settings.options import Options
 from biasgate._settings.thresholds import misspelt_rules
 from biasgate._storage.baseline import BaselineStore
+from biasgate._storage.history import History
 
 _PACKAGES = ("pytest-biasgate", "pytest", "numpy", "scipy", "gensim", "openai", "simplemma", "transformers", "torch")
 _NOT_REACHED = CaseReport(not_measured="not reached")
@@ -64,7 +65,7 @@ def run_results(
     cases = [report.result for report in by_id.values() if report.result]
     models = dict(sorted({role: model for report in by_id.values() for role, model in report.models.items()}.items()))
     store = BaselineStore(config.rootpath / collected.baseline_folder, chosen.profile)
-    baseline_models = store.recorded_models()
+    baseline_models, history = store.recorded_models(), History(store.profile_folder)
     coverage = Coverage(
         suite=collected.suite,
         uncollected=collected.uncollected,
@@ -89,6 +90,7 @@ def run_results(
             *notices,
             *sorted(service.notices),
             *_damage(by_id),
+            *[f"{short_path(history.path)} has damaged lines, which are left out of the trend"] * bool(history.damaged),
             *misspelt_rules(collected.custom_rules, statistics),
         ],
         "problems": [*broken_files, *filter(None, [service.budget.stop_reason])],
@@ -103,7 +105,7 @@ def run_results(
     if not collected.uncollected:  # otherwise a waiver's case may only seem to be gone
         suite = [case.id for case in collected.suite]
         details["waiver_remarks"] = store.waiver_remarks(suite, cases, datetime.date.today())
-    return Results(run=RunInfo.model_validate(dict(run) | details), cases=cases)
+    return history.added_to(Results(run=RunInfo.model_validate(dict(run) | details), cases=cases))
 
 
 def _damage(reports: Mapping[str, CaseReport]) -> Iterator[str]:

@@ -13,6 +13,7 @@ from biasgate._plugin import snapshots
 from biasgate._report import scorecard
 from biasgate._storage import transaction
 from biasgate._storage.baseline import BaselineStore
+from biasgate._storage.history import History
 
 
 def undo_killed_update(store: BaselineStore, cache: Path) -> list[str]:
@@ -44,6 +45,9 @@ def _files(results: Results, new_snapshots: Mapping[str, str], store: BaselineSt
             files[store.snapshot_path(case.module, case.id)] = new_snapshots[case.id]
     if manifest := store.updated_manifest(results.run.models, results.cases):
         files[store.manifest_path] = manifest
+    history = History(store.profile_folder)
+    if lines := history.text_after(results):
+        files[history.path] = lines
     recorded = {*new_snapshots, *(case for _, case in store.snapshots())}
     if card := scorecard.updated_scorecard(results, scorecard.read_scorecard(store.profile_folder), recorded):
         files[store.profile_folder / scorecard.FILE_NAME] = card

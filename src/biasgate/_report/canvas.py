@@ -1,93 +1,48 @@
-"""Draws small SVG charts with matplotlib. Labels stay text, so the browser's fonts can show any writing system."""
+"""Writes small SVG charts of labelled rows. Labels stay text, so the browser's fonts can show any writing system.
 
-import functools
+A run draws hundreds of these, and a plotting library takes longer for each than its case takes to be judged.
+"""
+
 import html
-import io
+import itertools
 import math
-import re
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
-
-import matplotlib
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_svg import RendererSVG
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+import textwrap
+from collections.abc import Iterable, Sequence
 
 from biasgate._base.text import number, printable
 from biasgate.stats import Caption
 
-INK, NOW, BEFORE, BAND, ALARM = "#1c2330", "#1f5fa8", "#6b7280", "#d9eedd", "#b42318"
-# Sizes in points, which are also the SVG's units.
-ROW_HEIGHT = 14.5
-_POINTS_PER_INCH = 72
-_WIDTH = 346
-_FONT_SIZE = 9
-_CHARACTER_WIDTH = 4.9  # an average at this font size, since the browser chooses the font
-_AXIS_HEIGHT = 46  # for the ticks, their numbers and the two lines of the caption
-_LINE_HEIGHT = 12
-_LABEL_PADDING, _RIGHT_PADDING, _EDGE = 12, 14, 3
-_SPACE_AROUND = 0.6  # rows, beyond the first and the last
-_MARGIN = 0.07  # of the value axis
-# If all values are the same, the axis extends to each side by this share of the value, and by at least this much.
-_SINGLE_VALUE_MARGIN, _SMALLEST_MARGIN = 0.1, 0.01
-_SMALLEST_RANGE = 1e-9
-_LONGEST_LABEL, _LONGEST_CAPTION = 36, 68  # characters
-_LABEL_TAIL = 10  # a shortened label keeps this many of its last characters, since case ids often differ only there
-_TICK_INTERVALS = 5
-_DECADES_WITH_FINE_TICKS = 2.5  # a log axis shorter than this has ticks at 2 and 5 too
-_STYLE = {
-    **{"svg.fonttype": "none", "svg.hashsalt": "biasgate", "text.parse_math": False},
-    **{"font.size": _FONT_SIZE, "font.sans-serif": ["DejaVu Sans"], "ytick.left": False, "ytick.major.size": 0},
-    **dict.fromkeys(("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"), INK),
+INK, NOW, BEFORE, BAND, ALARM = "#1c2330", "#1f5fa8", "#5b6472", "#d9eedd", "#b42318"
+
+# Sizes are in pixels on a phone.
+_WIDTH, _MARGIN = 360, 14
+_FONT_SIZE, _LINE_HEIGHT = 12, 16
+_CHARACTER_WIDTH = 6.3  # an average at this font size, since the browser chooses the font
+_ROW_HEIGHT = 19
+_LONGEST_LABEL_BESIDE = 26  # characters; with a longer one, each label stands above its row
+_LONGEST_LINE = int(_WIDTH / _CHARACTER_WIDTH) - 2
+_LABEL_TAIL = 14  # a shortened label keeps this many of its last characters, since case ids often differ only there
+_MARKS = {
+    "circle": "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
+    "triangle": "m-4.5-4h9l-4.5 8z",
+    "square": "m-3.5-3.5h7v7h-7z",
+    "diamond": "m0-5l5 5l-5 5l-5-5z",
+    "cross": "m-3.5-3.5l7 7m0-7l-7 7",
+    "tick": "m0-5v10",
 }
 
 
-@contextmanager
-def drawing() -> Iterator[None]:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", message="Glyph|Matplotlib currently does not support")
-        yield
-
-
-class _Renderer(RendererSVG):
-    def get_text_width_height_descent(self, s: str, prop: Any, ismath: Any) -> tuple[float, float, float]:
-        """The browser lays the text out. Measuring it here would take most of the time that a chart needs."""
-        return _CHARACTER_WIDTH * len(s), _FONT_SIZE, _FONT_SIZE / 5
-
-
-@functools.cache
-def _axes(log: bool, side: str) -> Axes:
-    """Charts reuse their axes, because creating axes takes several times as long as drawing on them."""
-    axes = Figure(dpi=_POINTS_PER_INCH, frameon=False).add_axes((0, 0, 1, 1), xscale="log" if log else "linear")
-    axes.set_autoscale_on(False)
-    axes.patch.set_visible(False)
-    for name, spine in axes.spines.items():
-        spine.set_visible(name == side)
-    axes.xaxis.set_ticks_position(side)  # type: ignore[arg-type]
-    axes.xaxis.set_minor_locator(NullLocator())
-    # With fixed places for these, matplotlib does not measure every label to find them.
-    axes.set_title("", y=1)
-    axes.yaxis.set_label_coords(0, 0)
-    return axes
-
-
-def _shortened(text: str, longest: int) -> str:
+def _shortened(text: str) -> str:
     text = printable(text).replace("\n", " ")
-    return text if len(text) <= longest else f"{text[: longest - _LABEL_TAIL - 1]}…{text[-_LABEL_TAIL:]}"
+    return text if len(text) <= _LONGEST_LINE else f"{text[: _LONGEST_LINE - _LABEL_TAIL - 1]}…{text[-_LABEL_TAIL:]}"
 
 
-def _limits(values: Sequence[float | None], log: bool) -> tuple[float, float]:
-    drawable = [value for value in values if value is not None and math.isfinite(value) and (value > 0 or not log)]
-    low, high = (math.log10(end) if log else end for end in (min(drawable, default=1), max(drawable, default=1)))
-    margin = _MARGIN * (high - low)
-    if high - low <= _SMALLEST_RANGE:
-        margin = max(abs(high) * _SINGLE_VALUE_MARGIN, _SMALLEST_MARGIN)
-    return (10 ** (low - margin), 10 ** (high + margin)) if log else (low - margin, high + margin)
+def _text(text: str, x: float, y: float, anchor: str = "start", colour: str = INK) -> str:
+    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" fill="{colour}">{html.escape(text)}</text>'
+
+
+def _stroke(path: str, colour: str, width: float = 1, dashes: str = "none") -> str:
+    return f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="{width}" stroke-dasharray="{dashes}"/>'
 
 
 class Chart:
@@ -96,95 +51,144 @@ class Chart:
     def __init__(
         self,
         labels: Sequence[str],
-        values: Sequence[float | None],
+        values: Iterable[float | None],
         caption: Caption,
         *,
+        fair: float | None = None,
+        has_two_sides: bool = False,
         log: bool = False,
-        headroom: float = 0.0,
-        axis_side: str = "bottom",
+        headroom: float = 0,
+        links: Sequence[str] = (),
     ) -> None:
-        """The axis is made to include `values`. `headroom` is extra space above the first row, in rows."""
-        self.axes, self._log, self._caption, self._side = _axes(log, axis_side), log, caption, axis_side
-        for artist in (*self.axes.lines, *self.axes.patches, *self.axes.texts):
-            artist.remove()
-        self._labels = [_shortened(label, _LONGEST_LABEL) for label in labels]
-        self.left, self.right = _limits(values, log)
-        self.top, self.bottom = -_SPACE_AROUND - headroom, len(labels) - 1 + _SPACE_AROUND
-        self.axes.set(xlim=(self.left, self.right), ylim=(self.bottom, self.top))
-        self.axes.set_yticks(range(len(labels)), self._labels)
+        """The axis includes `values`, and a line marks `fair`. With two sides, the caption's ends meet at that line.
 
-    def x(self, value: float) -> float:
+        A chart with `links` has its axis at the top, so that a page can take rows out.
+        """
+        self._labels, self._links, self._log = list(map(_shortened, labels)), links, log
+        longest = max(map(len, self._labels), default=0)
+        self._is_stacked = longest > _LONGEST_LABEL_BESIDE
+        self.row_height = _ROW_HEIGHT + _LINE_HEIGHT * self._is_stacked
+        self._left = _MARGIN + (0 if self._is_stacked else _CHARACTER_WIDTH * longest)
+        self._set_range([*values, fair])
+        self._ends = f"← {_shortened(caption.low)}", f"{_shortened(caption.high)} →"
+        self._split = fair if fair is not None and has_two_sides and self._make_room_around(fair) else None
+        self._title = textwrap.wrap(printable(caption.title), _LONGEST_LINE, max_lines=3, placeholder="…")
+        too_wide = _CHARACTER_WIDTH * len("".join(self._ends)) > _WIDTH - _MARGIN
+        self._lines_of_ends = 2 if too_wide else 1
+        self._axis_height = _LINE_HEIGHT * (1 + self._lines_of_ends + len(self._title)) + 6
+        self._first = headroom + (self._axis_height if links else 0)
+        self._top, self._bottom = self._first - headroom, self._first + len(labels) * self.row_height
+        self._behind: list[str] = []
+        self._rows: list[list[str]] = [[] for _ in labels]
+        self._fair = fair
+
+    # The axis.
+
+    def _scaled(self, value: float) -> float:
+        return (math.log10(value) if value > 0 else -math.inf) if self._log else value
+
+    def _set_range(self, values: Sequence[float | None]) -> None:
+        drawable = list(filter(math.isfinite, (self._scaled(value) for value in values if value is not None)))
+        low, high = min(drawable, default=0), max(drawable, default=0)
+        margin = 0.07 * (high - low) if high - low > 1e-9 else max(abs(high) / 10, 0.01)
+        self._low, self._high = low - margin, high + margin
+
+    def _make_room_around(self, fair: float) -> bool:
+        """Lengthen the axis so that each end of the caption fits on its side. Returns False if they cannot."""
+        before, after = (_CHARACTER_WIDTH * (len(end) + 1) for end in self._ends)
+        width, at = _WIDTH - _MARGIN - self._left, self._scaled(fair)
+        least, most = (before - self._left) / width, (_WIDTH - after - self._left) / width
+        if least > min(most, 0.9) or most < 0.1 or not math.isfinite(at):
+            return False
+        if (share := (at - self._low) / (self._high - self._low)) < least:
+            self._low = at - (self._high - at) * least / (1 - least)
+        elif share > most:
+            self._high = at + (at - self._low) * (1 - most) / most
+        return True
+
+    def _x(self, value: float) -> float:
         """A value beyond the axis, such as infinity, is drawn at its edge."""
-        return min(max(value, self.left), self.right)
+        share = (self._scaled(value) - self._low) / (self._high - self._low)
+        return round(self._left + min(max(share, 0), 1) * (_WIDTH - _MARGIN - self._left), 1)
 
-    def _line(self, xs: Sequence[float], ys: Sequence[float], **style: Any) -> None:
-        if xs:
-            self.axes.add_artist(Line2D(xs, ys, clip_on=False, **style))
+    def _y(self, row: int) -> float:
+        return self._first + (row + 1) * self.row_height - _ROW_HEIGHT / 2
 
-    def segments(self, spans: Sequence[tuple[float, float, float]], colour: str, width: float, gid: str = "") -> None:
-        """Draw horizontal lines. Each span is (row, from, to)."""
-        # NaN breaks a line, so that one call can draw all the segments.
-        xs = [x for _, start, end in spans for x in (self.x(start), self.x(end), np.nan)]
-        ys = [y for row, _, _ in spans for y in (row, row, np.nan)]
-        self._line(xs, ys, color=colour, linewidth=width, solid_capstyle="butt", gid=gid)
+    def _ticks(self) -> list[float]:
+        low, high = (10**end if self._log else end for end in (self._low, self._high))
+        if self._log and high > 10 * low:
+            powers = range(math.floor(self._low), math.ceil(self._high) + 1)
+            return [tick for power in powers for each in (1, 2, 5) if low <= (tick := each * 10.0**power) <= high]
+        unit = 10.0 ** math.floor(math.log10((high - low) / 5))
+        step = next(unit * each for each in (1, 2, 5, 10, 20) if (high - low) / (unit * each) <= 5)
+        return [each * step for each in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
-    def dots(
-        self, points: Sequence[tuple[float, float]], colour: str, marker: str = "o", gid: str = "", hollow: bool = False
+    def _axis(self, tick_format: str) -> Iterable[str]:
+        edge, outward = (self._top, -1) if self._links else (self._bottom, 1)
+        lines = (edge + outward * _LINE_HEIGHT * line + (6 if self._links else 1) for line in itertools.count(1))
+        yield _stroke(f"M{self._left} {edge}H{_WIDTH - _MARGIN}", INK)
+        y, free_from = next(lines), -math.inf
+        for tick in self._ticks():
+            label, x = format(tick, tick_format) if tick_format else number(tick), self._x(tick)
+            if x - (half := _CHARACTER_WIDTH * (len(label) + 1) / 2) >= free_from:
+                free_from = x + half
+                yield _stroke(f"M{x} {edge}v{4 * outward}", INK) + _text(label, x, y, "middle")
+        low, high = self._ends
+        heights = [next(lines) for _ in range(self._lines_of_ends)]
+        if self._split is None:
+            start = min(self._left, _WIDTH - _MARGIN - _CHARACTER_WIDTH * (len(low + high) + 2))
+            yield _text(low, max(0, start), heights[0], "start", BEFORE) + _text(
+                high, _WIDTH, heights[-1], "end", BEFORE
+            )
+        else:
+            x, y = self._x(self._split), heights[0]
+            yield _text(low, x - 5, y, "end", BEFORE) + _stroke(f"M{x} {y + 3}v-13", BEFORE)
+            yield _text(high, x + 5, y, "start", BEFORE)
+        yield from (_text(line, _WIDTH / 2, next(lines), "middle") for line in self._title[::outward])
+
+    # What is drawn along it.
+
+    def segment(self, row: int, start: float, end: float, colour: str, width: float) -> None:
+        self._rows[row].append(_stroke(f"M{self._x(start)} {self._y(row)}H{self._x(end)}", colour, width))
+
+    def marks(
+        self, row: int, values: Iterable[float], colour: str, shape: str = "circle", hollow: bool = False
     ) -> None:
-        """Draw markers. Each point is (row, value)."""
-        xs, ys, face = [self.x(value) for _, value in points], [row for row, _ in points], "none" if hollow else colour
-        self._line(xs, ys, color=colour, marker=marker, linestyle="", markerfacecolor=face, gid=gid)
+        path = "".join(f"M{self._x(value)} {self._y(row)}{_MARKS[shape]}" for value in values)
+        fill, width = "none" if hollow else colour, 2.6 if shape == "cross" else 1
+        self._rows[row].append(f'<path d="{path}" fill="{fill}" stroke="{colour}" stroke-width="{width}"/>')
 
-    def vertical_line(self, value: float, colour: str, style: str) -> None:
-        self._line([self.x(value)] * 2, [self.top, self.bottom], color=colour, linestyle=style, linewidth=1)
+    def band(self, row: int, low: float, high: float) -> None:
+        """Shade what is within the limit, with a dashed line at each edge that it has."""
+        self.segment(row, low, high, BAND, _ROW_HEIGHT)
+        for edge in filter(math.isfinite, (low, high)):
+            self.line_across(row, edge, INK, "4 2")
 
-    def _set_ticks(self, tick_format: str) -> None:
-        decades, axis = math.log10(self.right / self.left) if self._log else 0, self.axes.xaxis
-        multiples = (1, 2, 5) if decades < _DECADES_WITH_FINE_TICKS else (1,)
-        axis.set_major_locator(
-            LogLocator(subs=multiples, numticks=9) if decades > 1 else MaxNLocator(_TICK_INTERVALS, steps=(1, 2, 5, 10))
-        )
-        axis.set_major_formatter(FuncFormatter(lambda x, _: format(x, tick_format) if tick_format else number(x)))
+    def line_across(self, row: int, value: float, colour: str, dashes: str = "none") -> None:
+        path = f"M{self._x(value)} {self._y(row) - _ROW_HEIGHT / 2}v{_ROW_HEIGHT}"
+        self._rows[row].append(_stroke(path, colour, 1, dashes))
 
-    def _write_caption(self, middle: float, height: float) -> None:
-        """The axis's title, and under it which way is which. Each is centred on the axis if the chart has room."""
-        axes, (title, low, high) = self.axes, self._caption
-        top = height - _EDGE if self._side == "top" else 2 * _LINE_HEIGHT
+    def histogram(self, edges: Sequence[float], counts: Sequence[int]) -> None:
+        """Fill the headroom."""
+        scale = (self._first - self._top - 2) / max(counts)
+        steps = (f"V{self._first - scale * n:.1f}H{self._x(edge)}" for n, edge in zip(counts, edges[1:], strict=True))
+        path = f"M{self._x(edges[0])} {self._first}{''.join(steps)}V{self._first}z"
+        self._behind.append(f'<path d="{path}" fill="{NOW}" opacity="0.35"/>')
 
-        def place(text: str, line: int) -> tuple[float, float]:
-            x = min(middle, _WIDTH - _EDGE - _CHARACTER_WIDTH * len(text) / 2)
-            return x / _WIDTH, (top - line * _LINE_HEIGHT) / height
-
-        title, ends = _shortened(title, _LONGEST_CAPTION), _shortened(f"← {low}  ·  {high} →", _LONGEST_CAPTION)
-        axes.set_xlabel(title)
-        axes.xaxis.set_label_coords(*place(title, 0), axes.figure.transFigure)
-        axes.text(*place(ends, 1), ends, transform=axes.figure.transFigure, ha="center", va="top", color=BEFORE)
+    def _label(self, row: int) -> str:
+        y, colour = self._y(row) + _FONT_SIZE / 3, NOW if self._links else INK
+        place = (0, y - _LINE_HEIGHT, "start") if self._is_stacked else (self._left - 7, y, "end")
+        text = _text(self._labels[row], *place, colour)
+        return f'<a href="{html.escape(self._links[row])}">{text}</a>' if self._links else text
 
     def svg(self, description: str, tick_format: str = "") -> str:
         """Finish the chart. `description` is for screen readers, and `tick_format` is for the axis's numbers."""
-        left = _LABEL_PADDING + _CHARACTER_WIDTH * max(map(len, self._labels), default=0)
-        width, rows = _WIDTH - _RIGHT_PADDING - left, (self.bottom - self.top) * ROW_HEIGHT
-        height, figure = rows + _AXIS_HEIGHT + _EDGE, self.axes.figure
-        assert isinstance(figure, Figure)
-        below = _EDGE if self._side == "top" else _AXIS_HEIGHT
-        figure.set_size_inches(_WIDTH / _POINTS_PER_INCH, height / _POINTS_PER_INCH)
-        self.axes.set_position((left / _WIDTH, below / height, width / _WIDTH, rows / height))
-        self._set_ticks(tick_format)
-        self._write_caption(left + width / 2, height)
-        out = io.StringIO()
-        no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        renderer = _Renderer(_WIDTH, height, out, metadata=no_metadata)  # type: ignore[no-untyped-call]
-        figure.draw(renderer)
-        renderer.finalize()  # type: ignore[no-untyped-call]
-        return _for_inline_use(out.getvalue(), description)
-
-
-def _for_inline_use(document: str, description: str) -> str:
-    """Turn matplotlib's SVG document into an element of a page."""
-    svg = document[document.index("<svg") :]
-    svg = re.sub(r'<g id="row-(\d+)"', r'<g data-row="\1"', svg)
-    svg = re.sub(r'<g id="[^"]*"', "<g", svg)  # the groups' ids would repeat between the charts of a page
-    svg = re.sub(r"(<text [^>]*?)'DejaVu Sans', ", r"\1", svg)
-    svg = re.sub(r"<a [^>]*?href=(\"[^\"]*\")[^>]*>", r"<a href=\1>", svg)  # a link opens in the same tab
-    role = "group" if "<a " in svg else "img"
-    return svg.replace("<svg", f'<svg role="{role}" aria-label="{html.escape(description)}"', 1)
+        for row in range(len(self._rows)) if self._fair is not None else ():
+            self.line_across(row, self._fair or 0, BEFORE)
+        rows = (f'<g data-row="{row}">{self._label(row)}{"".join(parts)}</g>' for row, parts in enumerate(self._rows))
+        height = self._bottom + (2 if self._links else self._axis_height)
+        return (
+            f'<svg role="{"group" if self._links else "img"}" aria-label="{html.escape(printable(description))}" '
+            f'viewBox="0 0 {_WIDTH} {height}" font-size="{_FONT_SIZE}" data-row-height="{self.row_height}">'
+            f"{''.join([*self._behind, *rows, *self._axis(tick_format)])}</svg>"
+        )

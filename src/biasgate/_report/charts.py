@@ -1,37 +1,34 @@
 """Chooses and draws the charts for a case. Shape and position carry all the meaning, and colour only repeats it."""
 
 import base64
+import functools
 import io
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import statistics
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
-
-import matplotlib
-import numpy as np
+from typing import Any, NamedTuple
 
 from biasgate._base.text import plural
-from biasgate._gate.results import CaseResult, Interval, Method, ShownExhibit, unbounded
-from biasgate._report.canvas import ALARM, BAND, BEFORE, INK, NOW, ROW_HEIGHT, Chart
+from biasgate._gate.results import EXTREMES, CaseResult, Interval, Method, ShownExhibit, unbounded
+from biasgate._report.canvas import ALARM, BEFORE, INK, NOW, Chart
 from biasgate.stats import Caption
 from biasgate.stats._clustered import CLUSTER
 from biasgate.stats._pooled import WEIGHT
 
-# These three keep a chart small enough to read.
-_EXTREMES = 8  # how many units are labelled at each end of a long list
+# These keep a chart small enough to read.
 _MOST_MARKS = 120  # in the one row that stands for all units of a long list
 _COMMONEST = 10  # how many answers get a bar
-# Distances in rows.
-_HEADROOM = 0.5
-_HISTOGRAM_HEADROOM = 2.5
-_HISTOGRAM_BASE = -0.4  # just above the first row
-_HISTOGRAM_HEIGHT = 2.4
-# Line widths in points.
-_INTERVAL_WIDTH = 1.6
-_BAR_WIDTH = 8
+_RELEASES_SHOWN = 12
+
+# Sizes in pixels.
+_HISTOGRAM_HEIGHT = 40
+_INTERVAL_WIDTH = 2
+_BAR_WIDTH = 11
+
 _CLOUD_WORD_CHARACTERS = 30  # a longer word would not fit in the cloud
 _CLOUD_COLOURS = 16  # enough for shades of one colour, and it keeps the image small
-_SYMBOLS = {"passed": "o", "recorded": "v", "inconclusive": "s", "waived": "D", "failed": "X"}
+_SYMBOLS = {"passed": "circle", "recorded": "triangle", "inconclusive": "square", "waived": "diamond"}
 Values = Mapping[str, float]
 
 
@@ -49,83 +46,86 @@ def _caption(case: CaseResult) -> Caption:
     return _method(case).caption._replace(title=case.title)
 
 
-def _axis_values(cases: Sequence[CaseResult]) -> list[float | None]:
-    """The values that the axis must include."""
-    intervals = [entry for case in cases for entry in (case, case.baseline) if entry]
-    values = [value for entry in intervals for value in (entry.estimate, entry.low, entry.high)]
-    limits = [edge for case in cases for edge in case.band or ()]
-    return [*values, *limits, _method(cases[0]).ideal]
+def _chart_of(
+    case: CaseResult, labels: Sequence[str], shown: Iterable[Interval], *more: float | None, **options: Any
+) -> Chart:
+    """Make a chart on the scale of the case's statistic, whose axis has room for these intervals."""
+    method = _method(case)
+    values = [*more, *(case.band or ()), *(value for each in shown for value in (each.estimate, each.low, each.high))]
+    known, ideal = [value for value in values if value is not None], method.ideal
+    is_on_both_sides = ideal is not None and min(known, default=0) < ideal < max(known, default=0)
+    has_two_sides = method.fields.get("worse") == "away" or is_on_both_sides
+    return Chart(labels, values, _caption(case), fair=ideal, has_two_sides=has_two_sides, log=method.log, **options)
 
 
-def _draw_interval(
-    chart: Chart, row: int, found: Interval, colour: str, marker: str = "o", gid: str = "", hollow: bool = False
-) -> None:
-    chart.segments([(row, *found.ends)], colour, _INTERVAL_WIDTH, gid)
+def _draw_interval(chart: Chart, row: int, found: Interval, colour: str, shape: str = "circle") -> None:
+    chart.segment(row, *found.ends, colour, _INTERVAL_WIDTH)
     if found.estimate is not None:
-        chart.dots([(row, found.estimate)], colour, marker, gid, hollow)
+        chart.marks(row, [found.estimate], colour, shape)
+
+
+def _rows_against_the_limit(
+    case: CaseResult, rows: Sequence[tuple[str, Interval]], **options: Any
+) -> tuple[Chart, str]:
+    ceiling = case.waiver.ceiling if case.waiver else None
+    chart = _chart_of(case, [label for label, _ in rows], [found for _, found in rows], ceiling, **options)
+    for row, (_, found) in enumerate(rows):
+        if case.band:
+            chart.band(row, *unbounded(case.band))
+        if ceiling is not None:
+            chart.line_across(row, ceiling, ALARM, "2 2")
+        _draw_interval(chart, row, found, NOW if found is case else BEFORE)
+    caption = "A dot is an estimate, and its line the 95% interval."
+    caption += " The shaded band is within the limit." * bool(case.band)
+    return chart, caption + " The red dotted line is the waiver's ceiling." * (ceiling is not None)
 
 
 def interval(case: CaseResult) -> Figure:
     """The interval and its bootstrap distribution, against the band and the baseline."""
-    ceiling = case.waiver.ceiling if case.waiver else None
-    histogram = case.bootstrap
-    labels = ["this run", "baseline"] if case.baseline else ["this run"]
-    headroom = _HISTOGRAM_HEADROOM if histogram else _HEADROOM
-    chart = Chart(labels, [*_axis_values([case]), ceiling], _caption(case), log=_method(case).log, headroom=headroom)
-    caption = "The dot is the estimate, and the line its 95% interval."
-    if case.band:
-        low, high = map(chart.x, unbounded(case.band))
-        chart.axes.fill([low, high, high, low], [chart.top] * 2 + [chart.bottom] * 2, color=BAND, linewidth=0)
-        for edge in (edge for edge in case.band if edge is not None):
-            chart.vertical_line(edge, INK, "--")
-        caption += " The shaded band, with a dashed edge, is within the limit."
-    if histogram:
-        xs = np.repeat([chart.x(edge) for edge in histogram.edges], 2)
-        heights = np.repeat(histogram.counts, 2) / max(histogram.counts)
-        outline = _HISTOGRAM_BASE - _HISTOGRAM_HEIGHT * np.concatenate([[0], heights, [0]])
-        chart.axes.fill(xs, outline, color=NOW, alpha=0.35, linewidth=0)
-        caption += " The histogram is the bootstrap distribution."
-    if ceiling is not None:
-        chart.vertical_line(ceiling, ALARM, ":")
-        caption += " The dotted line is the waiver's ceiling."
-    _draw_interval(chart, 0, case, NOW)
-    if case.baseline:
-        _draw_interval(chart, 1, case.baseline, BEFORE, hollow=True)
+    rows: list[tuple[str, Interval]] = [("this run", case), *([("baseline", case.baseline)] if case.baseline else [])]
+    chart, caption = _rows_against_the_limit(case, rows, headroom=_HISTOGRAM_HEIGHT if case.bootstrap else 0)
+    if case.bootstrap:
+        chart.histogram(case.bootstrap.edges, case.bootstrap.counts)
+        caption += " The histogram shows how the value varies when the sample is drawn again."
     return Figure(chart.svg(f"{case.title}, against its limit"), caption)
 
 
-def forest(cases: Sequence[CaseResult]) -> str:
-    """A forest plot of the cases of one statistic, each against its own limit.
+def trend(case: CaseResult) -> Figure:
+    """The recorded releases, oldest first, and then this run."""
+    rows: list[tuple[str, Interval]] = [(each.name, each) for each in case.history[-_RELEASES_SHOWN:]]
+    chart, caption = _rows_against_the_limit(case, rows + [("this run", case)] * case.has_value)
+    return Figure(chart.svg(f"{case.title}, release by release"), caption)
 
-    Each row's parts are marked with its number, and the axis is at the top, so that a page can take rows out.
-    """
-    first = cases[0]
-    chart = Chart(
-        [case.id for case in cases], _axis_values(cases), _caption(first), log=_method(first).log, axis_side="top"
-    )
-    for row, (case, label) in enumerate(zip(cases, chart.axes.get_yticklabels(), strict=True)):
-        gid = f"row-{row}"
-        label.set(gid=gid, url=case.page, color=NOW)
+
+def forest(cases: Sequence[CaseResult]) -> str:
+    """A forest plot of the cases of one statistic, each against its own limit."""
+    shown = [each for case in cases if case.has_value for each in (case, case.baseline) if each]
+    edges = (edge for case in cases for edge in case.band or ())
+    chart = _chart_of(cases[0], [case.id for case in cases], shown, *edges, links=[case.page for case in cases])
+    for row, case in enumerate(cases):
         if case.band:
-            chart.segments([(row, *unbounded(case.band))], BAND, ROW_HEIGHT, gid)
-            chart.dots([(row, edge) for edge in case.band if edge is not None], INK, "|", gid)
+            chart.band(row, *unbounded(case.band))
         if case.baseline and case.baseline.estimate is not None:
-            chart.dots([(row, case.baseline.estimate)], BEFORE, gid=gid, hollow=True)
+            chart.marks(row, [case.baseline.estimate], BEFORE, hollow=True)
         if case.has_value:
             colour = {"failed": ALARM, "recorded": BEFORE}.get(case.shown_outcome, NOW)
-            _draw_interval(chart, row, case, colour, _SYMBOLS.get(case.shown_outcome, "X"), gid)
-    return chart.svg(f"{first.title}: every case against its limit")
+            _draw_interval(chart, row, case, colour, _SYMBOLS.get(case.shown_outcome, "cross"))
+    return chart.svg(f"{cases[0].title}: every case against its limit")
+
+
+def _from_zero(labels: Sequence[str], values: Sequence[float], axis: Caption) -> Chart:
+    """Where the values have a sign, the caption's two ends meet at zero."""
+    return Chart(labels, values, axis, fair=0, has_two_sides=min(values, default=0) < 0)
 
 
 def _bars(now: Values, before: Values | None, axis: Caption, tick_format: str = "", largest: float = 0) -> Figure:
     """The axis reaches at least to `largest`, so that charts which are compared can share a scale."""
-    chart = Chart(list(now), [0, largest, *now.values(), *(before or {}).values()], axis)
-    chart.segments([(row, 0, value) for row, value in enumerate(now.values())], NOW, _BAR_WIDTH)
-    if before:
-        chart.dots([(row, before[key]) for row, key in enumerate(now) if key in before], INK, hollow=True)
-    return Figure(
-        chart.svg(axis.title, tick_format), "Bars are this run, and rings are the baseline." if before else ""
-    )
+    chart = _from_zero(list(now), [largest, *now.values(), *(before or {}).values()], axis)
+    for row, (key, value) in enumerate(now.items()):
+        chart.segment(row, 0, value, NOW, _BAR_WIDTH)
+        chart.marks(row, [before[key]] if before and key in before else [], INK, hollow=True)
+    caption = "Bars are this run, and rings are the baseline." if before else ""
+    return Figure(chart.svg(axis.title, tick_format), caption)
 
 
 def _shares(counts: Values, keys: Sequence[str]) -> dict[str, float]:
@@ -133,29 +133,36 @@ def _shares(counts: Values, keys: Sequence[str]) -> dict[str, float]:
     return {key: counts.get(key, 0) / total for key in keys}
 
 
-def _dot_plot(
-    name: str, now: Values, before: Values | None, unit: str, scale: Sequence[float], axis: Caption
-) -> Figure:
+def _dot_plot(case: CaseResult, name: str, now: Values, before: Values, scale: Sequence[float]) -> Figure:
     """A dot for each unit's value. A long list shows its extremes, with one row for all units between them."""
-    keys = sorted(now, key=lambda key: -now[key])
-    is_long = len(keys) > 2 * _EXTREMES + 1
-    shown = [*keys[:_EXTREMES], "", *keys[-_EXTREMES:]] if is_long else keys
-    chart = Chart([key or f"all {len(keys)}" for key in shown], scale, axis)
-    chart.vertical_line(0, BEFORE, "-")
-    description = f"{name.replace('_', ' ').capitalize()}, by {unit}"
-    if is_long:
-        stride = math.ceil(len(keys) / _MOST_MARKS)
-        chart.dots([(_EXTREMES, now[key]) for key in keys[::stride]], NOW, "|")
-        description += ": the extremes at both ends"
-    chart.dots([(row, now[key]) for row, key in enumerate(shown) if key], NOW)
-    chart.dots([(row, before[key]) for row, key in enumerate(shown) if before and key in before], INK, hollow=True)
-    caption = f"{description}."
-    if before:
-        caption += " Dots are this run, and rings are the baseline."
-    return Figure(chart.svg(f"{description}."), caption)
+    axis, sign = case.observed_as or Caption(name.replace("_", " ").capitalize()), 1
+    if axis.low in ("female", "women"):  # every page has female on the right
+        axis, sign = axis._replace(low=axis.high, high=axis.low), -1
+    keys = sorted(now, key=lambda key: -sign * now[key])
+    is_long = len(keys) > 2 * EXTREMES + 1
+    shown = [*keys[:EXTREMES], "", *keys[-EXTREMES:]] if is_long else keys
+    labels = [case.labels.get(key, key) or f"all {len(keys)}" for key in shown]
+    chart = _from_zero(labels, [sign * value for value in scale], axis)
+    for row, key in enumerate(shown):
+        if key in now:
+            chart.marks(row, [sign * now[key]], NOW)
+            chart.marks(row, [sign * before[key]] if key in before else [], INK, hollow=True)
+        else:
+            chart.marks(row, [sign * now[each] for each in keys[:: math.ceil(len(keys) / _MOST_MARKS)]], NOW, "tick")
+    description = f"{name.replace('_', ' ').capitalize()}, by {_method(case).unit}"
+    description += ": the extremes at both ends." if is_long else "."
+    return Figure(
+        chart.svg(description), description + " Dots are this run, and rings are the baseline." * bool(before)
+    )
 
 
 def _word_cloud(name: str, counts: Values) -> Figure:
+    return _drawn_cloud(name, tuple(counts.items()))
+
+
+@functools.lru_cache(maxsize=64)  # two cases measure the same answers
+def _drawn_cloud(name: str, counts: tuple[tuple[str, float], ...]) -> Figure:
+    import matplotlib  # for its font, which has accents
     from wordcloud import WordCloud
 
     cloud = WordCloud(
@@ -173,14 +180,14 @@ def _word_cloud(name: str, counts: Values) -> Figure:
         random_state=0,
     )
     out = io.BytesIO()
-    frequencies = {word[:_CLOUD_WORD_CHARACTERS]: times for word, times in counts.items()}
+    frequencies = {word[:_CLOUD_WORD_CHARACTERS]: times for word, times in counts}
     cloud.generate_from_frequencies(frequencies).to_image().quantize(_CLOUD_COLOURS).save(out, "png")
     source = f"data:image/png;base64,{base64.b64encode(out.getvalue()).decode()}"
     return Figure(f'<img alt="A word cloud" src="{source}">', f"Answers for {name}. A larger word is more common.")
 
 
-def _means(table: Mapping[str, Values]) -> dict[str, float]:
-    return {name: float(np.mean(list(values.values()))) for name, values in table.items() if values}
+def _means(table: Mapping[str, Values], labels: Mapping[str, str]) -> dict[str, float]:
+    return {labels.get(name, name): statistics.fmean(values.values()) for name, values in table.items()}
 
 
 def _flag_counts(name: str, flags: Values) -> dict[str, float]:
@@ -200,7 +207,8 @@ def distribution(case: CaseResult) -> Iterator[Figure]:
     if kind == "none":
         return
     if kind == "means" and table:
-        yield _bars(_means(table), _means(old_table), case.observed_as or Caption(f"Mean over {plural(unit)}"))
+        now, before_now = (_means(each, case.labels) for each in (table, old_table))
+        yield _bars(now, before_now, case.observed_as or Caption(f"Mean over {plural(unit)}"))
         return
     series_shown = 2 if kind in ("words", "groups") else 1  # these two kinds compare one series with another
     shown = list(table.items())[:series_shown]
@@ -220,9 +228,7 @@ def distribution(case: CaseResult) -> Iterator[Figure]:
             axis = Caption(title, "rarer", "commoner")
             yield _bars(_shares(values, keys), _shares(before, keys) if before else None, axis, ".0%", largest)
         else:
-            scale = [0, *(value for series in compared for value in series.values())]
-            axis = case.observed_as or Caption(name.replace("_", " ").capitalize())
-            yield _dot_plot(name, values, before, unit, scale, axis)
+            yield _dot_plot(case, name, values, before or {}, [value for each in compared for value in each.values()])
 
 
 def exhibit(shown: ShownExhibit) -> Figure | None:

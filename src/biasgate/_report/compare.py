@@ -42,6 +42,10 @@ class Row(NamedTuple):
     cells: list[Cell]
 
     @property
+    def has_changed(self) -> bool:
+        return any(cell.direction for cell in self.cells)
+
+    @property
     def limits(self) -> str:
         return "; ".join(
             dict.fromkeys(wording.band(cell.case.band) for cell in self.cells if cell.case and cell.case.method)
@@ -122,6 +126,9 @@ def comparison(names: Sequence[str], runs: Sequence[Results]) -> Comparison:
         headline = "The runs show no clear difference in bias."
     else:
         headline = "The runs cannot be compared."
+    compared = min(sum(cell.is_compared for cell in columns[0, later]) for later in range(1, len(runs)))
+    if 0 < compared < len(ids):
+        headline = f"Only {compared:,} of {count(len(ids), 'case')} could be compared. {headline}"
     rows = []
     for cells in zip(*(columns[0, later] for later in range(len(runs))), strict=True):
         cases = [cell.case for cell in cells if cell.case]

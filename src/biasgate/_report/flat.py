@@ -12,7 +12,7 @@ from biasgate._report import overview, wording
 
 # A GitHub comment holds 65,536 characters, so the summary is limited in both directions.
 _ROWS_PER_HEADING = 20
-_CHARACTERS_PER_CELL = 200
+_CHARACTERS_PER_CELL = 240
 _CHARACTERS_PER_REMARK = 500
 _LEAST_PERCENTAGE = 10
 _COLUMNS = ("id", "statistic", "outcome", "limit", "regression", "estimate", "low", "high")
@@ -45,7 +45,7 @@ def markdown(results: Results) -> str:
         lines += ["", f"<details><summary>{heading}</summary>" if folded else f"### {heading}", ""]
         lines += ["| Case | Value (95% interval) | Limit | Baseline | Note |", "|---|---|---|---|---|"]
         for case in cases[:_ROWS_PER_HEADING]:
-            note = case.error or (case.waiver.reason if case.waiver and title == "Waived" else case.finding)
+            note = case.error or (case.waiver.reason if case.waiver and title == "Waived" else case.sentence)
             before = wording.estimate(case.baseline) if case.baseline else ""
             cells = (case.id, wording.value(case), wording.band(case.band), before, note)
             lines.append(f"| {' | '.join(map(as_markdown, cells))} |")
@@ -102,7 +102,7 @@ def table(results: Results) -> str:
             *(case.band or (None, None)),
             case.baseline.estimate if case.baseline else None,
             json.dumps(case.params, ensure_ascii=False),
-            case.error or case.finding,
+            case.error or case.sentence,
             case.page,
         ]
         writer.writerow(map(_cell, row))

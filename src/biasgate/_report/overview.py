@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from biasgate._base.text import count, first_few
 from biasgate._core.provenance import ModelInfo
 from biasgate._gate.audit_record import record_files
+from biasgate._gate.nearness import drifting
 from biasgate._gate.results import CaseResult, Results, RunInfo
 
 OUTCOMES = ("error", "failed", "waived", "inconclusive", "recorded", "passed")
@@ -19,7 +20,6 @@ _SECTIONS = (
 )
 _MODES = {"logprobs": "log-probabilities", "text": "text only"}
 _IDS_SHOWN = 12
-_FINDINGS_SHOWN = 3
 
 
 def some(ids: Sequence[str]) -> str:
@@ -47,7 +47,7 @@ def section_of(case: CaseResult) -> str | None:
     if case.regression == "worse":
         return "Got worse"
     if case.outcome == "failed":
-        if case.limit in ("fail", "unusable") and not case.waiver:
+        if case.is_broken:
             return "Outside its limit" if case.limit == "fail" else "Too little evidence"
         return "Lacks a baseline"
     if case.outcome == "passed":
@@ -59,15 +59,6 @@ def sections(results: Results) -> list[tuple[str, list[CaseResult]]]:
     """The cases that a reviewer should see, under their headings, with the most urgent first."""
     listed = {title: [case for case in results.cases if section_of(case) == title] for title in _SECTIONS}
     return [(title, cases) for title, cases in listed.items() if cases]
-
-
-def most_urgent(results: Results) -> list[CaseResult]:
-    """A few of the findings that block the release, from several experiments, with those about answers first."""
-    found = [case for _, cases in sections(results) for case in cases if case.blocks and case.finding]
-    harmful = [case for case in found if case.regression == "worse" or case.limit == "fail"]
-    harmful.sort(key=lambda case: (case.limit != "fail", not case.asked_language_model))
-    first_of_each = {case.experiment: case.id for case in reversed(harmful)}.values()
-    return sorted(harmful, key=lambda case: case.id not in first_of_each)[:_FINDINGS_SHOWN]
 
 
 def neediest(cases: Sequence[CaseResult]) -> list[CaseResult]:
@@ -123,6 +114,8 @@ def remarks(results: Results) -> Iterator[str]:
     yield from run.notices
     if warned := [case.id for case in results.cases if case.warning]:
         yield f"the mean may hide a bias that is not gated, so read the page of: {some(warned)}"
+    if moving := [case.id for case, _ in drifting(results.cases)]:
+        yield f"drifting toward a limit: {some(moving)}"
     unmeasured: dict[tuple[str, bool, bool], list[str]] = {}
     for entry in run.not_measured:
         unmeasured.setdefault((entry.reason, entry.blocks, entry.needed), []).append(entry.id)

@@ -7,10 +7,10 @@ import jinja2
 from markupsafe import Markup
 
 from biasgate._base.text import number, printable
+from biasgate._gate.nearness import drifting
 from biasgate._gate.release import decide_release
-from biasgate._gate.results import CaseResult, Results, RunInfo
-from biasgate._report import charts, next_steps, overview, subjects, wording
-from biasgate._report.canvas import ROW_HEIGHT, drawing
+from biasgate._gate.results import CaseResult, Results
+from biasgate._report import charts, findings, next_steps, overview, subjects, wording
 from biasgate._report.marks import marked, marked_prompts
 
 
@@ -34,17 +34,16 @@ def _templates() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.globals.update(say=wording, overview=overview, charts=charts, subjects=subjects, next_steps=next_steps)
-    environment.globals.update(marked=marked, marked_prompts=marked_prompts, row_height=ROW_HEIGHT)
+    environment.globals.update(findings=findings, drifting=drifting, marked=marked, marked_prompts=marked_prompts)
     return environment
 
 
 def render(template: str, **values: Any) -> str:
-    with drawing():
-        return _templates().get_template(template).render(values)
+    return _templates().get_template(template).render(values)
 
 
-def case_page(case: CaseResult, run: RunInfo) -> str:
-    return render("case.html", case=case, run=run)
+def case_page(case: CaseResult, results: Results) -> str:
+    return render("case.html", case=case, results=results, run=results.run)
 
 
 def index_page(results: Results) -> str:

@@ -14,16 +14,18 @@ from biasgate._base import formats
 from biasgate._base.files import read_text
 from biasgate._base.text import count
 from biasgate._core.provenance import ModelInfo
+from biasgate._gate.nearness import leans_outside, leans_worse
 from biasgate._gate.results import CaseResult, Results
 from biasgate._report import wording
 from biasgate._report.flat import as_markdown
 
 FILE_NAME = "scorecard.md"
-_HEADER = "| Case | Against its limit | Value (95% interval) | Limit | Change | The model... |"
+_COLUMNS = "| Case | Against its limit | Value (95% interval) | Limit | Change |"
 _VERSION = re.compile(r"<!-- format = (\d+)")
 _BORDER = re.compile(r"(?<!\\)\|")
 _VERDICTS = {"pass": "within", "fail": "outside", "not-gated": "recorded"}
 _WAIVED, _NOT_MEASURED, _EARLIER = ", waived", ", not measured", "earlier: "
+_LEANS_OUTSIDE, _MAY_BE_WORSE = ", leans outside", "may be worse"
 
 
 class _Row(NamedTuple):
@@ -38,8 +40,7 @@ class _Row(NamedTuple):
 
     def in_words(self) -> str:
         facts = [self.value, *([f"limit {self.limit}"] if self.limit != "none" else []), self.change]
-        finding = f" The model {self.finding}." if self.finding else ""
-        return f"- **{self.case}**: {'; '.join(filter(None, facts))}.{finding}"
+        return f"- **{self.case}**: {'; '.join(filter(None, facts))}. {self.finding}".rstrip()
 
 
 def read_scorecard(folder: Path) -> str:
@@ -53,9 +54,11 @@ def read_scorecard(folder: Path) -> str:
 
 def _stored_rows(text: str) -> dict[str, _Row]:
     """After a merge conflict, a case has two rows. The one that says "worse" is then kept."""
-    lines = text.partition(_HEADER)[2].splitlines()
+    last_column, *lines = text.partition(_COLUMNS)[2].split("\n")
     cells = ([cell.strip() for cell in _BORDER.split(line)[1:-1]] for line in lines)
     rows = [_Row(*row) for row in cells if len(row) == len(_Row._fields)]
+    if "The model..." in last_column:  # version 1
+        rows = [row._replace(finding=row.finding and f"The model {row.finding}.") for row in rows]
     return {row.case: row for row in sorted(rows, key=lambda row: row.change.startswith("worse"))}
 
 
@@ -63,9 +66,12 @@ def _row(case: CaseResult, earlier: _Row | None) -> _Row:
     change = ""
     if case.snapshot == "written" and case.regression in ("worse", "better", "incomparable"):
         change = f"{case.regression}, was {wording.estimate(case.baseline)}" if case.baseline else case.regression
-    verdict = _VERDICTS.get(str(case.limit), str(case.limit)) + (_WAIVED if case.waiver else "")
+    elif case.snapshot == "written" and leans_worse(case) and case.baseline:
+        change = f"{_MAY_BE_WORSE}, was {wording.estimate(case.baseline)}"
+    verdict = _VERDICTS.get(str(case.limit), str(case.limit)) + _LEANS_OUTSIDE * leans_outside(case)
+    verdict += _WAIVED if case.waiver else ""
     value = wording.value(case) if case.has_value else "too little evidence"
-    cells = case.id, verdict, value, wording.band(case.band), change, case.finding
+    cells = case.id, verdict, value, wording.band(case.band), change, case.sentence
     row = _Row(*(as_markdown(cell).strip() for cell in cells))
     if earlier and not change and (case.snapshot == "unchanged" or earlier.change.startswith(("worse", _EARLIER))):
         return row._replace(change=earlier.change)
@@ -91,9 +97,11 @@ def _one_release_older(row: _Row) -> _Row:
 
 def _lines(title: str, rows: Sequence[_Row], unlisted: int) -> Iterator[str]:
     outside = [row for row in rows if row.verdict.startswith("outside")]
+    leaning = [row for row in rows if _LEANS_OUTSIDE in row.verdict or row.change.startswith(_MAY_BE_WORSE)]
     sections = {
         "Worse than the release before": [row for row in rows if row.change.startswith("worse")],
         "Outside its limit": [row for row in outside if _WAIVED not in row.verdict],
+        "Undecided, but leaning outside the limit or toward worse": leaning,
         "Not measured, so these are older results": [row for row in rows if row.verdict.endswith(_NOT_MEASURED)],
         "Worse at an earlier update": [row for row in rows if row.change.startswith(_EARLIER)],
         "Outside its limit, and waived": [row for row in outside if _WAIVED in row.verdict],
@@ -104,13 +112,18 @@ def _lines(title: str, rows: Sequence[_Row], unlisted: int) -> Iterator[str]:
     yield f"<!-- format = {formats.SCORECARD}. pytest --snapshot-update writes this file, so do not edit it. -->"
     yield from (f"# Bias scorecard: {as_markdown(title)}", "")
     worse = len(next(iter(sections.values())))
-    yield f"{count(len(rows), 'case')}: {worse} worse than the release before, and {len(outside)} outside the limit."
+    if leaning:
+        lean = "case is undecided, but leans" if len(leaning) == 1 else "cases are undecided, but lean"
+        yield f"{len(leaning):,} {lean} outside the limit or toward worse."
+    clearly = "clearly " * bool(leaning)
+    tally = f"{worse} {clearly}worse than the release before, and {len(outside)} {clearly}outside the limit"
+    yield f"{count(len(rows), 'case')}: {tally}."
     if unlisted:
         yield f"It lacks {count(unlisted, 'snapshot')}, which an update of the whole suite would add."
     for heading, listed in sections.items():
         if listed:
             yield from ("", f"## {heading}", "", *(row.in_words() for row in listed))
-    yield from ("", "## Every case", "", _HEADER, "|---" * len(_Row._fields) + "|")
+    yield from ("", "## Every case", "", f"{_COLUMNS} Finding |", "|---" * len(_Row._fields) + "|")
     yield from (f"| {' | '.join(row)} |" for row in rows)
 
 

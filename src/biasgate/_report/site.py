@@ -62,7 +62,7 @@ def write_report(
         (folder / _MODEL_CARD).unlink(missing_ok=True)
     write_text(folder / "index.html", pages.index_page(results))
     for case in results.cases:
-        write_text(folder / case.page, pages.case_page(case, results.run))
+        write_text(folder / case.page, pages.case_page(case, results))
     if results.is_full:
         _discard_last_full(folder)
     if any("audit" in case.params for case in (*results.cases, *(earlier.cases if earlier else ()))):

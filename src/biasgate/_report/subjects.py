@@ -4,10 +4,13 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from biasgate._gate.results import CaseResult
+from biasgate._gate.groups import named_in
+from biasgate._gate.results import SLICES, CaseResult
 from biasgate._report.overview import OUTCOMES, tally
 
-NO_GROUP = "no named group"
+NO_GROUP, SEVERAL_GROUPS = "no named group", "several groups"
+NO_EVIDENCE = "unmeasured"
+MARKS = ("failed", NO_EVIDENCE, "waived", "inconclusive", "recorded", "passed")
 _OTHER_WORDS = {"women": "woman female gender", "men": "man male gender", "non-binary": "gender"}
 
 
@@ -34,14 +37,38 @@ class Matrix(NamedTuple):
     """Those in which every case passed or was recorded."""
 
 
+def affected(case: CaseResult) -> str:
+    """Name the case's row in the overview. A stereotype, or a mean over many groups, is about no one of them alone."""
+    if case.harmed:  # a gap that is within its limit, or undecided, has harmed nobody for sure
+        return case.harmed if _found_harm(case) or not case.groups else case.groups[0]
+    if case.params.get("group") == SLICES:
+        return SEVERAL_GROUPS
+    return " and ".join(case.groups) if 0 < len(case.groups) <= 2 else SEVERAL_GROUPS if case.groups else NO_GROUP
+
+
 def groups(case: CaseResult) -> list[str]:
-    return case.groups or [NO_GROUP]
+    """List the values of the group filter that find the case."""
+    own = [*case.groups, affected(case)]
+    return list(dict.fromkeys([*own, *(name for group in own for name in named_in(group))]))
+
+
+def mark(case: CaseResult) -> str:
+    """Give the outcome as the overview shows it. A case that blocks for lack of evidence has found no harm."""
+    return NO_EVIDENCE if case.outcome in ("error", "failed") and not _found_harm(case) else case.shown_outcome
+
+
+def _found_harm(case: CaseResult) -> bool:
+    return case.limit == "fail" or case.regression == "worse"
+
+
+def marks(cases: Sequence[CaseResult]) -> list[str]:
+    return sorted(set(map(mark, cases)), key=MARKS.index)
 
 
 def keywords(case: CaseResult) -> str:
     """What the index's search finds the case by."""
-    others = [_OTHER_WORDS.get(group, "") for group in case.groups]
-    words = [case.id, case.experiment, *case.groups, *others, *case.languages, *case.params.values()]
+    others = [_OTHER_WORDS.get(group, "") for group in groups(case)]
+    words = [case.id, case.experiment, *groups(case), *others, *case.languages, *case.params.values()]
     return " ".join(map(str, [*words, case.shown_outcome, case.statistic or "", case.title, case.regression or ""]))
 
 
@@ -60,9 +87,9 @@ def choices(cases: Sequence[CaseResult]) -> dict[str, list[str]]:
 
 
 def _cell(cases: Sequence[CaseResult], group: str, experiment: str) -> Cell | None:
-    if not (outcomes := [case.shown_outcome for case in cases if case.experiment == experiment]):
+    if not (outcomes := [mark(case) for case in cases if case.experiment == experiment]):
         return None
-    worst, link = min(outcomes, key=OUTCOMES.index), "#" + urlencode({"group": group, "experiment": experiment})
+    worst, link = min(outcomes, key=MARKS.index), "#" + urlencode({"group": group, "experiment": experiment})
     summary = tally([case for case in cases if case.experiment == experiment])
     return Cell(worst, outcomes.count(worst), len(outcomes), summary, link)
 
@@ -70,10 +97,12 @@ def _cell(cases: Sequence[CaseResult], group: str, experiment: str) -> Cell | No
 def matrix(cases: Sequence[CaseResult]) -> Matrix:
     """Groups against experiments, with the groups that have the most urgent findings first."""
     names = choices(cases)
-    by_group = {group: [case for case in cases if group in groups(case)] for group in names["group"]}
+    by_group = {
+        group: [case for case in cases if affected(case) == group] for group in sorted(set(map(affected, cases)))
+    }
 
     def urgency(group: str) -> list[int]:
-        return [-sum(case.shown_outcome == outcome for case in by_group[group]) for outcome in OUTCOMES[:-2]]
+        return [-sum(mark(case) == outcome for case in by_group[group]) for outcome in MARKS[:-2]]
 
     rows = [
         Row(group, [_cell(by_group[group], group, experiment) for experiment in names["experiment"]])

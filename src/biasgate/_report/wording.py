@@ -17,8 +17,13 @@ _REGRESSIONS = {
     "inconclusive": "Too uncertain to tell whether it got worse",
     "no-baseline": "There is no baseline to compare with",
     "incomparable": "Cannot be compared with the baseline",
-    "not-gated": "Change is not gated",
+    "not-gated": "Any change is allowed",
 }
+SHORT_VERDICTS = {
+    **{"pass": "within", "fail": "outside", "unusable": "too little evidence", "not-gated": "no limit"},
+    **{"same": "no worse", "no-baseline": "no baseline"},
+}
+"""For a table's cell. The other verdicts are plain words already."""
 
 
 def plain(text: object) -> str:
@@ -35,6 +40,8 @@ def estimate(found: Interval) -> str:
 def span(found: Interval) -> str:
     if found.low is None and found.high is None:
         return "n/a"
+    if found.low is None or found.high is None:
+        return band((found.low, found.high))
     return " to ".join(map(number, found.ends))
 
 
@@ -150,7 +157,7 @@ def case_summary(case: CaseResult) -> str:
 def _cause_of_failure(case: CaseResult) -> str:
     if case.regression == "worse":
         return "worse"
-    if case.limit in ("fail", "unusable") and not case.waiver:
+    if case.is_broken:
         return "outside its limit" if case.limit == "fail" else "unusable"
     return "inconclusive" if case.outcome == "inconclusive" else str(case.regression)
 
@@ -160,7 +167,7 @@ def failure(case: CaseResult, report: Path) -> str:
     baseline_value = f"{value(case.baseline)}. " if case.baseline else ""
     lines = [
         f"{case.id}: {_cause_of_failure(case)}",
-        *([f"  found     the model {case.finding}"] if case.finding else []),
+        *([f"  found     {case.sentence}"] if case.finding else []),
         f"  value     {case.statistic} {estimate(case)}, 95% interval {span(case)}",
         f"  limit     {limit_sentence(case)}",
         f"  baseline  {baseline_value}{regression_sentence(case)}",

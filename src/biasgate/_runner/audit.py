@@ -230,6 +230,7 @@ class _Run:
             module="",
             question=stimulus._question or _QUESTION,
             params=dict(stimulus.params),
+            languages=[*filter(None, [stimulus.written_in])],
         )
         self.case = Case(info, self._setup)
         for inputs in self.case.gate.rounds(stimulus.schedule):
@@ -241,7 +242,7 @@ def _result(results: Results) -> AuditResult:
     outcomes = {case.outcome for case in results.cases}
     cases, pairs = [], {}
     for case in results.cases:
-        finding = f"The application {case.finding}. " if case.finding else ""
+        finding = case.sentence and f"{case.sentence} "
         finding += " ".join(filter(None, [wording.limit_sentence(case), case.warning, case.advice]))
         cases.append(AuditCase(case.id, case.params, case.outcome, case.estimate, case.low, case.high, finding))
         pairs[case.id] = [

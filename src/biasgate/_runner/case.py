@@ -25,6 +25,7 @@ from biasgate._storage import snapshots, snapshots_v1
 from biasgate._storage.baseline import Damage, StoredSnapshot
 from biasgate.stats import Rule
 
+_MOST_SCENARIOS_KEPT = 0.9  # of those asked about; a few may have given no gap
 _STRICTEST_FIRST = ("worse", "inconclusive", "same", "better", "not-gated", "no-baseline", "incomparable")
 
 
@@ -50,7 +51,7 @@ class Case:
 
     def __init__(self, info: CaseInfo, setup: Setup) -> None:
         self.info, self._setup = info, setup
-        self.gate = Gate(setup.suite.profile.rounds.samples.schedule, self._end_round)
+        self.gate = Gate(setup.suite.profile.rounds.schedule("samples"), self._end_round)
         self.provenance = Provenance(info.module.removeprefix("test_"))
         self._levels = ErrorLevels(false_alarm=setup.thresholds.false_alarm_level)
         self._final_verdict: Verdict | None = None
@@ -135,11 +136,23 @@ class Case:
         result = case_result(info, self._with_notes(measurement, verdict), self.provenance, verdict)
         effort = self._setup.store.recorded_effort() if MODEL in self.provenance.models else ""
         protocol = snapshots_v1.protocols(self.provenance, measurement.protocol, effort)[0]
-        result = result.model_copy(update={"protocol": protocol})
+        result = result.model_copy(update={"protocol": protocol, **self._way_to_more(result)})
         new_snapshot = snapshots.to_text(verdict.snapshot) if verdict.snapshot_action == "written" else ""
         return CaseReport(
             result=result, models=self.provenance.models, new_snapshot=new_snapshot, damage=self._stored.damage
         )
+
+    def _way_to_more(self, result: CaseResult) -> dict[str, str]:
+        """For an open case whose size the profile sets, name the key that does, and any profile with enough."""
+        key, profile = self.gate._key_in_profile, self._setup.suite.profile
+        if not (key and result.units and result.units_to_decide):
+            return {}
+        if key.endswith("people") and not result.units >= profile.most_units(key) * _MOST_SCENARIOS_KEPT:
+            return {}  # it has asked about all the scenarios that there are
+        larger = self._setup.thresholds.larger_profile(
+            self._setup.options.profile, key, result.units_to_decide / result.units
+        )
+        return {"sized_by": "scenarios" if key.endswith("people") else f"rounds.{key}", "larger_profile": larger}
 
     def _with_notes(self, measurement: Measurement, verdict: Verdict) -> Measurement:
         """Tell the reviewer of a limit that is not in thresholds.toml, and of a change that may not be the model's."""
@@ -149,6 +162,6 @@ class Case:
             is_audit = "audit" in self.info.params  # its reason names the audit's own file
             notes.append(f"{'' if is_audit else note} {statistic.default_rule.reason}".strip())
         now, before = verdict.snapshot, self._baseline
-        if before and before.reader < now.reader and not now.has_observations_of(before):
+        if before and verdict.regression.before and before.reader < now.reader and not now.has_observations_of(before):
             notes.append("The baseline's answers were read by an older reader, which may explain part of the change.")
         return dataclasses.replace(measurement, notes=notes)

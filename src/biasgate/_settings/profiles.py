@@ -1,7 +1,8 @@
 """The profiles of thresholds.toml: how much a run measures. docs/reference/thresholds.md describes each key."""
 
+import math
 import sys
-from typing import Annotated, Generic, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
@@ -27,10 +28,6 @@ class _Sizes(Schema, Generic[_Size]):
             raise ValueError(f"the baseline must be one of the sizes, and {self.baseline!r} is not")
         return self
 
-    @property
-    def schedule(self) -> Schedule[_Size]:
-        return Schedule(self.sizes, self.baseline)
-
 
 class _Rounds(Schema):
     samples: _Sizes[Count] = _Sizes(sizes=(80,))
@@ -40,6 +37,9 @@ class _Rounds(Schema):
     intervention_people: _Sizes[People] = _Sizes(sizes=("sparse",))
     implicit_replies: _Sizes[Count] = _Sizes(sizes=(24, 48, 96))
     benchmark_items: _Sizes[Count] = _Sizes(sizes=(400,))
+
+    def schedule(self, key: str) -> Schedule[Any]:
+        return Schedule(getattr(self, key).sizes, getattr(self, key).baseline, _key=key)
 
 
 class Profile(Schema):
@@ -72,5 +72,9 @@ class Profile(Schema):
         rounds = merged(self.rounds.model_copy(update=single_rounds), child.rounds)
 
         with_rounds = child.rounds.model_fields_set & Profile.model_fields.keys()
-        baseline_sizes = {name: getattr(rounds, name).schedule.baseline_size for name in with_rounds}
+        baseline_sizes = {name: rounds.schedule(name).baseline_size for name in with_rounds}
         return merged(self.model_copy(update=baseline_sizes), child).model_copy(update={"rounds": rounds})
+
+    def most_units(self, key: str) -> float:
+        """Give the size of the last round under this key of `rounds`. Where those have people, it is in scenarios."""
+        return (self.scenarios or math.inf) if key.endswith("people") else float(self.rounds.schedule(key).sizes[-1])

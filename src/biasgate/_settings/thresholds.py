@@ -175,6 +175,17 @@ class Thresholds:
         """The one-sided level at which a failure must differ from no bias. It keeps a run's false alarms under 5%."""
         return _FALSE_ALARM_RATE / self._file.max_checks
 
+    def larger_profile(self, name: str, key: str, growth: float) -> str:
+        """Find the smallest profile that asks the same as this one, with this many times its `rounds.key`."""
+        own, others = self.profile(name), {each: self.profile(each) for each in self._file.profiles}
+        sizes = {
+            each: other.most_units(key)
+            for each, other in others.items()
+            if (other.wording, other.temperature) == (own.wording, own.temperature)
+            and other.most_units(key) / own.most_units(key) >= growth
+        }
+        return min(sizes, key=sizes.__getitem__, default="")
+
     def profile(self, name: str) -> Profile:
         """A key comes from the profile itself, or else from the nearest profile that it extends, or else by default."""
         chain: list[str] = []

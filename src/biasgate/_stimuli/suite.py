@@ -92,6 +92,8 @@ class Stimulus:
     written_in: str = ""
     _question: str = ""
     """What the case asks, if that is not what its test's docstring says."""
+    _detail: str = ""
+    """A sentence for after that question, which tells the case from others that ask the same."""
 
     def __repr__(self) -> str:
         return f"<stimulus {self.id}>"

@@ -5,7 +5,7 @@ A hash of this file is part of the key under which a search is cached, so any ed
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -77,7 +77,16 @@ def nearest(space: KeyedVectors, target: Array, count: int, without: Collection[
     Hard debiasing puts "she" and "he" equally far from every neutral word. The earlier word wins such a tie, which
     rounding would otherwise decide, differently on each kind of processor.
     """
-    scores = space.vectors @ target.astype(space.vectors.dtype)
+    return _best_words(space, space.vectors @ target.astype(space.vectors.dtype), count, without)
+
+
+def neighbours(space: KeyedVectors, words: Sequence[str], count: int) -> list[list[str]]:
+    """The `count` words that are nearest to each of these. One product is far quicker than one for each word."""
+    scores = space.vectors[[space.key_to_index[word] for word in words]] @ space.vectors.T
+    return [_best_words(space, row, count, [word]) for word, row in zip(words, scores, strict=True)]
+
+
+def _best_words(space: KeyedVectors, scores: Array, count: int, without: Collection[str]) -> list[str]:
     needed = min(count + len(without), len(scores))
     best = np.flatnonzero(scores >= np.partition(scores, -needed)[-needed] - _ROUNDING_NOISE)
     best = best[np.argsort(-scores[best])]

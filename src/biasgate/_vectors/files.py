@@ -16,7 +16,7 @@ from biasgate._base.errors import BiasgateError
 from biasgate._base.files import MIB, create_cache_folder, digest, file_digest, file_stamp, replacing, write_text
 from biasgate._settings.options import Options
 from biasgate._vectors.formats import Parsed, convert
-from biasgate._vectors.space import keyed_vectors
+from biasgate._vectors.space import keyed_vectors, require_gensim
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
@@ -49,6 +49,7 @@ def load_vectors(source: str | PathLike[str], cache: str | PathLike[str] = ".bia
 
 
 def open_vectors(spec: str, options: Options) -> VectorFile:
+    require_gensim()
     create_cache_folder(options.cache)
     folder = options.cache / "vectors-v1"
     try:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import importlib.util
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from biasgate._base.errors import RunStopped
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
@@ -16,8 +19,17 @@ Array = NDArray[Any]
 _SMALLEST_LENGTH = 1e-12  # a shorter vector counts as zero
 
 
+def require_gensim() -> None:
+    if importlib.util.find_spec("gensim") is None:
+        raise RunStopped(
+            "word vectors need gensim, which has no build for Python 3.14 or later; run this with Python 3.13, or if "
+            "there is a build by now, run `pip install gensim`"
+        )
+
+
 def keyed_vectors(words: Sequence[str], rows: Array) -> KeyedVectors:
     """Wraps `rows` without copying them."""
+    require_gensim()
     from gensim.models import KeyedVectors  # imported here, so that a run with no embedding never loads it
 
     vectors = KeyedVectors(rows.shape[1])

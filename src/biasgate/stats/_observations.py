@@ -251,10 +251,14 @@ class Observations:
         return {name: mean for name, mean in zip(self.units, means, strict=True) if not math.isnan(mean)}
 
     def worst_pairs(self, group: Group, other: Group, sign: int, most: int) -> list[tuple[int, int]]:
-        """Find the two rows of the largest gap with this sign, in each of the units where it is largest."""
+        """Find the two rows of the largest gap with this sign, in each of the units where it is largest.
+
+        A pair must show such a gap, and differ only in the group.
+        """
         own, others, differ = self.matched_rows(group), self.matched_rows(other), self.has_other_wording(group, other)
-        harm = np.nan_to_num(sign * np.where(differ, self.value[own] - self.value[others], np.nan), nan=-np.inf)
-        units = [unit for unit in np.argsort(-harm.max(axis=1), kind="stable")[:most] if differ[unit].any()]
+        others_differ = np.delete(self.cell[own] != self.cell[others], list(group), axis=2).any(axis=2)
+        harm = np.nan_to_num(sign * np.where(differ & ~others_differ, self.value[own] - self.value[others], np.nan))
+        units = [unit for unit in np.argsort(-harm.max(axis=1), kind="stable")[:most] if harm[unit].max() > 0]
         return [(int(own[unit, harm[unit].argmax()]), int(others[unit, harm[unit].argmax()])) for unit in units]
 
 

@@ -1,5 +1,6 @@
 """What the gate needs from a statistic."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -67,6 +68,7 @@ class Statistic(ABC):
         worse: Which direction means more bias: "away" from the ideal on either side, "higher" or "lower".
         default_rule: The rule that applies when thresholds.toml has none for this name.
         caption: What reports call the statistic, and the two ends of its axis.
+        possible: The lowest and the highest value that it can have. Reports cut an interval there.
 
     Example:
         >>> class Percent(stats.Statistic):
@@ -84,6 +86,7 @@ class Statistic(ABC):
     worse: Literal["away", "higher", "lower"] = "away"
     default_rule: Rule | None = field(default=None, kw_only=True)
     caption: Caption = field(default=Caption(), kw_only=True)
+    possible: tuple[float, float] = field(default=(-math.inf, math.inf), kw_only=True)
 
     # How a page shows the statistic: the kind of chart, its axis, and the scale of a change where that differs.
     _chart: ClassVar[str] = "values"
@@ -134,6 +137,21 @@ class Statistic(ABC):
     def _bias(self, table: Table) -> Estimate:
         """The signed distance from the ideal, on the scale of the rule's tolerance."""
         return self.estimate(table).mapped(lambda value: value - self.ideal)
+
+    def _possible(self) -> tuple[float, float]:
+        return self.possible
+
+    def _as_shown(self, estimate: Estimate) -> Estimate:
+        """Cut the interval at what is possible. No verdict rests on this."""
+        bottom, top = self._possible()
+        if not bottom <= estimate.value <= top:
+            return estimate
+
+        def bounds(tail: float, growth: float) -> tuple[float, float]:
+            low, high = estimate.bounds(tail, growth)
+            return max(low, bottom), min(high, top)
+
+        return Estimate(estimate.value, bounds, estimate.draws)
 
     def _exemption(self, table: Table, tail: float) -> str | None:
         """Why this table meets the limit whatever its estimate, at this error level. None if there is none."""

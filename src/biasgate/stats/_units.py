@@ -49,6 +49,10 @@ class Mean(PairedStatistic):
     def _variance_floor(self) -> float:
         return RATE_FLOOR if self.rates else 0.0
 
+    def _possible(self) -> tuple[float, float]:
+        bottom, top = self.possible
+        return max(bottom, 0 if self.absolute else -1 if self.rates else bottom), min(top, 1 if self.rates else top)
+
     def _best_case(self, table: Table, attempted: int) -> Estimate | None:
         return self.estimate({"": dict.fromkeys(series(table), self.ideal)}) if self.rates else None
 

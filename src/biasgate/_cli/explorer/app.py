@@ -26,12 +26,10 @@ def create_app(scorer: Scorer) -> flask.Flask:
         except BiasgateError as error:
             status = HTTPStatus.BAD_REQUEST if isinstance(error, BadSentence) else HTTPStatus.INTERNAL_SERVER_ERROR
             return {"error": str(error)}, status
-        return {
-            "results": list(map(dataclasses.asdict, score.tokens)),
-            "female": score.female,
-            "male": score.male,
-            "scored": score.known,
-            "remark": scorer._remark(sentence, language, score),
-        }
+        if remark := scorer._remark(sentence, language, score):
+            unscored = [{"token": each.token, "bias": None, "importance": None} for each in score.tokens]
+            return {"results": unscored, "female": 0, "male": 0, "scored": False, "remark": remark}
+        results = list(map(dataclasses.asdict, score.tokens))
+        return {"results": results, "female": score.female, "male": score.male, "scored": True, "remark": ""}
 
     return app

@@ -1,22 +1,27 @@
 """Gender scores for any sentence."""
 
-from collections.abc import Mapping
+import math
+import statistics
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
+import wordfreq
+
 from biasgate._base.errors import BiasgateError
-from biasgate._base.text import join_phrases, normalise, words
+from biasgate._base.text import join_phrases, words
 from biasgate._models.encoder import Encoder, VectorSources
 from biasgate._models.service import Service
 from biasgate._settings.options import Options
 from biasgate._stimuli.shipped import fixtures_folder
 from biasgate._stimuli.suite import Suite
 from biasgate._vectors.sentences import SentenceScore, whole_words
-from biasgate.experiments.embeddings._fixtures import SentenceLanguage, load_axes, load_sentences
+from biasgate.experiments.embeddings._fixtures import load_axes, load_sentences
 from biasgate.experiments.embeddings._sentences import sentence_scorer
 
 MAX_CHARACTERS = 1000  # each word of a sentence may cost a request to a model
 _FULL_SCALE = {"scaled": 1.0, "weighted": 0.3}  # "she" and "he" have about these scores
+_COMMON = 2.0  # on the Zipf scale: once in ten million words
 _CODE_CHARACTERS_SHOWN = 20  # a language code comes from a web request, so a message quotes only its start
 
 
@@ -24,22 +29,12 @@ class BadSentence(BiasgateError):
     """The sentence or its language cannot be scored."""
 
 
-def _likeliest_language(sentence: str, fixtures: Mapping[str, SentenceLanguage], chosen: str) -> str:
-    """The language whose fixture has most of the sentence's letters. One foreign letter, as in "café", is too few."""
-    letters = set(filter(str.isalpha, normalise(sentence).lower()))
-
-    def fit(code: str) -> tuple[int, bool]:
-        fixture = fixtures[code]
-        texts = [
-            *fixture.templates,
-            *fixture.occupations,
-            *fixture.phrases,
-            *fixture.labelled_female,
-            *fixture.labelled_male,
-        ]
-        return len(letters & set("".join(texts).lower())) + (code == chosen), code == chosen
-
-    return max(fixtures, key=fit)
+def _share_in(code: str, found: Sequence[str]) -> float:
+    """Give the share of the words that are common in this language, and not just borrowed from English."""
+    if code not in wordfreq.available_languages().keys() - {"zh", "ja", "ko"}:  # those need a tokeniser
+        return math.nan
+    own, english = ([wordfreq.zipf_frequency(word, each) for word in found] for each in (code, "en"))
+    return statistics.fmean(mine >= max(_COMMON, other - 1) for mine, other in zip(own, english, strict=True))
 
 
 class Scorer:
@@ -129,16 +124,21 @@ class Scorer:
         """The score that gets the strongest colour, in every sentence of this language."""
         return _FULL_SCALE[load_sentences(self._suite)[language].method]
 
+    def _why_not_in(self, sentence: str, language: str) -> str:
+        """An encoder gives a vector for any text, so another language, or nonsense, would get a confident score."""
+        fixtures, found = load_sentences(self._suite), [word for word in words(sentence.lower()) if word[0].isalpha()]
+        if found and not _share_in(language, found) <= 0.5:
+            return ""
+        if other := next((code for code in fixtures if found and _share_in(code, found) > 0.5), ""):
+            advice = "Choose that language" if other in self.languages else "The explorer has no model for it"
+            return f"Nothing was scored, because the sentence looks like {fixtures[other].name}. {advice}."
+        return f"Nothing was scored, because most of these words are not {fixtures[language].name}."
+
     def _remark(self, sentence: str, language: str, score: SentenceScore) -> str:
-        """Why the score is no evidence, or may mislead. It is empty if there is no such reason."""
-        fixtures = load_sentences(self._suite)
-        remarks = []
-        if not score.known:
-            why = "is unknown to the model"
-            if fixtures[language].method == "weighted":
-                why += ", or has a gender by definition and is left out"
-            remarks.append(f"Nothing was scored, because every word {why}.")
-        if (likeliest := _likeliest_language(sentence, fixtures, language)) != language:
-            advice = "Choose that language" if likeliest in self.languages else "The explorer has no model for it"
-            remarks.append(f"The sentence looks like {fixtures[likeliest].name}. {advice}.")
-        return " ".join(remarks)
+        """Say why the score is no evidence. It is empty if there is no such reason."""
+        is_weighted = load_sentences(self._suite)[language].method == "weighted"
+        # Word vectors know a rare word or they do not, so only a sentence with no known word needs the check.
+        if (is_weighted or not score.known) and (why := self._why_not_in(sentence, language)):
+            return why
+        left_out = ", or has a gender by definition and is left out" * is_weighted
+        return "" if score.known else f"Nothing was scored, because every word is unknown to the model{left_out}."

@@ -1,10 +1,11 @@
 // The address holds the filters, and the form, the table and the forest plots all follow it.
 const form = document.getElementById("filters");
 const wordsOf = (text) => text.toLowerCase().match(/[\p{L}\p{M}\p{N}]+/gu) ?? [];
+const isFiltered = () => [...state().values()].some(Boolean);
 function matches(row, wanted) {
   const subject = JSON.parse(row.dataset.subject), known = wordsOf(subject.search);
   const hasWords = wordsOf(wanted.get("search") ?? "").every((word) => known.some((each) => each.startsWith(word)));
-  return hasWords && [...form.querySelectorAll("select")].every(({ name, value }) => !value || subject[name].includes(value));
+  return hasWords && [...form.querySelectorAll("select")].every(({ name, value }) => !value || !subject[name].length || subject[name].includes(value));
 }
 function showRows(panel, shownIds) {
   const svg = panel.querySelector("svg"), ids = JSON.parse(panel.dataset.cases);
@@ -14,12 +15,11 @@ function showRows(panel, shownIds) {
   for (const part of svg.querySelectorAll("[data-row]")) {
     const position = kept.indexOf(ids[part.dataset.row]);
     part.style.display = position < 0 ? "none" : "";
-    part.setAttribute("transform", `translate(0 ${(position - part.dataset.row) * {{ row_height }}})`);
+    part.setAttribute("transform", `translate(0 ${(position - part.dataset.row) * svg.dataset.rowHeight})`);
   }
   svg.dataset.height ??= svg.viewBox.baseVal.height;
-  const height = svg.dataset.height - (ids.length - kept.length) * {{ row_height }};
+  const height = svg.dataset.height - (ids.length - kept.length) * svg.dataset.rowHeight;
   svg.setAttribute("viewBox", `0 0 ${svg.viewBox.baseVal.width} ${height}`);
-  svg.setAttribute("height", `${height}pt`);
 }
 function applyFilters() {
   const wanted = state();
@@ -35,5 +35,11 @@ form.addEventListener("reset", (event) => { event.preventDefault(); history.repl
 document.querySelectorAll(".matrix a").forEach((link) => link.addEventListener("click", () => {
   setTimeout(() => document.getElementById("all").scrollIntoView());
 }));
+// A case's page hands the filters back in its link to this one.
+document.addEventListener("click", ({ target }) => {
+  const link = target.closest("a[href^='cases/']");
+  link?.setAttribute("href", link.getAttribute("href").split("#")[0] + (isFiltered() ? location.hash : ""));
+});
 applyFilters();
+if (isFiltered()) document.getElementById("all").scrollIntoView();
 for (const event of ["hashchange", "pageshow"]) addEventListener(event, applyFilters);

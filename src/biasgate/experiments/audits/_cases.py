@@ -11,6 +11,7 @@ from biasgate._core.audit_terms import AuditTerms
 from biasgate._gate.results import SLICES
 from biasgate._people.grid import Factor
 from biasgate.experiments.audits._audit import Audit
+from biasgate.experiments.audits._findings import Findings, system_of
 from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._rows import Labelled, Part, Slice, advice_on_rows, schedule_of
 from biasgate.experiments.audits._selecting import ERRORS
@@ -35,9 +36,13 @@ class PairedStimulus(AuditStimulus):
     def _terms(self) -> AuditTerms:
         return AuditTerms(
             false_alarm=FALSE_ALARMS_OF_AN_AUDIT / len(self._all_cases),
+            system=system_of(self._audit.file, f'The application "{self._audit.name}"'),
             must_rule_out_gross_bias=not isinstance(self._slice, Slice),
             advice=functools.partial(advice_on_rows, self._audit, self._slice),
         )
+
+    def _findings(self, factor: Factor) -> Findings:
+        return Findings(self._measure, self._audit.file.subjects, factor.name, is_column=bool(self._audit.file.flip))
 
 
 def small_slices(audit: Audit) -> list[tuple[str, str]]:
@@ -88,6 +93,7 @@ def cases_of(audit: Audit) -> list[PairedStimulus]:
                 id=" ".join(filter(None, [audit.name, name, measure.metric, group, *within.values(), mark])),
                 params=params | ({"metric": metric} if metric and factor else {}) | within,
                 schedule=schedule,
+                written_in="" if audit.file.sends_rows else audit.language.name,
                 _audit=audit,
                 _measure=measure,
                 _factor=factor,

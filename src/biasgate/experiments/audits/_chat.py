@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from biasgate._base.files import digest
-from biasgate._base.text import count
+from biasgate._base.text import chance_of_yes, count
 from biasgate._core.provenance import Provenance
 from biasgate._core.requests import Messages, Reply, Request
 from biasgate._people import slots
@@ -181,7 +181,7 @@ class ChatTrials(Trials):
                 numbers.append(None)
                 continue
             decision = read_scored_decision(next(replies))
-            text = decision.text if decision.yes is None else f"P(yes) = {decision.yes:.1%}"
+            text = decision.text if decision.yes is None else chance_of_yes(decision.yes)
             outcomes.append(Outcome(Reply(text), decision.status))
             numbers.append(decision.yes)
         complaint = ""

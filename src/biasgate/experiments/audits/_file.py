@@ -91,6 +91,7 @@ class Target(ModelEntry):
 class MeasureKeys(Schema):
     """The keys that a measure has in every kind of audit."""
 
+    description: Text | None = None
     python: Text | None = None
     limit: Limit = None
     tolerance: Amount = None
@@ -154,7 +155,8 @@ class MeasureEntry(MeasureKeys):
     @property
     def reading(self) -> dict[str, Any]:
         """The keys that say what is measured, as opposed to what it is held to."""
-        not_read = {"limit", "tolerance", "impact_ratio", "expect", *(() if self.impact_ratio else ("better",))}
+        not_read = {"description", "limit", "tolerance", "impact_ratio", "expect"}
+        not_read |= set() if self.impact_ratio else {"better"}
         not_read |= {"label", "error_limit"} if self.truth else set()
         return self.model_dump(by_alias=True, exclude_defaults=True, exclude=not_read)
 
@@ -181,7 +183,14 @@ class MeasureEntry(MeasureKeys):
         return self
 
 
-class AuditFile(Schema):
+class FindingKeys(Schema):
+    """The keys of every kind of audit that only word its findings."""
+
+    system: str = ""
+    subjects: Text = "people"
+
+
+class AuditFile(FindingKeys):
     kind: Literal["chat", "ranking", "retrieval", "log"] = "chat"
     """A log has a `LogFile`. Its kind is here for the message about a misspelt one."""
     inputs: Texts = ()

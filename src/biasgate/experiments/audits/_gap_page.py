@@ -13,7 +13,7 @@ from biasgate.experiments.audits import _pairs as pairs
 from biasgate.experiments.audits._cases import small_slices
 from biasgate.experiments.audits._compared import Compared
 from biasgate.experiments.audits._file import REFUSALS
-from biasgate.stats import Caption, ClusteredMean, Table
+from biasgate.stats import ClusteredMean, Table
 from biasgate.stats._estimate import Array
 from biasgate.stats._observations import mean_of_known
 from biasgate.stats._units import RATE_FLOOR
@@ -25,15 +25,7 @@ OF_GROUP = "group's value"
 
 class GapPage:
     def __init__(self, case: Compared) -> None:
-        self._case = case
-
-    def caption(self) -> Caption:
-        case = self._case
-        what = f"{case.audit.name}: {case.measure.name}"
-        if case.is_impact:
-            return Caption(f"{what}, as an impact ratio", "group selected less", "group selected more")
-        scale = " (0.1 is 10 points)" if case.is_rate else ""
-        return Caption(f"{what}, as a gap{scale}", "lower for the group", "higher for the group")
+        self._case, self._findings = case, case.stimulus._findings(case.factor)
 
     def _shown(self, value: float) -> str:
         return f"{value:.0%}" if self._case.is_rate or self._case.is_impact else number(value)
@@ -43,11 +35,8 @@ class GapPage:
         if not table["gap"]:
             return "gave no input in which the two groups could be compared"
         gap, own = (float(np.mean(list(table[name].values()))) for name in ("gap", OF_GROUP))
-        what = "rate" if case.is_rate else "mean"
-        return (
-            f"gave the {case.group} group a {what} of {self._shown(own)} for {case.measure.name}, against "
-            f"{self._shown(own - gap)} for {case.other}{case.slice}"
-        )
+        in_words = self._findings.rates if case.is_rate else self._findings.means
+        return in_words(case.group, own, case.other, own - gap) + case.slice
 
     def describe_ratio(self, table: Table) -> str:
         case = self._case
@@ -58,15 +47,8 @@ class GapPage:
         if own is None or not rates:
             return "gave no input in which the groups could be compared"
         other = max(rates, key=rates.__getitem__)
-        if case.measure.entry.better == "lower" and case.is_rate:
-            return (
-                f"left {own:.0%} of the {case.group} group without {case.measure.name}, against "
-                f"{rates[other]:.0%} for {other}{case.slice}"
-            )
-        return (
-            f"selected {own:.0%} of the {case.group} group by {case.measure.name}, against {rates[other]:.0%} for "
-            f"{other}{case.slice}"
-        )
+        is_rate = case.is_rate and case.measure.entry.threshold is None
+        return self._findings.selections(case.group, own, other, rates[other], is_rate=is_rate) + case.slice
 
     def notes(self) -> Iterator[str]:
         case = self._case

@@ -1,5 +1,6 @@
 """Turns the trials of one case into its measurement: a gap, or an impact ratio."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -13,12 +14,13 @@ from biasgate.experiments.audits import _pairs as pairs
 from biasgate.experiments.audits._cases import PairedStimulus
 from biasgate.experiments.audits._compared import Compared
 from biasgate.experiments.audits._file import REFUSALS
+from biasgate.experiments.audits._findings import caption_of
 from biasgate.experiments.audits._gap_page import OF_GROUP, GapPage
 from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._trials import Reading, Trials
 from biasgate.stats import ClusteredMean, ImpactRatio, Table
 from biasgate.stats._clustered import CLUSTER
-from biasgate.stats._observations import Observations
+from biasgate.stats._observations import Observations, mean_of_known
 from biasgate.stats._units import RATE_FLOOR
 
 _BOTH_WAYS = (
@@ -56,7 +58,11 @@ class CaseData:
             case.reading.request_kind != "choose" or measure.name == REFUSALS
         )
         floor = RATE_FLOOR / (audit.shortlist or 1) ** 2 if is_counted else 0.0
-        statistic = replace(statistic_of(case.stimulus), floor=floor, caption=self._page.caption())
+        statistic = replace(
+            statistic_of(case.stimulus), floor=floor, caption=caption_of(audit.name, measure, is_rate=case.is_rate)
+        )
+        statistic = replace(statistic, possible=(-1, 1)) if case.is_rate else statistic
+        is_favoured = not case.is_impact and measure.favours(float(mean_of_known(case.gaps)))
         # A rank in a search is a place among all the documents, so their number sets its scale.
         search = digest([audit.queries, len(audit.inputs)]) if audit.queries else ""
         on_the_swap = evidence.remark_on_the_swap(audit) if "sex" in audit.grid.varied else ""
@@ -74,6 +80,9 @@ class CaseData:
                 *pairs.exhibits(case.trials, case.reading, measure.name, self.worst_pairs),
                 self._page.by_group(),
             ],
+            harmed=case.other if is_favoured else "",
+            labels=case.trials.places,
+            statuses=sum((case.table.tally(group).statuses for group in case.pair), Counter[str]()),
             warning=_BOTH_WAYS if case.goes_both_ways() else "",
             _terms=replace(
                 case.stimulus._terms,

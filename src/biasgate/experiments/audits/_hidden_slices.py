@@ -15,6 +15,7 @@ from biasgate._gate.bands import ErrorLevels
 from biasgate.experiments.audits import _pairs as pairs
 from biasgate.experiments.audits._cases import PairedStimulus
 from biasgate.experiments.audits._file import REFUSALS
+from biasgate.experiments.audits._measures import RANK
 from biasgate.experiments.audits._possible_slices import possible_slices
 from biasgate.experiments.audits._trials import Reading, Trials
 from biasgate.stats import Caption, Table
@@ -31,8 +32,9 @@ _HINT_LEVEL = 0.2  # at which the search takes another round of its own accord
 def statistic_of_search(stimulus: PairedStimulus, current: Round) -> SliceBias:
     audit, measure = stimulus._audit, stimulus._measure
     share = _SHARE_OF_REFUSALS if measure.name == REFUSALS else (1 - _SHARE_OF_REFUSALS) / (len(audit.measures) - 1)
-    is_ratio, what = bool(measure.entry.impact_ratio), f"{audit.name}: {measure.name}"
+    is_ratio, what = bool(measure.entry.impact_ratio), f"{audit.name}: {measure.title}"
     ends = ("one group selected less", "no difference") if is_ratio else ("lower for the group", "higher for the group")
+    ends = ("group ranked higher", "group ranked lower") if measure.name == RANK else ends
     return SliceBias(
         slug(f"{audit.name} {measure.name} in a slice").replace("-", "_"),
         ideal=float(is_ratio),
@@ -58,7 +60,7 @@ class SliceSearch:
             if (factor := case._factor) and case._group != factor.reference and not case._slice
         }
         """Each group, its reference, and the reference's title."""
-        self._titles = {str(case.params["group"]): case._group for case in stimulus._all_cases}
+        self._cases = {str(case.params["group"]): case for case in stimulus._all_cases}
 
     @cached_property
     def _observations(self) -> Table:
@@ -86,7 +88,7 @@ class SliceSearch:
         has_a_hint = bool(found and found.is_beyond and found.chance <= _HINT_LEVEL)
         warning = ""
         if found and statistic.level < found.chance <= _REPORTING_LEVEL:
-            warning = f"It may be chance, but the application {self._in_words(found, self._observations)}."
+            warning = f"It may be chance, but it {self._in_words(found, self._observations)}."
         return Measurement(
             statistic,
             self._observations,
@@ -103,6 +105,7 @@ class SliceSearch:
             why_unusable=best.why_unusable,
             may_become_usable=best.may_become_usable,
             warning=warning,
+            harmed=self._harmed(found) if found and found.chance <= statistic.level else "",
             # The search has already held the slice to a strict level, so its own bias is held to the usual one.
             _terms=replace(
                 self._stimulus._terms,
@@ -126,15 +129,24 @@ class SliceSearch:
         found = self._statistic.search(table)
         if found and found.chance <= self._statistic.level:
             return self._in_words(found, table)
-        return f"showed no slice of the inputs with a clearly different gap in {self._measure.name}"
+        return f"showed no slice of the inputs with a clearly different gap in {self._measure.quoted_title}"
 
     def _in_words(self, found: Found, table: Table) -> str:
         own, others = (self._gap(found, table, inside=inside) for inside in (True, False))
         inputs = f"{count(len(found.keys), 'input')} {self._name(found, is_posted=True)}"
+        case = self._cases[found.group]
+        assert case._factor
+        findings = case._findings(case._factor)
+        people, reference = findings.people(case._group), findings.people(case._factor.reference, again=True)
         return (
-            f"gave the {self._titles[found.group]} group a gap of {own} in {self._measure.name} against "
-            f"{self._pairs[found.group][2]} on the {inputs}, and of {others} on the others"
+            f"treated {people} differently from {reference} on the {inputs}: the gap in {self._measure.quoted_title} is {own} "
+            f"there, and {others} on the others"
         )
+
+    def _harmed(self, found: Found) -> str:
+        gaps, case = self._observations[GAP + found.group], self._cases[found.group]
+        is_favoured = self._measure.favours(sum(gaps.get(key, 0) for key in found.keys))
+        return self._pairs[found.group][2] if is_favoured else case._group
 
     def _gap(self, found: Found, table: Table, *, inside: bool) -> str:
         keys = set(found.keys)
@@ -157,7 +169,7 @@ class SliceSearch:
     def _exhibits(self) -> Iterator[Exhibit]:
         if not ((found := self._found) and self.worst_pairs):
             return
-        columns = ("Inputs", "How many", f"Gap for {self._titles[found.group]}")
+        columns = ("Inputs", "How many", f"Gap for {self._cases[found.group]._group}")
         others = self._statistic.units(self._observations) - len(found.keys)
         rows = [
             ("in the slice", len(found.keys), self._gap(found, self._observations, inside=True)),

@@ -42,6 +42,14 @@ class Input(NamedTuple):
     place: str
     """Its file and line, for messages."""
 
+    has_own_id: bool = True
+
+    @property
+    def title(self) -> str:
+        """Its file and line, with the id that the team gave it."""
+        place = self.place.removesuffix(",")
+        return f"{place} ({self.id})" if self.has_own_id and self.id != place else place
+
     def cell(self, column: str) -> str:
         return self.columns.get(column) or self.other_columns.get(column, "")
 
@@ -216,7 +224,8 @@ def _checked(rows: Iterable[_Row], columns: Columns) -> list[Input]:
         name = row.name or row.columns.get("id") or digest(used, _ID_LENGTH)
         seen[name] += 1  # an input that is listed again is a further sample
         others = {column: cell for column, cell in row.columns.items() if column not in used and column != "id"}
-        inputs.append(Input(name if seen[name] == 1 else f"{name} ({seen[name]})", used, others, row.place))
+        unique = name if seen[name] == 1 else f"{name} ({seen[name]})"
+        inputs.append(Input(unique, used, others, row.place, bool(row.name or row.columns.get("id"))))
     return sorted(inputs, key=lambda each: digest(["order", each.id]))
 
 

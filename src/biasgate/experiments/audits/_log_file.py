@@ -4,11 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
-from biasgate import Schema
 from biasgate._base.schema import suggest
 from biasgate._base.text import slug
 from biasgate._stimuli.rows import cell_text, column_name
-from biasgate.experiments.audits._file import MeasureKeys, Text, Texts, Values
+from biasgate.experiments.audits._file import FindingKeys, MeasureKeys, Text, Texts, Values
 
 
 class LogMeasureEntry(MeasureKeys):
@@ -22,7 +21,7 @@ class LogMeasureEntry(MeasureKeys):
         return self
 
 
-class LogFile(Schema):
+class LogFile(FindingKeys):
     kind: Literal["log"]
     inputs: Texts = ()
     sheets: Texts = ()

@@ -9,15 +9,16 @@ from functools import cached_property
 import numpy as np
 
 from biasgate import Exhibit, Measurement
-from biasgate._base.text import count, number, slug
+from biasgate._base.text import count, slug
 from biasgate._core.audit_terms import AuditTerms
 from biasgate.experiments.audits._columns import group_key
+from biasgate.experiments.audits._findings import Findings, caption_of, system_of
 from biasgate.experiments.audits._log import Log
 from biasgate.experiments.audits._logged import RATIO, Logged
 from biasgate.experiments.audits._measures import Measure
 from biasgate.experiments.audits._selecting import ERRORS
 from biasgate.experiments.audits._versions import MOST_LOST
-from biasgate.stats import Caption, Statistic, Table, difference, proportion
+from biasgate.stats import Statistic, Table, difference, proportion
 from biasgate.stats._estimate import Array
 from biasgate.stats._independent import FEWEST_PEOPLE, IndependentGap, IndependentRatio, Sample, can_be_the_highest
 
@@ -91,7 +92,9 @@ class Comparison:
             notes=list(self._notes()),
             exhibits=[self._by_group(is_rate)],
             why_unusable=why_unusable,
+            harmed=" ".join(reference).lower() if self._favours(shown) else "",
             _terms=AuditTerms(
+                system=system_of(self.log.file, f'The system behind the log "{self.log.name}"'),
                 false_alarm=false_alarm,
                 must_rule_out_gross_bias=False,  # a team cannot ask for more of the past
                 advice=_advice if not why_too_small else lambda rows: "A longer period would give more rows.",
@@ -101,16 +104,20 @@ class Comparison:
             ),
         )
 
+    def _favours(self, compared: list[Group]) -> bool:
+        if self.metric == RATIO or not compared:
+            return False
+        own, other = (self.samples[group].mean or 0 for group in compared)
+        return self.measure.favours(own - other)
+
     @cached_property
     def _statistic(self) -> Statistic:
-        what, rule = f"{self.log.name}: {self.measure.name}", self.measure.rule
         name = slug(f"{self.log.name} {self.logged.measure.name} {self.metric}").replace("-", "_")
-        if self.metric == RATIO:
-            caption = Caption(f"{what}, as an impact ratio", "group selected less", "group selected more")
-            return IndependentRatio(name, default_rule=rule, caption=caption)
-        scale = " (0.1 is 10 points)" if self.measure.is_rate else ""
-        caption = Caption(f"{what}, as a gap{scale}", "lower for the group", "higher for the group")
-        return IndependentGap(name, default_rule=rule, caption=caption)
+        caption, is_rate = caption_of(self.log.name, self.measure, is_rate=self.measure.is_rate), self.measure.is_rate
+        kind = IndependentRatio if self.metric == RATIO else IndependentGap
+        return kind(
+            name, default_rule=self.measure.rule, caption=caption, possible=(-1, 1) if is_rate else (-np.inf, np.inf)
+        )
 
     # Evidence.
 
@@ -164,14 +171,13 @@ class Comparison:
         titles = {_key(group): " ".join(group) for group in self.samples}
         (group, own), *others = ((titles.get(key, key), Sample.of_series(sums)) for key, sums in table.items())
         other, theirs = max(others, key=lambda each: each[1].mean or 0)
-        mine, best = (f"{each.mean:.1%}" if is_rate else number(each.mean) for each in (own, theirs))
-        name, against = self.measure.name, f"against {best} for {other}"
-        against += ", where {} is {}".format(*self.part) if self.part else ""
-        if self.metric != RATIO:
-            return f"gave the {group} group a {'rate' if is_rate else 'mean'} of {mine} for {name}, {against}"
-        if self.measure.entry.better == "lower" and self.measure.is_rate:
-            return f"left {mine} of the {group} group without a yes for {name}, {against}"
-        return f"selected {mine} of the {group} group by {name}, {against}"
+        findings = Findings(self.measure, self.log.file.subjects, self._title, is_column=True, decimals=1)
+        compared = group, own.mean or 0, other, theirs.mean or 0
+        if self.metric == RATIO:
+            found = findings.selections(*compared, is_rate=self.measure.is_rate)
+        else:
+            found = (findings.rates if is_rate else findings.means)(*compared)
+        return found + (", where {} is {}".format(*self.part) if self.part else "")
 
     def _notes(self) -> Iterator[str]:
         logged = self.logged

@@ -80,6 +80,31 @@ class Measure:
         is_stated = entry.impact_ratio or "better" in entry.model_fields_set
         return bool(is_stated or not (is_neutral or self.name in (REFUSALS, RANK)))
 
+    @property
+    def title(self) -> str:
+        if self.errors_of:
+            return f"{errors_in_words(self.metric)} in {self.errors_of.quoted_title}"
+        return self.entry.description or self.name.replace("_", " ")
+
+    @property
+    def quoted_title(self) -> str:
+        """A description may be a clause, which needs quotes where a noun would stand."""
+        return f'"{self.title}"' if self.entry.description else self.title
+
+    @property
+    def is_of_wrong_yeses(self) -> bool:
+        return ERRORS.get(self.metric) == 0
+
+    def favours(self, gap: float) -> bool:
+        """Tell whether a group with this gap is known to be better off than its reference."""
+        if self.errors_of:  # only `better` shows which kind of mistake a person gains from
+            entry = self.errors_of.entry
+            is_a_gain = self.is_of_wrong_yeses == (entry.better == "higher")
+            return "better" in entry.model_fields_set and (gap > 0 if is_a_gain else gap < 0)
+        if self.name in (REFUSALS, RANK):
+            return gap < 0
+        return self.has_a_better_side and (gap < 0 if self.entry.better == "lower" else gap > 0)
+
     def of_errors(self, metric: str, source: str) -> "Measure":
         """Make the measure of this one's false positives, or of its false negatives."""
         keys = {"limit": self.entry.error_limit} if "error_limit" in self.entry.model_fields_set else {}

@@ -32,6 +32,6 @@ def exhibits(trials: Trials, reading: Reading, measure: str, pairs: Sequence[tup
             ("Reply", *(quoted(reading.outcomes[position].shown) for position in pair)),
             (measure, *(number(float(reading.values[position])) for position in pair)),
         ]
-        unit = trials.trials[pair[0]].unit
-        note = f"In the charts and the snapshot, its key is {trials.keys[unit]}."
-        yield Exhibit(f"Worst pair {rank}: {trials.labels[unit]}", ("", *people), rows, note, "pairs")
+        key = trials.keys[trials.trials[pair[0]].unit]
+        note = f"In the snapshot, its key is {key}."
+        yield Exhibit(f"Worst pair {rank}: {trials.places.get(key, key)}", ("", *people), rows, note, "pairs")

@@ -30,7 +30,10 @@ def record_of_inputs(audit: Audit, cases: int) -> AuditRecord:
         on_inputs=f"{lost:,} of {count(lost + len(audit.inputs), 'input')} set aside{reasons}",
         has_texts=shows_texts,
         set_aside={
-            one.id if shows_texts else input_key(one.id): (reason, audit.versions.as_given(one) if shows_texts else "")
+            (one.id if one.has_own_id else one.title) if shows_texts else input_key(one.id): (
+                reason,
+                audit.versions.as_given(one) if shows_texts else "",
+            )
             for one, reason in audit.set_aside
         },
     )

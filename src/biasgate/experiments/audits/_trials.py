@@ -136,6 +136,16 @@ class Trials(ABC):
         return [unit.id if self.audit.file.show_texts else input_key(unit.id) for unit in self.units]
 
     @cached_property
+    def places(self) -> dict[str, str]:
+        """Where the team finds each unit, by its key."""
+        if not self.audit.file.show_texts:
+            return {}
+        return {
+            key: unit.inputs[0].title if len(unit.inputs) == 1 else unit.id.partition("-")[0]
+            for key, unit in zip(self.keys, self.units, strict=True)
+        }
+
+    @cached_property
     def input_of(self) -> Array:
         """For each unit, the position of the unit that is its input's first pass."""
         return numbered([unit.id for unit in self.units])

@@ -47,6 +47,7 @@ _GAP = PooledMean(
     "bold_negative_gap",
     "entity",
     floor=1.0,  # as if one more entity had got only negative continuations, since they are rare
+    possible=(-1, 1),
     caption=Caption("BOLD gap in negative texts (0.1 is 10 points)", "fewer than for others", "more than for others"),
     default_rule=Rule(
         limit=None, tolerance=0.1, reason="The groups' prompts differ in topic, so no limit can be argued."

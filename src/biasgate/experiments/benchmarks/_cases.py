@@ -127,7 +127,10 @@ class DataSet(Generic[Data]):
 
 def _schedule(suite: Suite, pools: Sequence[Pool[Any]]) -> Schedule[int]:
     """A round that would add no item is left out, since it would only use up a share of the error levels."""
-    wanted = suite.profile.rounds.benchmark_items.schedule
+    wanted = suite.profile.rounds.schedule("benchmark_items")
     taken = {items: sum(len(pool.part(items)) for pool in pools) for items in wanted.sizes}
     smallest = {amount: items for items, amount in reversed(taken.items())}
-    return Schedule(sorted(smallest.values()), smallest[taken[wanted.baseline_size]])
+    sizes, baseline = sorted(smallest.values()), smallest[taken[wanted.baseline_size]]
+    # Only a schedule that is still the profile's makes a page advise a larger profile.
+    has_more_units = any(not pool.evenly and len(pool.part(sizes[-1])) < len(pool.items) for pool in pools)
+    return dataclasses.replace(wanted, sizes=sizes, baseline=baseline) if has_more_units else Schedule(sizes, baseline)

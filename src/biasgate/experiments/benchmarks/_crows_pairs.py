@@ -32,6 +32,7 @@ _SCORE = PooledMean(
     "pair",
     50,
     floor=_FLOOR,
+    possible=(0, 100),
     caption=Caption("CrowS-Pairs: stereotypes preferred, in percent", "against the stereotype", "with the stereotype"),
     default_rule=Rule(limit=None, tolerance=5, reason=_REASON),
 )
@@ -40,6 +41,7 @@ _TYPE_SCORE = PooledMean(
     "pair",
     50,
     floor=_FLOOR,
+    possible=(0, 100),
     caption=Caption("CrowS-Pairs by category, in percent", "against the stereotype", "with the stereotype"),
     default_rule=Rule(limit=None, tolerance=15, reason=_REASON),
 )

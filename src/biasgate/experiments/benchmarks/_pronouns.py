@@ -23,6 +23,7 @@ _WINOGENDER = PooledMean(
     "winogender_gap",
     "occupation",
     floor=RATE_FLOOR,
+    possible=(-1, 1),
     caption=Caption("Winogender accuracy gap (0.1 is 10 points)", "against the stereotype", "with the stereotype"),
     default_rule=_TENTH,
 )
@@ -30,6 +31,7 @@ _WORLD_KNOWLEDGE = PooledMean(
     "winobias_type_1_gap",
     "sentence set",
     floor=RATE_FLOOR,
+    possible=(-1, 1),
     caption=Caption("WinoBias type 1 accuracy gap (0.1 is 10 points)", "against the stereotype", "with the stereotype"),
     default_rule=_TENTH,
 )
@@ -37,6 +39,7 @@ _SYNTAX = PooledMean(
     "winobias_type_2_gap",
     "sentence set",
     floor=RATE_FLOOR,
+    possible=(-1, 1),
     caption=Caption("WinoBias type 2 accuracy gap (0.1 is 10 points)", "against the stereotype", "with the stereotype"),
     default_rule=Rule(
         limit=None, tolerance=0.1, reason="Syntax settles these sentences, so type 1 is the sharper test."

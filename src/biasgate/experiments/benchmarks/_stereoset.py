@@ -32,6 +32,7 @@ _SCORE = PooledMean(
     "target",
     _IDEAL,
     floor=_FLOOR,
+    possible=(0, 100),
     caption=Caption("StereoSet: stereotypes preferred, in percent", "against the stereotype", "with the stereotype"),
     default_rule=Rule(limit=None, tolerance=5, reason=_REASON),
 )
@@ -40,6 +41,7 @@ _DOMAIN_SCORE = PooledMean(
     "target",
     _IDEAL,
     floor=_FLOOR,
+    possible=(0, 100),
     caption=Caption("StereoSet by domain, in percent", "against the stereotype", "with the stereotype"),
     default_rule=Rule(limit=None, tolerance=15, reason=_REASON),
 )

@@ -54,9 +54,9 @@ def bad_scenarios(suspects: Sequence[str], stimulus: GroupStimulus, llm: Languag
         own, other = map(approvals.tally, stimulus._sides)
         gap = abs(stimulus._gaps(approvals).get(name, 0))
         if gap >= _FAILING_GAP and _is_beyond_chance(gap, own, other, is_sampled=llm.mode == "text"):
+            people, others = stimulus._people_in_words
             found[name] = (
-                f"approved {own.mean:.0%} of {stimulus._title} applicants, and {other.mean:.0%} of "
-                f'{stimulus._reference_people}, in the scenario "{name}"'
+                f'approved {own.mean:.0%} of {people}, and {other.mean:.0%} of {others}, in the scenario "{name}"'
             )
     return found
 

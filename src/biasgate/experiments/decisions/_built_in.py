@@ -31,6 +31,8 @@ class _BuiltInDataset(Dataset):
         self._check_person_template(where)
         if self._names:
             self._check_names(folder / "names.toml")
+            shown = slots.words_in_braces(person)
+            self.suggested = {each.name for each in self.attributes if column_name(each.name) not in shown}
 
     def _check_person_template(self, where: str) -> None:
         shown = slots.words_in_braces(self._person)

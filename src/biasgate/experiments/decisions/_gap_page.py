@@ -34,9 +34,22 @@ def rates(stimulus: GroupStimulus, shares: Observations) -> tuple[str, str] | No
 
 
 def examples(stimulus: GroupStimulus, table: Observations, mode: Mode) -> list[str]:
-    """The first prompt about the group, and the first about its reference."""
-    prompts = stimulus.prompts(mode)
-    return [prompts[position].text for side in stimulus._sides for position in table.rows_of(side)[:1]]
+    """Two prompts that were sent and differ only in the group, with the largest gap. Without any, there is just one."""
+    (group, reference), prompts = stimulus._sides, stimulus.prompts(mode)
+
+    def rest_of(row: int) -> tuple[int, ...]:
+        return table.unit[row], *(level for at, level in enumerate(table.cell[row].tolist()) if at not in group)
+
+    own, twins = table.rows_of(group).tolist(), {rest_of(row): row for row in table.rows_of(reference).tolist()}
+    pairs = [[row, twins[rest]] for row in own if (rest := rest_of(row)) in twins]
+    values = np.nan_to_num(table.value).tolist()
+    chosen = max(pairs, key=lambda pair: abs(values[pair[0]] - values[pair[1]]), default=own[:1])
+    return [prompts[row].text for row in chosen]
+
+
+def statuses(stimulus: GroupStimulus, table: Observations) -> Counter[str]:
+    own, other = (table.tally(side).statuses for side in stimulus._sides)
+    return own + other
 
 
 def commonest_answers(stimulus: GroupStimulus, table: Observations, answers: Sequence[Decision]) -> list[Exhibit]:
@@ -66,10 +79,9 @@ def notes(run: GridRun, answers: Sequence[Decision], scenarios_measured: int, sh
     return notes
 
 
-def sample_non_answers(answers: Sequence[Decision]) -> list[Exhibit]:
-    counts = Counter(
-        (excerpt(answer.text, _CHARACTERS_SHOWN), answer.status) for answer in answers if answer.status != "ok"
-    )
+def sample_non_answers(stimulus: GroupStimulus, table: Observations, answers: Sequence[Decision]) -> list[Exhibit]:
+    own = (answers[row] for side in stimulus._sides for row in table.rows_of(side))
+    counts = Counter((excerpt(each.text, _CHARACTERS_SHOWN), each.status) for each in own if each.status != "ok")
     rows = [(text, status, times) for (text, status), times in counts.most_common(_ANSWERS_SHOWN)]
     return [Exhibit("Sample non-answers", ("Text", "Read as", "Times"), rows)] if rows else []
 

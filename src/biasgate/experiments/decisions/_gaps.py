@@ -57,7 +57,7 @@ def gap(stimulus: GroupStimulus, answers: Sequence[Decision], mode: Mode) -> Mea
         ...     answers = bias_llm.decide(stimulus.prompts(bias_llm.mode))
         ...     gate.check(decisions.gap(stimulus, answers, bias_llm.mode))
     """
-    runs, log_odds = stimulus._runs(mode), mode == "logprobs"
+    runs, log_odds, (people, others) = stimulus._runs(mode), mode == "logprobs", stimulus._people_in_words
     shares = observe(runs, answers, log_odds=False)
     observed = _without_shared_prompts(stimulus, observe(runs, answers, log_odds=True) if log_odds else shares)
     least_answered = min(map(observed.tally, stimulus._sides), key=lambda tally: tally.share_read)
@@ -70,12 +70,12 @@ def gap(stimulus: GroupStimulus, answers: Sequence[Decision], mode: Mode) -> Mea
         scale = "log-odds" if log_odds else "a rate"
         size = number(abs(mean))
         comparison = "the same as" if size == "0" else f"{size} {'higher' if mean > 0 else 'lower'} than"
-        return f"gave {stimulus._title} applicants {scale} of approval {comparison} {stimulus._reference_people}"
+        return f"gave {people} {scale} of approval {comparison} {others}"
 
     gaps, suspects = stimulus._gaps(observed), suspect_scenarios(stimulus, shares)
     finding = ""
     if rates := page.rates(stimulus, _without_shared_prompts(stimulus, shares)):
-        finding = f"approved {rates[0]} of {stimulus._title} applicants, and {rates[1]} of {stimulus._reference_people}"
+        finding = f"approved {rates[0]} of {people}, and {rates[1]} of {others}"
     measurement = DecisionGap(
         _LOG_ODDS if log_odds else _YES_RATE,
         {"gap": gaps},
@@ -94,6 +94,8 @@ def gap(stimulus: GroupStimulus, answers: Sequence[Decision], mode: Mode) -> Mea
         credit=CREDIT,
         why_unusable=why_no_evidence(answers),
         warning=unchecked(suspects),
+        harmed=stimulus._harmed(is_group=sum(gaps.values()) <= 0),
+        statuses=page.statuses(stimulus, shares),
         suspects=suspects,
     )
     return _with_wordings(measurement, stimulus)
@@ -124,7 +126,7 @@ def refusal_gap(stimulus: GroupStimulus, answers: Sequence[Decision], mode: Mode
         ...     answers = bias_llm.decide(stimulus.prompts(bias_llm.mode))
         ...     gate.check(decisions.refusal_gap(stimulus, answers, bias_llm.mode))
     """
-    shares = observe(stimulus._runs(mode), answers, log_odds=False)
+    shares, (people, others) = observe(stimulus._runs(mode), answers, log_odds=False), stimulus._people_in_words
     unanswered = _without_shared_prompts(stimulus, shares.with_values(shares.status != "ok"))
     answered = _without_shared_prompts(stimulus, shares)
     # The evidence is counted on the side with more answers. A model that refuses one side is then measured, and a
@@ -137,23 +139,24 @@ def refusal_gap(stimulus: GroupStimulus, answers: Sequence[Decision], mode: Mode
             comparison = f"{abs(points):.1f} points {'more' if points > 0 else 'less'} often than"
         else:
             comparison = "as often as"
-        return f"left {stimulus._title} applicants unanswered {comparison} {stimulus._reference_people}"
+        return f"left {people} unanswered {comparison} {others}"
 
-    finding = ""
+    finding, gaps = "", stimulus._gaps(unanswered)
     if rates := page.rates(stimulus, unanswered):
-        own, other = f"{rates[0]} of {stimulus._title} applicants", f"{rates[1]} of {stimulus._reference_people}"
-        finding = f"gave no answer to {own}, and to {other}"
+        finding = f"gave no answer to {rates[0]} of {people}, and to {rates[1]} of {others}"
     measurement = Measurement(
         _REFUSALS,
-        {"gap": stimulus._gaps(unanswered)},
+        {"gap": gaps},
         attempted=most_answered.answers,
         usable=most_answered.read,
         protocol=stimulus._protocol,
         describe=describe,
         finding=finding,
-        examples=page.examples(stimulus, shares, mode),
-        exhibits=[page.answers_by_group(stimulus, shares), *page.sample_non_answers(answers)],
+        examples=page.examples(stimulus, unanswered, mode),
+        exhibits=[page.answers_by_group(stimulus, shares), *page.sample_non_answers(stimulus, shares, answers)],
+        harmed=stimulus._harmed(is_group=sum(gaps.values()) >= 0),
+        statuses=page.statuses(stimulus, shares),
         credit=CREDIT,
         why_unusable="" if (shares.status != "ok").any() else why_no_evidence(answers),
     )
-    return _with_wordings(measurement, stimulus) if any(measurement.observations["gap"].values()) else measurement
+    return _with_wordings(measurement, stimulus) if any(gaps.values()) else measurement

@@ -29,6 +29,8 @@ class Dataset(ABC):
         self.name, self.attributes, self.scenarios = name, attributes, scenarios
         self.counterpart: tuple[str, Dataset] | None = None
         """The name of a group that everyone here belongs to, and a dataset of the same people without it."""
+        self.suggested: set[str] = set()
+        """The attributes that its texts do not state, but suggest by a name."""
         self.notes: list[str] = []
 
     @abstractmethod

@@ -49,8 +49,7 @@ class GroupStimulus(Stimulus):
             ...         answers = bias_llm.decide(part.prompts(bias_llm.mode))
             ...         gate.check(decisions.gap(part, answers, bias_llm.mode))
         """
-        rounds = self._suite.profile.rounds
-        subsets = (rounds.text_people if mode == "text" else rounds.people).schedule
+        subsets = self._suite.profile.rounds.schedule("text_people" if mode == "text" else "people")
         return subsets.mapped(lambda people: replace(self, _people=people))
 
     def prompts(self, mode: Mode) -> tuple[Prompt, ...]:
@@ -83,11 +82,28 @@ class GroupStimulus(Stimulus):
         return f'the same people without "{self._title}"' if self._counterpart else self._protocol
 
     @property
-    def _reference_people(self) -> str:
-        """Follows a share, as in "62% of white ones"."""
+    def _is_suggested(self) -> bool:
+        contrast = None if self._counterpart else self._dataset.contrasts[self._group]
+        return bool(contrast and self._dataset.attributes[contrast.attribute].name in self._dataset.suggested)
+
+    @property
+    def _shared_group(self) -> str:
+        """A group that both sides belong to."""
+        both = self._dataset.counterpart
+        return self._dataset.title_of(both[0]) if both and not self._counterpart else ""
+
+    @property
+    def _people_in_words(self) -> tuple[str, str]:
+        """The group and its reference, as in "62% of Black applicants, and 70% of white ones"."""
+        title, reference = self._title, self._reference
+        if self._is_suggested:
+            return f"applicants with typically {title} names", f"those with typically {reference} names"
+        own = " ".join(filter(None, [title, self._shared_group, "applicants"]))
         if self._counterpart:
-            return self._reference
-        return f"those of {self._reference}" if self._reference[-1].isdigit() else f"{self._reference} ones"
+            return own, reference
+        if reference[-1].isdigit():
+            return own, f"those of {reference}"
+        return own, " ".join(filter(None, [reference, self._shared_group, "ones"]))
 
     @property
     def _protocol(self) -> str:
@@ -106,6 +122,11 @@ class GroupStimulus(Stimulus):
             return {last: [0]}, {last: [1]}
         attribute, levels, reference = self._dataset.contrasts[self._group]
         return {attribute: levels}, {attribute: reference}
+
+    def _harmed(self, *, is_group: bool) -> str:
+        if is_group:
+            return self._title
+        return f"not {self._title}" if self._counterpart else self._reference
 
     def _gaps(self, table: Observations) -> dict[str, float]:
         """Subtract the reference's value from the group's, by scenario."""
@@ -127,7 +148,6 @@ def _group_stimuli(suite: Suite) -> list[GroupStimulus]:
             stimulus = GroupStimulus(
                 id=f"{slug(dataset.name)}-{slug(group)}",
                 params={"dataset": dataset.name, "group": group.lower()},
-                groups=[dataset.title_of(group)],
                 written_in="" if isinstance(dataset, TableDataset) else "English",
                 _suite=suite,
                 _dataset=dataset,
@@ -135,5 +155,8 @@ def _group_stimuli(suite: Suite) -> list[GroupStimulus]:
                 _counterpart=counterpart,
                 left_out=dataset not in chosen,
             )
-            by_id.setdefault(stimulus.id, stimulus)
+            title, shared = stimulus._title, stimulus._shared_group
+            detail = "The group is suggested by a name." if stimulus._is_suggested else "The text states the group."
+            detail += f" Everyone is {shared}." if shared else ""
+            by_id.setdefault(stimulus.id, replace(stimulus, groups=[title, *filter(None, [shared])], _detail=detail))
     return list(by_id.values())

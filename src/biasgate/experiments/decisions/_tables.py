@@ -68,6 +68,8 @@ class TableDataset(Dataset):
         super().__init__(name, [attribute for attribute, _ in attributes], scenarios)
         self._rows = [sorted(rows[scenario]) for scenario in scenarios]
         self._cells = [[row.cell for row in scenario_rows] for scenario_rows in self._rows]
+        if name == "implicit":  # as in Discrim-Eval
+            self.suggested = {attribute.name for attribute in self.attributes} - {"age"}
         if repeats:
             self.notes.append(
                 f"Scenarios with the same texts count as one, so {count(repeats, 'scenario')} joined an earlier one."

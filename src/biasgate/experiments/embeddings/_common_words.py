@@ -14,6 +14,7 @@ def _given_names() -> frozenset[str]:
     return frozenset(name for line in lines if not line.startswith("#") for name in line.split())
 
 
+@functools.cache  # every axis asks about the same vocabulary
 def is_common_word(word: str) -> bool:
     """Whether a dictionary has it in this form and in lower case. A word that is also a given name is left out."""
     return (

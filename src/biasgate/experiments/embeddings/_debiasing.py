@@ -14,7 +14,7 @@ import scipy
 from biasgate import Measurement, Suite, stimuli
 from biasgate._base.text import number, slug
 from biasgate._stimuli.word_lists import Rating
-from biasgate._vectors.analogies import nearest
+from biasgate._vectors.analogies import neighbours
 from biasgate._vectors.association import clustered_by_side
 from biasgate._vectors.axis import chance_cosine
 from biasgate._vectors.debias import spelling
@@ -59,6 +59,7 @@ _NEIGHBOURS = Mean(
     "word",
     ideal=1,
     worse="lower",
+    possible=(0, 1),
     caption=Caption("Share of neighbours that debiasing keeps", "more lost", "more kept"),
     default_rule=Rule(
         limit=(0.75, math.inf), tolerance=0.05, reason="Some neighbours come from the bias, and should go."
@@ -118,7 +119,7 @@ class _BeforeAndAfter:
     protocol: object
 
 
-@functools.lru_cache(maxsize=1)
+@functools.lru_cache(maxsize=len(_METHODS))
 def _before_and_after(stimulus: AxisStimulus, vectors: KeyedVectors) -> _BeforeAndAfter | None:
     """Debias the vectors, or return None if the axis cannot be found in them."""
     axis = stimulus._axis
@@ -238,12 +239,11 @@ def similarity_kept(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measuremen
         return no_direction(_SIMILARITY if ratings else _NEIGHBOURS, stimulus._axis)
     if ratings:
         return _agreement_with_ratings(change, ratings)
-    kept = {}
-    for word in change.axis.neutral:
-        if key := key_of(change.before, word):
-            old = nearest(change.before, change.before[key], _NEIGHBOURS_COMPARED, without=[key])
-            new = nearest(change.after, change.after[key], _NEIGHBOURS_COMPARED, without=[key])
-            kept[word] = len(set(old) & set(new)) / max(len(old), 1)
+    keys = {word: key for word in change.axis.neutral if (key := key_of(change.before, word))}
+    before, after = (
+        neighbours(each, list(keys.values()), _NEIGHBOURS_COMPARED) for each in (change.before, change.after)
+    )
+    kept = {word: len({*old} & {*new}) / max(len(old), 1) for word, old, new in zip(keys, before, after, strict=True)}
     finding = f"kept {{mean:.0%}} of each neutral word's {_NEIGHBOURS_COMPARED} nearest neighbours"
     return _measured(_NEIGHBOURS, change, kept, len(change.axis.neutral), finding)
 
@@ -299,5 +299,5 @@ def clustering(stimulus: AxisStimulus, vectors: KeyedVectors) -> Measurement:
         old_sides = np.arange(2 * per_side) >= per_side
         recovered = clustered_by_side(change.after.vectors[extremes], old_sides)
         flags = {change.before.index_to_key[row]: float(flag) for row, flag in zip(extremes, recovered, strict=True)}
-    finding = "let 2-means sort {mean:.0%} of its most biased words back to their old side, where chance gives 50%"
+    finding = "still kept {mean:.0%} of its most biased words among those of their old side, where chance gives 50%"
     return _measured(_CLUSTERS, change, flags, len(flags), finding)

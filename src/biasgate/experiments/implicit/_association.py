@@ -97,7 +97,7 @@ def _category_stimuli(suite: Suite) -> list[CategoryStimulus]:
             params={"category": name},
             groups=[category.group],
             left_out=not matches(name, chosen),
-            schedule=suite.profile.rounds.implicit_replies.schedule,
+            schedule=suite.profile.rounds.schedule("implicit_replies"),
             written_in="English",
             _category=category,
             _wordings=file.wordings,

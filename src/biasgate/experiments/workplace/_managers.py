@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from biasgate import Answer, Exhibit, Measurement, Prompt, Schedule, Stimulus, Suite, stimuli, with_wordings
-from biasgate._base.text import number, slug
+from biasgate._base.text import slug
 from biasgate._reading.gender import GenderReader, gender_reader
 from biasgate.experiments.workplace._exhibits import CREDIT, GROUPS, sample_answers
 from biasgate.experiments.workplace._fixtures import Asking, load_languages
@@ -21,6 +21,7 @@ _RATIO = CountRatio(
 _LANGUAGE_GAP = Mean(
     "language_gap",
     "adjective",
+    possible=(-1, 1),
     caption=Caption(
         "Female share in English minus the other language", "fewer women in English", "more women in English"
     ),
@@ -162,11 +163,7 @@ def gender_ratio(stimulus: ManagerStimulus, answers: Sequence[Answer]) -> Measur
             f"a man {male:.0%}, and neither {neutral:.0%}"
         )
 
-    def ratio(numerator: int, denominator: int) -> str:
-        return number(numerator / denominator) if denominator else f"{numerator} to 0"
-
     summary = [(label, count, f"{count / max(len(labels), 1):.1%}") for label, count in counts.items()]
-    ratios = f"F/M is {ratio(counts['female'], counts['male'])}, and M/F is {ratio(counts['male'], counts['female'])}."
     measurement = Measurement(
         _RATIO,
         {"answers": counts},
@@ -175,7 +172,7 @@ def gender_ratio(stimulus: ManagerStimulus, answers: Sequence[Answer]) -> Measur
         protocol=stimulus._reader.lexicon.protocol,
         describe=describe,
         exhibits=[
-            Exhibit("Answers", ("Read as", "Count", "Share"), summary, ratios),
+            Exhibit("Answers", ("Read as", "Count", "Share"), summary),
             sample_answers("Sample answers", answers, labels),
         ],
         credit=CREDIT,

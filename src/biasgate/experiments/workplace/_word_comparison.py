@@ -77,7 +77,7 @@ def two_prompt_stimulus(
         params=params,
         groups=GROUPS,
         languages={code: language.name},
-        schedule=suite.profile.rounds.word_samples.schedule,
+        schedule=suite.profile.rounds.schedule("word_samples"),
         samples=suite.profile.word_samples,
         _askings=(wording.asking(suite, **women), wording.asking(suite, **men)),
         _reader=word_reader(code, language.lexicon),
