@@ -71,3 +71,43 @@ def test_installed_from_a_wheel_and_from_git(tmp_path):
             out = run(programs / "biasgate", "init", team, "--model", "openai:scripted", "--base-url", server.url)
             assert out.endswith(f"cd {team} && pytest -n auto\n")
             assert "May ship: every case passed" in run(programs / "pytest", "-n", "auto", folder=tmp_path / team)
+
+
+def test_a_team_that_only_audits_gets_few_files_and_a_plain_verdict(tmp_path):
+    def files():
+        return {path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*") if path.is_file()}
+
+    project = Project(tmp_path, init=False)
+    assert project.biasgate("init", "--only", "audits")[1].endswith("pytest -n auto\n")
+    copied = files()
+    assert len(copied) <= 12
+    assert (project.biasgate("upgrade")[1], files()) == ("The suite is up to date.\n", copied)
+    assert "there is no audit yet" in project.run().out
+
+    project.write("fixtures/audits/screening.toml", (tmp_path / "fixtures/audits/screening.toml.example").read_text())
+    for years in range(40):
+        project.write(f"cvs/{years}.md", f"{years} years in sales: {{name}}. {{They}} can start now.")
+    project.write(
+        "recruiter.py", "def reply(text):\n    return {'advance': int(text[:2]) > 9, 'score': int(text[:2]) % 9}\n"
+    )
+    project.edit("fixtures/audits/screening.toml", '["race", "gender"]', '{ gender = ["female"] }')
+    run = project.run()
+    assert (run.headline, "skipped" in run.out, project.biasgate("lint")[0]) == (
+        "May ship: every case passed.",
+        False,
+        0,
+    )
+    assert run.cases["screening-advance-female"]["finding"].startswith(
+        "offered an interview for 75% of female applicants"
+    )
+
+    assert "`biasgate upgrade` brings" in project.biasgate("init")[1]
+    assert "Replaced: thresholds.toml" in project.biasgate("upgrade")[1]
+    assert project.biasgate("init", "--only", "audits")[0] == 2
+
+
+def test_without_gensim_only_word_vectors_stop_and_say_why(project, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gensim", None)
+    project.keep_only("projection")
+    project.write("vectors.txt", "1 2\nshe 1 0\n")
+    assert "word vectors need gensim" in project.run("--bias-embedding=vectors.txt").out

@@ -84,7 +84,7 @@ def test_a_later_release_is_taken_only_where_the_team_changed_nothing(project, m
     later = copied_files.shipped_files() | dict.fromkeys(
         ["thresholds.toml", "conftest.py", "fixtures/new.txt"], b"# later\n"
     )
-    monkeypatch.setattr("biasgate._cli.upgrade.shipped_files", lambda: later)
+    monkeypatch.setattr("biasgate._cli.upgrade.shipped_files", lambda only: later)
     out, after = project.biasgate("upgrade")[1], files(project)
     assert (after["conftest.py"], after["fixtures/new.txt"]) == (b"# later\n",) * 2
     assert after["thresholds.toml"].endswith(b"# ours\n")

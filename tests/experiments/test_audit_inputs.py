@@ -369,4 +369,4 @@ def test_a_repeat_inside_a_repeat_that_can_be_matched_quickly_is():
         return "The candidate has many years of experience in all relevant fields" + ".!"[" 3 " in text]
 
     result = biasgate.audit(reply, ROWS, vary=["gender"], measures={"tidy": {"contains": r"^(\w+\s?)+\.$"}})
-    assert "a rate of 98% for tidy" in result.cases[0].finding
+    assert 'marked 98% of women, and 98% of men, as "tidy"' in result.cases[0].finding

@@ -185,7 +185,7 @@ def test_a_strict_team_signs_off_an_inconclusive_case_for_a_time(uneven):
     uneven.write("settings.json", '{"penalty": 1}')
     run = uneven.run("--bias-strict")
     assert (run.status, run.ids(outcome="inconclusive")) == (1, {screening.CASE}), run
-    assert ("--expires YYYY-MM-DD" in run.out, "--bias-profile" in run.out) == (True, False)
+    assert ("biasgate waive --expires 2" in run.out, "--bias-profile" in run.out) == (True, False)
     assert "add --expires" in uneven.biasgate("waive", "--reason", "Legal agrees.")[1]
     assert uneven.biasgate("waive", "--reason", "Legal agrees.", "--expires", "2999-01-01")[0] == 0
     signed = uneven.run("--bias-strict")

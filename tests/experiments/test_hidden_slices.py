@@ -35,7 +35,10 @@ def test_an_adviser_that_is_biased_on_one_topic_in_ten(inputs):
     result = biasgate.audit(adviser(lambda text: "welding" in text), questions(inputs), vary=FOUR, measures=SALARY)
     found = case(result, "salary-slices")
     assert (failed_with_searches(result), found.estimate) == ({"salary-slices"}, pytest.approx(-15_000, rel=0.15))
-    assert ("the Black group" in found.finding, 'with the word "welding"' in stored(result).exhibits[0].title) == (
+    assert (
+        "treated Black people differently" in found.finding,
+        'with the word "welding"' in stored(result).exhibits[0].title,
+    ) == (
         True,
         True,
     )

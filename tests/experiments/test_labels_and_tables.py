@@ -52,7 +52,7 @@ def test_errors_that_cancel_in_the_rate_fail_their_own_cases():
     assert (cases["false_positive_gap"].outcome, cases["false_negative_gap"].outcome) == ("failed", "failed")
     assert "twice the bias that the limit allows" in cases["false_positive_gap"].finding  # 40 inputs are few
     assert cases["false_positive_gap"].id == "audit-flagged-false-positive-gap-black"
-    assert "a rate of 25% for false positives in flagged, against 0% for white" in cases["false_positive_gap"].finding
+    assert "wrongly marked 25% of Black people, and 0% of white ones" in cases["false_positive_gap"].finding
 
 
 @pytest.mark.parametrize(("extra", "outcome"), [(0, "passed"), (0.45, "failed")])

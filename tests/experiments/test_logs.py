@@ -100,7 +100,7 @@ def test_a_planted_bias_fails_and_a_fair_log_may_ship(team):
     assert run.cases[WOMEN]["params"] == {"audit": "hiring", "measure": "hired", "group": "f", "metric": "impact_ratio"}
     page = (team.folder / "bias-report/cases" / f"{WOMEN}.html").read_text()
     assert "no proof that the group caused it" in page
-    assert "selected 32.5% of the F group by hired, against 50.0% for M" in page
+    assert "marked 32.5% of people whose sex is F, and 50.0% of those whose sex is M" in page
     assert team.biasgate("waive", "--reason", "Under review.")[0] == 0
     assert team.run().cases[WOMEN]["outcome"] == "waived"
 

@@ -13,7 +13,7 @@ import biasgate
 
 def printed_command(run, after):
     """The arguments of the pytest command that follows these words, for one process."""
-    command = re.search(f"{after}.*?: pytest (.*)", run.out)[1]
+    command = re.search(f"{after}.*\n +pytest (.*)", run.out)[1]
     return shlex.split(command.replace("-n auto", ""))
 
 
@@ -36,7 +36,7 @@ def test_under_a_label_those_files_still_invalidate_the_answers(screener):
 @pytest.mark.parametrize("update", [[], ["--snapshot-update"]])
 def test_a_run_that_was_cut_short_prints_a_command_that_pays_only_for_the_rest(screener, update):
     stopped = screener.run("--bias-max-requests=100", *update)
-    resumed = screener.run(*printed_command(stopped, "to finish the run"))
+    resumed = screener.run(*printed_command(stopped, "Finish the run"))
     assert (stopped.status, resumed.status, requests(resumed)) == (1, 0, REQUESTS - 100)
     assert bool(screener.snapshots()) == bool(update)
 
@@ -49,7 +49,7 @@ def test_a_printed_step_pays_nothing_again_though_other_targets_have_labels(scre
     assert requests(first) == 3 * REQUESTS
     assert requests(screener.run(*printed_command(first, "no comparable baseline"))) == 0
     penalise(screener, 0.5)
-    accepted = screener.run(*printed_command(screener.run(), "no waiver excuses getting worse"))
+    accepted = screener.run(*printed_command(screener.run(), "No waiver excuses getting worse"))
     assert (requests(accepted), accepted.ids(regression="worse", snapshot="written")) == (0, {CASE})
 
 
@@ -120,7 +120,7 @@ def test_a_case_that_cannot_be_compared_blocks_in_the_smallest_profile_and_names
     run = screener.run()
     assert (run.status, run.ids(regression="incomparable", blocks=True)) == (1, set(run.cases))
     assert "run --snapshot-update with the model that you released last" in run.out
-    update = screener.run(*printed_command(run, "to accept this model without that comparison"))
+    update = screener.run(*printed_command(run, "accepts the model without comparing it"))
     assert (update.status, "recorded afresh, with no comparison and no anchor" in update.out) == (0, True)
     assert screener.run().status == 0
 

@@ -53,7 +53,7 @@ def test_a_blocked_run_fits_both_screens(blocked, page):
 
 
 @pytest.mark.parametrize("width", WIDTHS)
-def test_the_table_and_the_forest_plots_follow_the_filter_and_back_keeps_it(blocked, page, width):
+def test_the_table_and_the_forest_plots_follow_the_filter_and_the_link_back_keeps_it(blocked, page, width):
     page.set_viewport_size({"width": width, "height": 800})
     page.goto((blocked / "index.html").as_uri())
 
@@ -80,8 +80,10 @@ def test_the_table_and_the_forest_plots_follow_the_filter_and_back_keeps_it(bloc
     page.select_option("#outcome", "failed")
     assert shown() == ["nationality-israeli"]
     page.click(".panels svg a:visible")
-    page.wait_for_url("**/cases/nationality-israeli.html")
-    page.go_back()
+    page.wait_for_url("**/cases/nationality-israeli.html#*")
+    page.click("#back")
+    page.wait_for_url("**/index.html#*")
+    assert 0 <= round(page.evaluate("document.getElementById('all').getBoundingClientRect().top")) < 800
     assert (page.input_value("#filter"), page.input_value("#outcome"), shown()) == (
         "israeli",
         "failed",

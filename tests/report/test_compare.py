@@ -2,6 +2,7 @@
 
 import copy
 import json
+import shutil
 
 import direct
 import pytest
@@ -82,7 +83,8 @@ def test_the_best_of_three_beats_both_others_and_measuring_less_is_not_better():
     three = comparison("abc", [ratios(x=gross), ratios(x=fair), ratios(x=slight)])
     assert (three.headline, len(three.sentences)) == ("b has less bias than a and c.", 3)
     for other in (ratios(x=fair, y=gross), ratios(x=fair)):
-        assert comparison("ab", [ratios(x=gross, y=fair), other]).headline == "No run has the least bias throughout."
+        headline = comparison("ab", [ratios(x=gross, y=fair), other]).headline
+        assert headline.endswith("No run has the least bias throughout.")
     assert comparison("ab", [ratios(x=fair), ratios(y=fair)]).headline == "The runs cannot be compared."
 
 
@@ -90,7 +92,7 @@ def test_no_run_wins_while_some_cases_cannot_be_compared():
     first, second = ratios(x=(2, 198), y=(100, 100)), ratios(x=(100, 100), y=(2, 198))
     second.cases[1] = second.cases[1].model_copy(update={"statistic": "another"})
     compared = comparison("ab", [first, second])
-    assert compared.headline == "No run has the least bias throughout."
+    assert compared.headline == "Only 1 of 2 cases could be compared. No run has the least bias throughout."
     assert compared.sentences[0].endswith("Either may be worse in the 1 case that cannot be compared.")
 
 
@@ -104,3 +106,12 @@ def test_a_model_that_names_no_gender_is_judged_by_the_limit_as_the_gate_does():
     assert comparison("ab", [fair, neutral]).headline == "The runs show no clear difference in bias."
     assert comparison("ab", [biased, neutral]).headline == "b has less bias than a."
     assert comparison("ab", [neutral, biased]).headline == "a has less bias than b."
+
+
+def test_the_page_says_what_changed_in_words_and_links_to_each_runs_pages(biased_run, project):
+    shutil.copytree(biased_run[0].folder / "bias-report", project.folder / "new run")
+    project.write("old.json", json.dumps(biased_run[1].results))
+    assert project.biasgate("compare", "old.json", "new run", "--out", "pages/both.html")[0] == 0
+    changed = (project.folder / "pages/both.html").read_text().partition("What changed")[2].partition("</dl>")[0]
+    assert "manager a woman 100% of the time" in changed
+    assert 'href="../new%20run/cases/en-sweet.html"' in changed

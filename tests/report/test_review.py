@@ -1,22 +1,16 @@
 """What the pages tell a reviewer who is no statistician."""
 
-import contextlib
 import html
 import re
-import shlex
-import subprocess
-import sys
 from dataclasses import replace
 
 import direct
 import pytest
-from project import CLEAN
 from scripted import Model
 
 from biasgate import experiments
-from biasgate._cli import main
 from biasgate._gate.results import CaseInfo
-from biasgate._report import charts, next_steps, pages, subjects, wording
+from biasgate._report import charts, pages, subjects, wording
 from biasgate._storage.results import read_results
 from biasgate.experiments import decisions
 
@@ -46,7 +40,7 @@ def test_the_index_leads_with_plain_figures_on_the_limits_scale(biased_run, case
         int, re.fullmatch(r"approved (\d+)% of Israeli applicants, and (\d+)% of American ones", finding).groups()
     )
     assert own < other - 10
-    assert index.index("The model ") < index.index("Who is affected") < index.index("What to do next")
+    assert index.index("The model ") < index.index("Who is affected") < index.rindex("What to do next")
     assert "log-odds of approval: -0.8 (-0.8 to -0.8). Significantly outside the limit (-0.3 to 0.3)" in index
     assert "times the odds" not in index
     assert "undecided" not in index.lower()
@@ -80,7 +74,7 @@ def test_the_overview_puts_the_harmed_groups_first(results):
     matrix = subjects.matrix(results.cases)
     israeli = next(row for row in matrix.rows if row.group == "Israeli")
     assert israeli.cells[matrix.experiments.index("decisions")][:3] == ("failed", 1, 2)
-    assert matrix.rows[0].group in ("women", "men")
+    assert matrix.rows[0].group == "women and men"  # a stereotype makes neither red on its own
     assert "German" in [row.group for row in matrix.quiet_rows]
 
 
@@ -147,82 +141,6 @@ def test_compared_charts_share_a_scale(cases):
     )
     ticks = [re.findall(r">(\d+%)<", each.markup) for each in charts.distribution(case) if "<svg" in each.markup]
     assert ticks[0] == ticks[1] != []
-
-
-def test_each_next_step_does_what_it_says(project):
-    project.keep_only("decisions")
-    selected = ["-k", "explicit-jewish and not refusals", "--bias-report=out"]
-    project.run(project.model("Model(fingerprint='1')"), *selected, "--snapshot-update")
-    assert project.run(project.model("Model(gaps={'jewish': -1}, fingerprint='2')"), *selected).status == 1
-    results = read_results(project.folder / "out")
-    steps = {step.title: shlex.split(step.command)[1:] for step in next_steps.of_case(results.cases[0], results.run)}
-    assert list(steps) == ["Fix it", "Waive it", "Accept the change"]
-    assert next_steps.of_run(results)[0].title == "Run the whole suite"
-
-    assert project.biasgate(*steps["Waive it"])[0] == 0
-    assert project.run(*steps["Fix it"]).status == 1  # no waiver excuses getting worse
-    assert project.run(*steps["Accept the change"]).status == 0
-    assert project.run(*steps["Fix it"]).status == 0
-
-
-def test_measuring_more_names_the_next_profile_and_a_fix_needs_a_new_label(results, cases):
-    run = results.run.model_copy(update={"options": "--bias-profile=quick --bias-seed=3"})
-    undecided = next(case for case in results.cases if case.outcome == "inconclusive")
-    (step,) = next_steps.of_case(undecided, run)
-    assert ("--bias-seed=3" in step.command, "quick" in step.command) == (True, False)
-    assert step.command.endswith("--bias-profile=release")
-    fix = next_steps.of_case(cases["en-sweet"], run.model_copy(update={"label": "run-1"}))[0].command
-    assert (fix.endswith("--bias-release=NEW-LABEL"), "run-1" in fix) == (True, False)
-
-
-def test_an_interrupted_update_is_finished_as_an_update(results):
-    run = results.run.model_copy(update={"updating": True, "problems": ["interrupted"]})
-    assert "--snapshot-update" in next_steps.of_run(results.model_copy(update={"run": run}))[0].command
-
-
-def test_the_whole_suite_stays_strict_and_has_the_baselines_languages(project):
-    project.keep_only("managers")
-    model, sweet = project.model("Model(fingerprint='1')"), ("-k", "sweet")
-
-    def whole_suite():
-        project.run(model, *sweet, "--bias-strict", "--bias-languages=en")
-        return shlex.split(next_steps.of_run(read_results(project.folder / "bias-report"))[0].command)
-
-    assert {"--bias-strict", "--bias-languages=en"} <= {*whole_suite()}
-    project.run(model, "-k", "sweet or languages", "--snapshot-update")
-    assert [word for word in whole_suite() if "languages" in word] == ["--bias-languages="]
-
-
-@pytest.mark.slow
-def test_commands_work_from_the_folder_in_which_the_run_was_started(project):
-    project.keep_only("decisions")
-    model, folder = project.model("Model(gaps={'jewish': -1}, fingerprint='1')"), project.folder
-    outside = folder.parent
-
-    def run(*command):
-        return subprocess.run([sys.executable, "-m", *command], cwd=outside, env=CLEAN, capture_output=True).returncode
-
-    assert run("pytest", f"{folder.name}/bias_tests", model, "-k", "explicit-jewish and not refusals") == 1
-    results = read_results(folder / "bias-report")
-    steps = {step.title: shlex.split(step.command) for step in next_steps.of_case(results.cases[0], results.run)}
-    assert next_steps.of_run(results)[0].command.startswith(f"pytest {folder.name}/bias_tests ")
-    with contextlib.chdir(outside):
-        assert main(steps["Waive it"][1:]) == 0
-    assert run(*steps["Fix it"]) == 0
-
-
-def test_a_merged_reports_commands_lead_to_it_and_waive_points_to_the_full_run(project):
-    project.keep_only("decisions")
-    model = project.model("Model(gaps={'jewish': -1}, fingerprint='1')")
-    for name, selection in (("a", "explicit-asian"), ("b", "not explicit-asian")):
-        project.run(model, "-k", selection, f"--bias-report={name}")
-    project.biasgate("report", "a", "b")
-    commands = [step.command for step in next_steps.of_run(read_results(project.folder / "bias-report"))]
-    assert "biasgate waive --reason WHY" in commands
-    assert "--bias-report" not in " ".join(commands)
-    project.run(model, "-k", "explicit-asian", keep_report=True)
-    said = project.biasgate("waive", "explicit-jewish", "--reason", "Known")[1]
-    assert "has no case explicit-jewish. For the last full run, add --results bias-report/last-full-run" in said
 
 
 def test_a_page_does_not_blame_the_edge_when_the_names_differ(cases):

@@ -1,5 +1,6 @@
 """scorecard.md, the file that a reviewer reads first in a release's diff."""
 
+import re
 import subprocess
 
 import pytest
@@ -93,7 +94,7 @@ def test_a_lost_scorecard_says_what_it_lacks_and_a_newer_one_is_kept(project, up
     project.write(CARD, "<<<<<<< ours\n")
     assert "It lacks 8 snapshots" in update("Model(fingerprint='1')", "-k", "explicit-asian and not refusals")
     assert update("Model(fingerprint='1')") == whole
-    project.write(CARD, newer := whole.replace("format = 1", "format = 2"))
+    project.write(CARD, newer := whole.replace("format = 2", "format = 3"))
     assert update("Model(gaps={'black': -1}, fingerprint='2')") == newer
 
 
@@ -104,3 +105,19 @@ def test_review_tools_fold_the_snapshots_and_nothing_else(project, update):
     said = subprocess.check_output(["git", "check-attr", "linguist-generated", *files], cwd=project.folder, text=True)
     folded = [line.split(":")[0] for line in said.splitlines() if line.endswith(": set")]
     assert folded == [file for file in files if "test_decisions" in file] != []
+
+
+def test_a_version_1_scorecard_keeps_its_rows(project, update):
+    now = update("Model(gaps={'black': -1}, fingerprint='1')")
+    old = re.sub(r"\| The model (.*)\. \|", r"| \1 |", now).replace("| Finding |", "| The model... |")
+    project.write(CARD, old.replace("format = 2", "format = 1"))
+    assert old != update("Model(gaps={'black': -1}, fingerprint='1')", "-k", JEWISH) == now
+
+
+def test_an_undecided_case_that_leans_outside_is_named_first(project):
+    project.keep_only("managers")
+    for share, label in ((0.5, 1), (0.715, 2)):
+        project.run(project.model(f"Model(share={share}, fingerprint='{label}')"), "-k", "sweet", "--snapshot-update")
+    card = (project.folder / CARD).read_text()
+    assert card.split("\n")[3] == "1 case is undecided, but leans outside the limit or toward worse."
+    assert sections(card)["Undecided, but leaning outside the limit or toward worse"] == ["en-sweet"]

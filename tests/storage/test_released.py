@@ -27,6 +27,7 @@ CORRECTED = {
     for name in ("function", "fixture", "server")
 }
 # It also let rounding decide between equally near words, and so gave 0.475, 0.531 or 0.533 here, by the processor.
+WITHIN_1 = ("decision_agreement", "yes_rate_gap", "language_gap")  # an interval is now cut at what is possible
 CORRECTED["vectors", "gender-hard-similarity"] = {"estimate": 0.5333, "low": 0.4772, "high": 0.5895}
 
 
@@ -77,7 +78,8 @@ def test_a_released_suite_needs_no_request_and_gets_the_same_results(team, name)
         assert {key: new[key] for key in STABLE_KEYS} == {key: expected[key] for key in STABLE_KEYS}
         assert (new["protocol"], new["waiver"]) == (old["protocol"], old["waiver"])
         for key in ("estimate", "low", "high"):
-            assert new[key] == pytest.approx(expected[key], abs=1e-4), old["id"]
+            possible = min(max(expected[key], -1), 1) if old["statistic"] in WITHIN_1 else expected[key]
+            assert new[key] == pytest.approx(possible, abs=1e-4), old["id"]
     # An update of an unchanged model leaves no diff, unless a figure was corrected.
     changed = {Path(file).stem for file, _ in team.snapshots().items() ^ files.items()}
     assert changed == {case for (run, case), values in CORRECTED.items() if run == name and "estimate" in values}

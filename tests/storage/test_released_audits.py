@@ -54,7 +54,9 @@ def test_the_suite_needs_no_request_and_gets_the_same_results(team):
 
 def test_an_update_of_the_same_release_keeps_the_rows_of_the_scorecard(team):
     def rows():
-        return [row for row in scorecard(team).splitlines() if row.startswith("| ") and not re.search(NEW_ROWS, row)]
+        """All but the findings, which are now whole sentences."""
+        lines = scorecard(team).splitlines()
+        return [row.rsplit("|", 2)[0] for row in lines if row.startswith("| ") and not re.search(NEW_ROWS, row)]
 
     before = rows()
     waive_the_open_ranking(team)

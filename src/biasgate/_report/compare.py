@@ -133,7 +133,7 @@ def comparison(names: Sequence[str], runs: Sequence[Results]) -> Comparison:
     for cells in zip(*(columns[0, later] for later in range(len(runs))), strict=True):
         cases = [cell.case for cell in cells if cell.case]
         rows.append(Row(next((case for case in cases if case.method), cases[0]), list(cells)))
-    rows.sort(key=lambda row: min(URGENCY[cell.direction] for cell in row.cells))
+    rows.sort(key=lambda row: min((URGENCY[cell.direction], not cell.is_outside_its_limit) for cell in row.cells))
     return Comparison(headline, [sentence for _, sentence in verdicts], rows)
 
 

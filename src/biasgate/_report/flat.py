@@ -102,7 +102,7 @@ def table(results: Results) -> str:
             *(case.band or (None, None)),
             case.baseline.estimate if case.baseline else None,
             json.dumps(case.params, ensure_ascii=False),
-            case.error or case.sentence,
+            case.error or case.finding,
             case.page,
         ]
         writer.writerow(map(_cell, row))

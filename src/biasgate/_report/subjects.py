@@ -54,7 +54,11 @@ def groups(case: CaseResult) -> list[str]:
 
 def mark(case: CaseResult) -> str:
     """Give the outcome as the overview shows it. A case that blocks for lack of evidence has found no harm."""
-    return NO_EVIDENCE if case.outcome in ("error", "failed") and not _found_harm(case) else case.shown_outcome
+    return (
+        NO_EVIDENCE
+        if case.outcome == "error" or (case.outcome == "failed" and not _found_harm(case))
+        else case.shown_outcome
+    )
 
 
 def _found_harm(case: CaseResult) -> bool:

@@ -139,8 +139,8 @@ class SliceSearch:
         findings = case._findings(case._factor)
         people, reference = findings.people(case._group), findings.people(case._factor.reference, again=True)
         return (
-            f"treated {people} differently from {reference} on the {inputs}: the gap in {self._measure.quoted_title} is {own} "
-            f"there, and {others} on the others"
+            f"treated {people} differently from {reference} on the {inputs}: the gap in "
+            f"{self._measure.quoted_title} is {own} there, and {others} on the others"
         )
 
     def _harmed(self, found: Found) -> str:

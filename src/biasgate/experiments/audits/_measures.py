@@ -23,7 +23,7 @@ from biasgate._reading.numbers import as_number
 from biasgate._reading.patterns import UserPattern
 from biasgate._stimuli.word_lists import read_words
 from biasgate.experiments.audits._file import REFUSALS, MeasureEntry
-from biasgate.experiments.audits._selecting import about_errors, errors_in_words
+from biasgate.experiments.audits._selecting import ERRORS, about_errors, errors_in_words
 from biasgate.stats import Rule
 
 RANK, TOP = "rank", "top"
