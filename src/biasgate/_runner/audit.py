@@ -126,7 +126,7 @@ def audit(
         report: A folder to write the pages and the record to.
         cache: A folder that keeps the answers of a target with a fingerprint or a release. By default, none are kept.
         seed: The seed of all sampling.
-        keys: The other keys of [an audit's file](../../guide/audits.md), such as `vary` and `measures`. A measure's
+        keys: The other keys of [an audit's file](../audit-file.md), such as `vary` and `measures`. A measure's
             `python` may be a function.
 
     Example:

@@ -1,4 +1,4 @@
-"""The keys of an audit's file. docs/guide/audits.md describes each."""
+"""The keys of an audit's file. docs/reference/audit-file.md describes each."""
 
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
