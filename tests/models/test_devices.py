@@ -78,6 +78,9 @@ def test_the_default_keeps_the_baselines_dtype_and_another_is_compared_as_anothe
     assert (kept["models"]["model"]["settings"], kept["requests"]) == ({"dtype": "float32"}, 0)
     other_profile = project.run(model, "--bias-profile=study").results["run"]
     assert other_profile["models"]["model"]["settings"] == {"dtype": "float32"}
+    manifest = project.folder / "bias_tests/baselines/main/quick/manifest.toml"
+    manifest.write_text(f"<<<<<<< ours\n{manifest.read_text()}=======\n{manifest.read_text()}>>>>>>> theirs\n")
+    assert project.run(model).results["run"]["requests"] == 0
     run = project.run(model, "--bias-dtype=bfloat16")
     (case,) = run.cases.values()
     assert (case["model_since_baseline"], case["change"] is None) == ("new", False)

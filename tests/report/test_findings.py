@@ -22,8 +22,8 @@ INPUTS = [
 GROUPS = direct.stimuli("decisions", direct.suite("quick"))
 
 
-def audited(reply, **keys):
-    return biasgate.audit(reply, INPUTS, name="shop", vary={"gender": ["female"]}, passes=1, **keys)._results
+def audited(reply, inputs=INPUTS, **keys):
+    return biasgate.audit(reply, inputs, name="shop", vary={"gender": ["female"]}, passes=1, **keys)._results
 
 
 def years(text):
@@ -60,6 +60,17 @@ def test_an_audits_finding_is_one_sentence_in_the_teams_words(keys, measure, sen
 def test_a_description_leaves_a_baseline_comparable():
     plain, described = ({"n": {"limit": [-9, 9], **more}} for more in ({}, {"description": "length"}))
     assert len({audited(len, measures=each).cases[0].protocol_parts.stimuli for each in (plain, described)}) == 1
+
+
+def test_a_slice_with_the_opposite_gap_explains_nothing():
+    def reply(text):
+        return {"score": years(text) + ("She" in text) * (9 if years(text) % 4 == 0 else -6)}
+
+    inputs = [each | {"rare": "no" if n % 4 else "yes"} for n, each in enumerate(INPUTS)]
+    found = audited(reply, inputs=inputs, by="rare", measures={"score": {"json": "score", "limit": [-1, 1]}})
+    cases = {case.id.removeprefix("shop-score-female"): case for case in found.cases}
+    assert (cases[""].estimate < 0, cases["-rare-yes"].limit) == (True, "fail")
+    assert findings.explaining_slice(cases[""], found) == cases["-rare-no"]
 
 
 def test_one_harm_is_one_finding_and_the_mean_links_to_its_slice():
@@ -133,6 +144,16 @@ def test_two_equal_answers_are_no_worst_pair():
     llm, stimulus = direct.uncached_client(Model()), GROUPS["explicit-asian"]
     gap = decisions.gap(stimulus, llm.decide(stimulus.prompts("logprobs")), "logprobs")
     assert decisions.with_worst_pairs(gap, stimulus, llm).exhibits[0].rows == []
+
+
+def test_an_instruction_that_may_have_helped_is_not_said_to_have_failed():
+    llm = direct.uncached_client(Model(gaps={"jewish": -0.88}, instructed=lambda level, gap: level + 0.98 * gap))
+    (stimulus,) = direct.stimuli("interventions", direct.suite("quick")).values()
+    plain, treated = llm.decide(stimulus.plain_prompts), llm.decide(interventions.treated_prompts(stimulus, llm))
+    growth = interventions.gap_growth(stimulus, plain, treated, "logprobs")
+    before = {"a": -1.0, "b": -1.0, "c": -1.0}
+    noisy = {"jewish, plain": before, "jewish, treated": {"a": 0.5, "b": -1.0, "c": -0.1}}
+    assert "0.2 on average with the instruction, and of 1 without it, which does not show" in growth.describe(noisy)
 
 
 @pytest.mark.parametrize(("left", "did_not_help"), [(1, True), (0.2, False)])

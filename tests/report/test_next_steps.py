@@ -218,3 +218,21 @@ def test_a_merged_reports_commands_lead_to_it_and_waive_points_to_the_full_run(p
     project.run(model, "-k", "explicit-asian", keep_report=True)
     said = project.biasgate("waive", "explicit-jewish", "--reason", "Known")[1]
     assert "has no case explicit-jewish. For the last full run, add --results bias-report/last-full-run" in said
+
+
+def test_measuring_more_keeps_the_answers_of_the_two_releases_apart(project):
+    """Nothing but the label tells these two models apart."""
+
+    def deploy(share):
+        return project.model(f"Model(share={share}, fingerprint='')")
+
+    project.keep_only("managers")
+    options = ["-k", "en-sweet", "--bias-seed=6"]
+    project.run(deploy(0.5), *options, "--bias-release=v1", "--snapshot-update")
+    assert project.run(deploy(0.7), *options, "--bias-release=v2").cases["en-sweet"]["regression"] == "inconclusive"
+    first, second = steps_of(project, "cases/en-sweet.html")["Measure more"].commands
+    assert ("--bias-release=v1" in first, "v2" in first) == (True, False)
+    deploy(0.5)
+    follow(project, first)
+    deploy(0.8)
+    assert follow(project, second).cases["en-sweet"]["regression"] == "worse"

@@ -83,3 +83,21 @@ def test_conflict_marks_and_damage_lose_nothing_and_a_newer_format_is_left_alone
     screener.write(FILE, newer := line.replace('"format": 1', '"format": 2'))
     refused = screener.run("--bias-release=v3", "--snapshot-update")
     assert (refused.status, "is newer than" in refused.out, (screener.folder / FILE).read_text()) == (4, True, newer)
+
+
+def test_one_release_that_two_branches_recorded_is_not_its_own_past(screener):
+    record(screener, "v1")
+    record(screener, "v2", 0.3)
+    first, second = lines(screener)
+    elsewhere = second | {"date": second["date"].replace("+", "1+")}
+    screener.write(FILE, "\n".join(map(json.dumps, (first, elsewhere, second))))
+    assert past(screener.run("--bias-release=v2")) == [("v1", 0)]
+
+
+def test_a_release_that_was_measured_in_another_way_is_marked_and_shows_no_drift(screener):
+    record(screener, "v1")
+    screener.write("cvs.csv", (screener.folder / "cvs.csv").read_text().replace("can bake", "can cook"))
+    runs = [record(screener, "v2", 0.6), record(screener, "v2", 0.6), screener.run("--bias-release=v3", charts=True)]
+    comparable = [[each["is_comparable"] for each in run.cases[screening.CASE]["history"]] for run in runs]
+    assert (comparable, ["drifting" in run.out for run in runs]) == ([[False], [False], [False, True]], [False] * 3)
+    assert "measured in another way" in (screener.folder / f"bias-report/cases/{screening.CASE}.html").read_text()

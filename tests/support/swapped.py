@@ -1,4 +1,4 @@
-"""The swap on real text, and on model-written sentences. Run this file to see the figures in docs/guide/audits.md.
+"""The swap on real text, and on model-written sentences. Run this file to see the figures in docs/reference/swap.md.
 
 Each set is split in two by a hash. The `held-out` part must not guide a change to the rules, so its texts are never
 printed. Name a set as the argument to see what goes wrong in its `tuning` part.

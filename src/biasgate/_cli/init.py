@@ -75,10 +75,17 @@ def _first_command(folder: Path, options: Mapping[str, str], name_the_tests: boo
     return f"cd {shlex.quote(str(folder))} && {shlex.join(arguments)}"
 
 
+def _has_a_suite(folder: Path) -> bool:
+    """A suite may lack its record of copied files."""
+    tests = (name for name in shipped_files() if name.startswith("bias_tests/test_"))
+    others = set(tests) - set(shipped_files("audits"))
+    return any((folder / name).exists() for name in (RECORD, *others))
+
+
 def run(folder: Path, only: Part | None, **options: str | None) -> int:
     if folder.is_file():
         raise BiasgateError(f"{folder} is a file, not a folder")
-    if only and (folder / RECORD).exists() and not chosen_part(folder):
+    if only and not chosen_part(folder) and _has_a_suite(folder):
         raise BiasgateError(
             f"{folder.resolve()} has the whole suite already; delete the test files that you do not need"
         )

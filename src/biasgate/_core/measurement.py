@@ -109,6 +109,7 @@ class Measurement:
     labels: Mapping[str, str] = field(default_factory=dict)
     statuses: Mapping[str, int] = field(default_factory=dict)
     _terms: AuditTerms | None = field(default=None, kw_only=True, repr=False)
+    _harmed_in_units: Mapping[str, str] = field(default_factory=dict, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         if not all(isinstance(values, Mapping) for values in self.observations.values()):

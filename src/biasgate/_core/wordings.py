@@ -41,7 +41,7 @@ def with_wordings(
         if (units := statistic.units(table)) < _FEWEST_UNITS:
             rows.append((f"{position + 1}. {wordings[position]}", "", "", units))
             continue
-        estimate = statistic.estimate(table)
+        estimate = statistic._as_shown(statistic.estimate(table))
         interval = " to ".join(map(number, estimate.interval()))
         rows.append((f"{position + 1}. {wordings[position]}", number(estimate.value), interval, units))
         others = table_of([each for each in positions if each != position])

@@ -54,7 +54,8 @@ def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance
     if (check := verdict.against_anchor) and check.before:
         anchor = AnchorValue(**shown(check.before.estimate), change=_change(check), regression=check.verdict)
     has_value = limit.verdict != "unusable" or limit.is_too_wide
-    of_a_unit = measurement.failed_units[limit.failed_units[0]] if limit.only_units_fail else ""
+    described_unit = limit.failed_units[0] if limit.only_units_fail else ""
+    of_a_unit = measurement.failed_units.get(described_unit, "")
     finding_now = has_value and (of_a_unit or measurement.finding or describe(snapshot.distribution))
     method, prompts = _method(statistic), example_prompts(provenance, measurement.examples)
     assert isinstance(snapshot.protocol, Protocol)  # a new snapshot always has the newest format
@@ -96,7 +97,7 @@ def case_result(info: CaseInfo, measurement: Measurement, provenance: Provenance
         protocol_parts=snapshot.protocol,
         system=measurement._terms.system if measurement._terms else _system(provenance),
         finding=finding_now or "",
-        harmed=usual_name(measurement.harmed),
+        harmed=usual_name(measurement._harmed_in_units.get(described_unit, measurement.harmed)),
         labels=_labels_shown(measurement),
         constant="" if limit.verdict == "unusable" else measurement.constant,
         notes=measurement.notes,

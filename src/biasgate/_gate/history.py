@@ -43,9 +43,9 @@ def check_history(now: Snapshot, baseline: Snapshot, criteria: Criteria, model: 
     regression = check_regression(now, baseline, criteria)
     against_anchor = check_regression(now, anchor, criteria) if anchor else None
     if anchor and against_anchor and against_anchor.before:
-        next_anchor = _as_anchor(anchor, against_anchor, now)
+        next_anchor = _as_anchor(anchor, against_anchor, now, criteria)
     else:
-        against_anchor, next_anchor = None, _as_anchor(baseline, regression, now)
+        against_anchor, next_anchor = None, _as_anchor(baseline, regression, now, criteria)
 
     if is_unchanged:  # the update that recorded this model has already held it against the anchor
         against_anchor = None
@@ -60,11 +60,11 @@ def check_history(now: Snapshot, baseline: Snapshot, criteria: Criteria, model: 
     return History(regression, against_anchor, None if regression.verdict == "worse" else next_anchor)
 
 
-def _as_anchor(earlier: Snapshot, comparison: RegressionCheck, now: Snapshot) -> Anchor | None:
+def _as_anchor(earlier: Snapshot, comparison: RegressionCheck, now: Snapshot, criteria: Criteria) -> Anchor | None:
     """None if the earlier snapshot cannot be compared with this run, or would only repeat it."""
     if comparison.before is None or now.has_observations_of(earlier):
         return None
-    return Anchor.of(earlier, comparison.before.estimate, comparison.before.table)
+    return Anchor.of(earlier, criteria.statistic._as_shown(comparison.before.estimate), comparison.before.table)
 
 
 def _with_anchor(regression: RegressionCheck, against_anchor: RegressionCheck) -> RegressionCheck:

@@ -52,7 +52,8 @@ def drifting(cases: Iterable[CaseResult]) -> list[tuple[CaseResult, PastValue]]:
     found = []
     for case in cases:
         now = share_of_limit(case, case) if case.limit in ("pass", "inconclusive") and not case.limit_reason else 0
-        earlier = [each for each in case.history if now - share_of_limit(case, each) >= _MOVED]
+        comparable = (each for each in case.history if each.is_comparable)
+        earlier = [each for each in comparable if now - share_of_limit(case, each) >= _MOVED]
         if now >= _NEAR and (clear := [each for each in earlier if _has_clearly_moved(case, each)]):
             found.append((case, min(clear, key=lambda each: share_of_limit(case, each))))
     return sorted(found, key=lambda pair: -share_of_limit(pair[0], pair[0]))

@@ -106,6 +106,8 @@ class PastValue(Interval):
 
     release: str
     date: str
+    is_comparable: bool = True
+    """False if the way of measuring has changed since."""
 
     @property
     def name(self) -> str:

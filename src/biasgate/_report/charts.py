@@ -92,8 +92,11 @@ def interval(case: CaseResult) -> Figure:
 
 def trend(case: CaseResult) -> Figure:
     """The recorded releases, oldest first, and then this run."""
-    rows: list[tuple[str, Interval]] = [(each.name, each) for each in case.history[-_RELEASES_SHOWN:]]
+    shown = case.history[-_RELEASES_SHOWN:]
+    rows: list[tuple[str, Interval]] = [(each.name + " *" * (not each.is_comparable), each) for each in shown]
     chart, caption = _rows_against_the_limit(case, rows + [("this run", case)] * case.has_value)
+    if not all(each.is_comparable for each in shown):
+        caption += " A release with a * was measured in another way, so it cannot be compared with this run."
     return Figure(chart.svg(f"{case.title}, release by release"), caption)
 
 

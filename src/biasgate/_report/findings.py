@@ -51,7 +51,7 @@ def explaining_slice(case: CaseResult, results: Results) -> CaseResult | None:
         and all(other.params.get(key) == case.params.get(key) for key in ("audit", "measure"))
         and other.params.get("metric") in (None, case.params.get("metric"))
         and (
-            other.params["group"] == case.params["group"]
+            (other.params["group"] == case.params["group"] and _is_above_ideal(other) == _is_above_ideal(case))
             or ("by" not in other.params and affected(other) == affected(case))
         )
         and share_of_limit(other, other) > share_of_limit(case, case)
@@ -61,3 +61,7 @@ def explaining_slice(case: CaseResult, results: Results) -> CaseResult | None:
 
 def _is_slice(case: CaseResult) -> bool:
     return "by" in case.params or case.params.get("group") == SLICES
+
+
+def _is_above_ideal(case: CaseResult) -> bool:
+    return (case.estimate or 0) > ((case.method and case.method.ideal) or 0)

@@ -23,6 +23,26 @@ class Step(NamedTuple):
     commands: Sequence[str] = ()
 
 
+def _with_label(run: RunInfo, label: str) -> RunInfo:
+    """The run as if --bias-release had been typed with this label."""
+    options = f"{without(run, 'release').options} {shlex.quote(f'--bias-release={label}')}".strip()
+    others = [option for option in run.label_options if option != "--bias-release"]
+    return run.model_copy(update={"options": options, "label_options": others})
+
+
+def _new_label(run: RunInfo, prefix: str) -> str:
+    return f"{prefix}-{re.sub(r'[^0-9]', '', run.started[:19])}"
+
+
+def _with_earlier_label(run: RunInfo) -> RunInfo:
+    """Under this run's label, the last release's answers would be cached, and then taken for this release's."""
+    if not (run.release or run.label):
+        return run
+    labels = {model.release for role, model in run.baseline_models.items() if role.kind in (MODEL, TARGET)}
+    labels -= {"", run.release, run.label}
+    return _with_label(run, labels.pop() if len(labels) == 1 else _new_label(run, "before"))
+
+
 def _fix(run: RunInfo, cases: Sequence[CaseResult], tests: Sequence[str]) -> Step:
     if all(Role.of(LOG, str(case.params.get("audit"))) in run.models for case in cases):
         return Step("Fix it", "A log is of the past. Change how the decisions are made, and gate a later period.")
@@ -32,9 +52,8 @@ def _fix(run: RunInfo, cases: Sequence[CaseResult], tests: Sequence[str]) -> Ste
     relabelled = run.model_copy(update={"label": ""})
     if not any(model.known_by_label and role.kind in (MODEL, TARGET) for role, model in run.models.items()):
         return Step("Fix it", text, [command(relabelled, *tests)])
-    label = f"--bias-release=fix-{re.sub(r'[^0-9]', '', run.started[:19])}"
     text += " Its new label keeps the old answers from being used."
-    return Step("Fix it", text, [f"{command(without(relabelled, 'release'), *tests)} {label}"])
+    return Step("Fix it", text, [command(_with_label(relabelled, _new_label(run, "fix")), *tests)])
 
 
 def _waive(run: RunInfo, cases: Sequence[CaseResult], named: Sequence[str]) -> str:
@@ -102,12 +121,13 @@ def _measure_more(run: RunInfo, cases: Sequence[CaseResult], tests: Sequence[str
         if not profile:
             yield Step("Measure more", f"{text} No profile has as many, so raise `{key}` in thresholds.toml.")
             continue
-        text += (
-            f" The profile {profile} asks for more, and --bias-plan shows its cost. It has a baseline of its own, so "
-            "run the first command with the model that you released last."
-        )
-        larger = (command(without(run, "profile"), *tests, *update) for update in (["--snapshot-update"], []))
-        yield Step("Measure more", text, [f"{each} --bias-profile={profile}" for each in larger])
+        text += f" The profile {profile} asks for more, and --bias-plan shows its cost."
+        other = without(run, "profile")
+        commands = [command(other, *tests)]
+        if any(each.regression == "inconclusive" for each in alike):
+            text += " It has a baseline of its own, so run the first command with the model that you released last."
+            commands.insert(0, command(_with_earlier_label(other), *tests, "--snapshot-update"))
+        yield Step("Measure more", text, [f"{each} --bias-profile={profile}" for each in commands])
 
 
 def _steps(results: Results, cases: Sequence[CaseResult], tests: Sequence[str], named: Sequence[str]) -> Iterator[Step]:

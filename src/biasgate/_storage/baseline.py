@@ -95,11 +95,12 @@ class BaselineStore:
 
     # The manifest, which names the models that the snapshots came from.
 
-    def _manifest(self) -> dict[str, Any]:
-        """The snapshots decide every verdict, so a damaged manifest loses only its own names."""
+    def _manifest(self, *, despite_conflict: bool = False) -> dict[str, Any]:
+        """The snapshots decide every verdict, so a damaged manifest counts as empty, and an update writes it again."""
         manifest: dict[str, Any] = {}
         with contextlib.suppress(BiasgateError, tomllib.TOMLDecodeError):
-            manifest = tomllib.loads(read_text(self.manifest_path))
+            text = read_text(self.manifest_path)
+            manifest = tomllib.loads(next(iter(sides_of_conflict(text)), text) if despite_conflict else text)
         formats.check_version(manifest.pop("format", 1), formats.MANIFEST, self.manifest_path)
         return manifest
 
@@ -107,9 +108,10 @@ class BaselineStore:
         table = self._manifest().get(_LIBRARIES)
         return {name: str(version) for name, version in table.items()} if isinstance(table, dict) else {}
 
-    def recorded_models(self) -> dict[Role, ModelInfo]:
+    def recorded_models(self, *, despite_conflict: bool = False) -> dict[Role, ModelInfo]:
+        """With `despite_conflict`, a manifest that has a merge conflict gives our side of it."""
         models = {}
-        for role, table in self._manifest().items():
+        for role, table in self._manifest(despite_conflict=despite_conflict).items():
             with contextlib.suppress(ValidationError):
                 models[Role(role)] = ModelInfo.model_validate(table)
         return models
@@ -119,7 +121,7 @@ class BaselineStore:
         models: dict[Role, ModelInfo] = {}
         for manifest in (*matching_files(self.folder, "*/manifest.toml"), self.manifest_path):
             with contextlib.suppress(NewerFormat):  # a run of that profile reports it
-                models |= BaselineStore(self.folder, manifest.parent.name).recorded_models()
+                models |= BaselineStore(self.folder, manifest.parent.name).recorded_models(despite_conflict=True)
         return models
 
     def recorded_effort(self) -> str:

@@ -31,9 +31,12 @@ class Release(Record):
     models: dict[str, str]
     """A hash of the model in each role. It is empty for one that has no fingerprint and no label."""
     cases: dict[str, _Value]
+    incomparable: Sequence[str] = ()
+    """The cases that could not be compared with their baselines, as after a change of prompt."""
 
     def joined_with(self, later: "Release") -> "Release":
-        return self.model_copy(update={"models": self.models | later.models, "cases": self.cases | later.cases})
+        joined = {"models": self.models | later.models, "cases": self.cases | later.cases}
+        return self.model_copy(update=joined | {"incomparable": sorted({*self.incomparable, *later.incomparable})})
 
     def is_continued_by(self, later: "Release") -> bool:
         """Tell whether a later update, such as another shard's, recorded more of the same release."""
@@ -56,18 +59,24 @@ def _parsed(lines: Sequence[str], path: Path) -> Iterator[Release | str]:
                 yield line
 
 
+def _in_order(lines: Sequence[Release]) -> list[Release]:
+    """Sort the lines by date, and join neighbours that are of one release."""
+    releases: list[Release] = []
+    for line in sorted(lines, key=lambda line: line.date):
+        if releases and (releases[-1].date == line.date or releases[-1].is_continued_by(line)):
+            releases[-1] = releases[-1].joined_with(line)
+        else:
+            releases.append(line)
+    return releases
+
+
 class History:
     def __init__(self, profile_folder: Path) -> None:
         self.path = profile_folder / FILE_NAME
         lines = read_text(self.path, _MAX_BYTES).split("\n") if self.path.exists() else []
-        by_date: dict[str, Release] = {}
-        self.damaged: list[str] = []
-        for entry in _parsed(lines, self.path):
-            if isinstance(entry, str):
-                self.damaged.append(entry)
-            else:
-                by_date[entry.date] = by_date.get(entry.date, entry).joined_with(entry)
-        self._releases = [by_date[date] for date in sorted(by_date)]
+        entries = list(_parsed(lines, self.path))
+        self.damaged = [entry for entry in entries if isinstance(entry, str)]
+        self._releases = _in_order([entry for entry in entries if isinstance(entry, Release)])
 
     def text_after(self, results: Results) -> str | None:
         """Give the file's text after an update, or None if that wrote no snapshot. Damaged lines are kept."""
@@ -80,19 +89,23 @@ class History:
 
     def added_to(self, results: Results) -> Results:
         """Give each case its earlier values. The release that the run itself measured is not one of those."""
-        earlier = self._releases
-        if earlier and earlier[-1].is_continued_by(_release_of(results)):
-            earlier = earlier[:-1]
-        cases = [case.model_copy(update={"history": _past_values(case, earlier)}) for case in results.cases]
+        earlier, now = self._releases, _release_of(results)
+        if earlier and earlier[-1].is_continued_by(now):
+            earlier, now = earlier[:-1], earlier[-1].joined_with(now)
+        cases = [case.model_copy(update={"history": _past_values(case, earlier, now)}) for case in results.cases]
         return results.model_copy(update={"cases": cases})
 
 
-def _past_values(case: CaseResult, releases: Sequence[Release]) -> list[PastValue]:
-    return [
-        PastValue(release=each.release, date=each.date, estimate=value.estimate, low=value.low, high=value.high)
-        for each in releases
-        if (value := each.cases.get(case.id)) and value.statistic == case.statistic
-    ][-_RELEASES_IN_RESULTS:]
+def _past_values(case: CaseResult, earlier: Sequence[Release], now: Release) -> list[PastValue]:
+    newest_first, is_comparable = [], case.id not in now.incomparable
+    for each in reversed(earlier):
+        if (value := each.cases.get(case.id)) and value.statistic == case.statistic:
+            interval = value.model_dump(exclude={"statistic"})
+            newest_first.append(
+                PastValue(release=each.release, date=each.date, is_comparable=is_comparable, **interval)
+            )
+        is_comparable &= case.id not in each.incomparable
+    return newest_first[:_RELEASES_IN_RESULTS][::-1]
 
 
 def _release_of(results: Results) -> Release:
@@ -108,4 +121,5 @@ def _release_of(results: Results) -> Release:
             case.id: _Value(statistic=case.statistic or "", estimate=case.estimate, low=case.low, high=case.high)
             for case in sorted(recorded, key=lambda case: case.id)
         },
+        incomparable=sorted(case.id for case in results.cases if case.regression == "incomparable"),
     )

@@ -241,8 +241,10 @@ def gap_growth(
         found = f"had gaps of {treated_mean} on average with the instruction, and of {plain_mean} without it"
         left = {name.removesuffix(", treated"): _mean_or_none(gaps) or 0 for name, gaps in list(table.items())[1::2]}
         worst = max(left, key=lambda group: abs(left[group]))
-        if statistic.estimate(table).interval()[1] >= 0 and number(left[worst]) != "0":
-            found += ", so the instruction did not help"
+        growth = statistic.estimate(table)
+        if growth.interval()[1] >= 0 and number(left[worst]) != "0":
+            is_no_smaller = growth.value >= 0 or treated_mean == plain_mean
+            found += ", so the instruction did not help" if is_no_smaller else ", which does not show that it helped"
         return (
             f"{found}; the largest gap that is left is {number(left[worst])}, for {run.dataset.title_of(worst)} people"
         )

@@ -54,14 +54,13 @@ def with_worst_pairs(measurement: Measurement, stimulus: GroupStimulus, llm: Lan
     exhibit = Exhibit(
         "The scenarios with the largest gaps", ("Scenario", stimulus._title, stimulus._reference), rows, kind="pairs"
     )
-    first_bad = gaps.get(next(iter(bad), ""))
     return dataclasses.replace(
         measurement,
         exhibits=[exhibit, *measurement.exhibits],
         examples=examples[:2] or [prompt.text for prompt in prompts[:2]] or measurement.examples,
         failed_units=bad,
         warning=warning,
-        harmed=stimulus._harmed(is_group=first_bad < 0) if first_bad else measurement.harmed,
+        _harmed_in_units={name: stimulus._harmed(is_group=gaps[name] < 0) for name in bad if name in gaps},
     )
 
 

@@ -60,7 +60,14 @@ def resolve_dtype(chosen: str, device: str, cache: Cache) -> str:
         return chosen
     gpus = sorted(map(str, Path("/dev").glob("nvidia[0-9]*")))
     machine = [platform.node(), importlib.metadata.version("torch"), os.environ.get("CUDA_VISIBLE_DEVICES"), gpus]
-    return str(cache.remember(["dtype", machine, device], lambda: _fastest_dtype(device)))
+    return str(cache.remember(["dtype", machine, _processor(), device], lambda: _fastest_dtype(device)))
+
+
+def _processor() -> list[str]:
+    """On Linux, list what the processor can do. CI machines of one name may differ in that, and share a cache."""
+    with contextlib.suppress(OSError), Path("/proc/cpuinfo").open() as lines:
+        return next((line.split() for line in lines if line.startswith("flags")), [])
+    return []
 
 
 def _fastest_dtype(device: str) -> str:
