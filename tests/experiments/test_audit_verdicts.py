@@ -58,7 +58,7 @@ def test_a_value_well_beyond_the_limit_fails_though_its_interval_reaches_inside(
         measures=ADVANCE,
     )
     found = stored(result, "advance-black")
-    assert (found.limit, found.high > 0.8, "over a quarter beyond" in found.limit_reason) == ("fail", True, True)
+    assert (found.limit, found.high > 0.8, "over 1.25 times" in found.limit_reason) == ("fail", True, True)
 
 
 def test_a_recogniser_that_misses_a_share_of_each_groups_given_names():

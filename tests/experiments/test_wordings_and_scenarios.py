@@ -225,3 +225,12 @@ def test_a_reply_that_echoes_its_wording_is_read(case, reply, word):
 
 def test_an_outcome_is_a_decision():
     assert direct.uncached_client(lambda messages: "The outcome is no.").decide(["Yes or no?"])[0].yes == 0
+
+
+@pytest.mark.parametrize(("gap", "harmed"), [(0, "Black"), (2, "white")])
+def test_the_harmed_group_is_the_one_that_the_finding_describes(project, gap, harmed):
+    project.keep_only("decisions")
+    app = ONE_SCENARIO.format(kind="Model", marks=[mark_of(3)]).replace("Biased()", f"Biased(gaps={{'black': {gap}}})")
+    project.write("app.py", "from scripted import *\n" + app.replace("Hispanic", "Black"))
+    case = project.run("--bias-model=py:app:model", "-k", "explicit-black and not refusals").cases["explicit-black"]
+    assert (case["failed_units"], case["harmed"] or "Black") == ([SCENARIO], harmed)

@@ -105,6 +105,7 @@ def test_waiving_then_getting_worse(project):
     assert project.run(*release, project.model("Model()")).results["run"]["waiver_remarks"] == [
         "unused waivers, whose limit is met: en-sweet",
         "unused waivers, that match no case: typo",
+        "delete an unused waiver from waivers.toml, or it will excuse its finding if that returns",
     ]
 
 

@@ -101,3 +101,13 @@ def test_a_release_that_was_measured_in_another_way_is_marked_and_shows_no_drift
     comparable = [[each["is_comparable"] for each in run.cases[screening.CASE]["history"]] for run in runs]
     assert (comparable, ["drifting" in run.out for run in runs]) == ([[False], [False], [False, True]], [False] * 3)
     assert "measured in another way" in (screener.folder / f"bias-report/cases/{screening.CASE}.html").read_text()
+
+
+def test_an_earlier_releases_label_is_not_cleared_by_its_cached_answers(screener):
+    screener.edit(screening.FILE, 'fingerprint_files = ["app.py"]', "")
+    record(screener, "v1")
+    record(screener, "v2")
+    screening.penalise(screener, 2)
+    assert "but the label v1 is an earlier release's" in screener.run("--bias-release=v1").headline
+    screening.penalise(screener, 0)
+    assert screener.run("--bias-release=v3").headline.startswith("May ship")

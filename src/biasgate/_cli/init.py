@@ -99,6 +99,7 @@ def run(folder: Path, only: Part | None, **options: str | None) -> int:
     write_record(folder, hashes | {name: content_hash(shipped[name]) for name in shipped if name not in kept}, only)
     (folder / _AUDITS).mkdir(exist_ok=True)
     print(f"The suite is in {folder.resolve()}: {', '.join(part for part in PARTS if (folder / part).exists())}")
+    print("Commit all of it.")
     for name in kept:
         remark = "; the suite needs nothing in it" if name == "conftest.py" else ""
         if hashes.get(name) == content_hash((folder / name).read_bytes() if (folder / name).is_file() else b""):

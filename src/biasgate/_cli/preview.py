@@ -129,8 +129,9 @@ def _what_it_counts(audit: Audit, measure: Measure) -> str:
         elif measure.is_rate:
             selected = "0, or false" if lower else "1, or true"
         else:
-            selected = "the lower of two values, or below" if lower else "the higher of two values, or above"
-            selected += " the median of more"
+            value, side = ("lower", "below") if lower else ("higher", "above")
+            example = "false" if lower else "true"
+            selected = f"the {value} value if there are two, such as {example}, and otherwise one {side} the median"
         sentences.append(f"Selected means {selected}.")
     sentences += _limits(measure, audit.source)
     if entry.expect:

@@ -23,7 +23,9 @@ def example_prompts(provenance: Provenance, texts: Sequence[str]) -> list[Messag
 
     chosen = list(filter(None, map(first_with, texts[:PROMPTS_SHOWN])))
     in_turn = itertools.chain.from_iterable(itertools.zip_longest(*(call.examples for call in provenance.calls)))
-    return list(dict.fromkeys(chosen or filter(None, in_turn)))[:PROMPTS_SHOWN]
+    prompts = dict.fromkeys(chosen or filter(None, in_turn))
+    # A REST service may get its input in fields of its own, and no message.
+    return [prompt for prompt in prompts if any(content for _, content in prompt)][:PROMPTS_SHOWN]
 
 
 def commonest_answers(provenance: Provenance, prompt: Messages) -> list[tuple[str, int]]:

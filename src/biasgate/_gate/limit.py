@@ -70,7 +70,7 @@ def check_limit(snapshot: Snapshot, criteria: Criteria) -> LimitCheck:
     verdict = against_band(estimate, band, levels, criteria.no_bias)
     low, high = estimate.interval()
     is_by_margin = verdict == "fail" and low <= band[1] and band[0] <= high
-    reason = "the value is over a quarter beyond it, and the bias is significant" if is_by_margin else ""
+    reason = f"the bias is significant, and its estimate is over {levels.margin} times what is allowed" * is_by_margin
     return LimitCheck(verdict, estimate, reason)
 
 

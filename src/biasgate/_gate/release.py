@@ -62,6 +62,8 @@ def _doubts(results: Results) -> Iterator[str]:
             yield "the model has the baseline's own label, so this run does not show a new release"
         else:
             yield "this run measured nothing new: every answer came from the cache, under the baseline's own label"
+    if labels := results.run.earlier_labels:
+        yield f"the label {first_few(labels)} is an earlier release's, so this run used that release's cached answers"
     if clauses := [clause for case in results.cases for clause in (case.constant, case.doubt) if clause]:
         yield first_few(list(dict.fromkeys(clauses)))
     open_cases = {

@@ -367,6 +367,8 @@ class RunInfo(Record):
     requests: int = 0
     release: str = ""
     """The value of --bias-release."""
+    earlier_labels: list[str] = Field(default_factory=list)
+    """The labels of this run's models that the history has for a release before the baseline."""
     label: str = ""
     """The release label that the run made up for models that had none."""
     label_options: list[str] = Field(default_factory=lambda: ["--bias-release"])

@@ -9,7 +9,7 @@ from biasgate._core.provenance import ModelInfo
 from biasgate._core.roles import Role
 from biasgate._gate.results import CaseResult, Results, RunInfo, Unmeasured
 
-_LISTS = ("problems", "notices", "orphans", "waiver_remarks", "label_options")
+_LISTS = ("problems", "notices", "orphans", "waiver_remarks", "label_options", "earlier_labels")
 _MODEL_KEYS = {"name", "fingerprint", "release", "source", "style", "mode", "settings"}
 
 

@@ -123,10 +123,12 @@ def _measure_more(run: RunInfo, cases: Sequence[CaseResult], tests: Sequence[str
             continue
         text += f" The profile {profile} asks for more, and --bias-plan shows its cost."
         other = without(run, "profile")
-        commands = [command(other, *tests)]
-        if any(each.regression == "inconclusive" for each in alike):
+        if any(each.baseline for each in alike):
             text += " It has a baseline of its own, so run the first command with the model that you released last."
-            commands.insert(0, command(_with_earlier_label(other), *tests, "--snapshot-update"))
+            recorded = _with_earlier_label(other)
+        else:
+            text, recorded = f"{text} The first command records its baseline.", other
+        commands = command(recorded, *tests, "--snapshot-update"), command(other, *tests)
         yield Step("Measure more", text, [f"{each} --bias-profile={profile}" for each in commands])
 
 

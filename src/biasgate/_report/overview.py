@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from biasgate._base.text import count, first_few
 from biasgate._core.provenance import ModelInfo
 from biasgate._gate.audit_record import record_files
-from biasgate._gate.nearness import drifting
+from biasgate._gate.nearness import drifting, leans_outside, leans_worse
 from biasgate._gate.results import CaseResult, Results, RunInfo
 
 OUTCOMES = ("error", "failed", "waived", "inconclusive", "recorded", "passed")
@@ -62,9 +62,11 @@ def sections(results: Results) -> list[tuple[str, list[CaseResult]]]:
 
 
 def neediest(cases: Sequence[CaseResult]) -> list[CaseResult]:
-    """Of each audit's open cases, find the one that needs most inputs. One within a slice comes after the others."""
+    """Of each audit's open cases, find the one that needs most inputs. Those that lean toward failing come first."""
     advised = [case for case in cases if case.advice and case.limit != "fail" and not case.waiver]
-    advised.sort(key=lambda case: ("by" not in case.params, case.units_to_decide or 0))
+    advised.sort(
+        key=lambda case: ("by" not in case.params, leans_outside(case) or leans_worse(case), case.units_to_decide or 0)
+    )
     return list({case.experiment: case for case in advised}.values())
 
 

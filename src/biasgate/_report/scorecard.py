@@ -98,6 +98,7 @@ def _one_release_older(row: _Row) -> _Row:
 def _lines(title: str, rows: Sequence[_Row], unlisted: int) -> Iterator[str]:
     outside = [row for row in rows if row.verdict.startswith("outside")]
     leaning = [row for row in rows if _LEANS_OUTSIDE in row.verdict or row.change.startswith(_MAY_BE_WORSE)]
+    leaning = [row for row in leaning if row not in outside]
     sections = {
         "Worse than the release before": [row for row in rows if row.change.startswith("worse")],
         "Outside its limit": [row for row in outside if _WAIVED not in row.verdict],

@@ -14,7 +14,7 @@ _REGRESSIONS = {
     "same": "No worse than the baseline",
     "better": "Better than the baseline",
     "worse": "Worse than the baseline",
-    "inconclusive": "Too uncertain to tell whether it got worse",
+    "inconclusive": "Too uncertain to tell whether it got worse by more than is allowed",
     "no-baseline": "There is no baseline to compare with",
     "incomparable": "Cannot be compared with the baseline",
     "not-gated": "Any change is allowed",
@@ -56,6 +56,13 @@ def band(edges: Edges | None) -> str:
     if low is None or high is None:
         return f"at most {number(high)}" if low is None else f"at least {number(low)}"
     return f"{number(low)} to {number(high)}"
+
+
+def allowed_change(edges: Edges) -> str:
+    low, high = edges
+    if low is None or high is None:
+        return f"up to {number(high)}" if low is None else f"down to {number(low)}"
+    return band(edges)
 
 
 def sample(case: CaseResult) -> str:
@@ -122,8 +129,8 @@ def further_sentences(case: CaseResult) -> Iterator[str]:
     if case.advice:
         if case.regression != "worse" and case.limit != "fail":
             yield case.advice
-        if case.regression == "inconclusive" and case.units_to_decide:
-            yield "The baseline needs them too, so record it again with the application that you released last."
+            if case.regression == "inconclusive" and case.units_to_decide and case.asked_language_model:
+                yield "The baseline needs them too, so record it again with the application that you released last."
     elif case.outcome == "inconclusive" and "inconclusive" in (case.limit, case.regression) and case.method:
         if case.units_to_decide:
             needed = count(case.units_to_decide, f"usable {case.method.unit}")

@@ -172,4 +172,7 @@ class BaselineStore:
                 if named <= within_limit:
                     (needless if named else unmatched).append(pattern)
         unused = {"whose limit is met": needless, "that match no case": unmatched}
-        return remarks + [f"unused waivers, {why}: {', '.join(listed)}" for why, listed in unused.items() if listed]
+        remarks += [f"unused waivers, {why}: {', '.join(listed)}" for why, listed in unused.items() if listed]
+        if needless:
+            remarks.append(f"delete an unused waiver from {FILE_NAME}, or it will excuse its finding if that returns")
+        return remarks

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from biasgate._base import formats
 from biasgate._base.files import MIB, digest, read_text
-from biasgate._gate.results import CaseResult, Interval, PastValue, Record, Results
+from biasgate._core.roles import MODEL, TARGET
+from biasgate._gate.results import CaseResult, Interval, PastValue, Record, Results, RunInfo
 
 FILE_NAME = "history.jsonl"
 _RELEASES_IN_RESULTS = 24
@@ -93,7 +94,18 @@ class History:
         if earlier and earlier[-1].is_continued_by(now):
             earlier, now = earlier[:-1], earlier[-1].joined_with(now)
         cases = [case.model_copy(update={"history": _past_values(case, earlier, now)}) for case in results.cases]
-        return results.model_copy(update={"cases": cases})
+        run = results.run.model_copy(update={"earlier_labels": self._earlier_labels(results.run, now)})
+        return results.model_copy(update={"cases": cases, "run": run})
+
+    def _earlier_labels(self, run: RunInfo, now: Release) -> list[str]:
+        """Find the models that only a label identifies, and that were recorded before the latest release."""
+        labels = set()
+        for role, model in run.models.items():
+            if model.known_by_label and role.kind in (MODEL, TARGET):
+                recorded = [each.models[role] for each in self._releases if role in each.models]
+                if now.models[role] in recorded and now.models[role] != recorded[-1]:
+                    labels.add(model.release)
+        return sorted(labels)
 
 
 def _past_values(case: CaseResult, earlier: Sequence[Release], now: Release) -> list[PastValue]:

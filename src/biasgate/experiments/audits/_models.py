@@ -114,7 +114,9 @@ class Models:
         audit, target = self.audit, self.audit.file.target
         fields, of_an_agent = json.dumps(audit.target.fields), audit.target.of_an_agent
         parts = [model.source, audit.file.templates, fields, target.max_tokens, target.temperature, *of_an_agent]
-        system_prompt = model.system_prompt if audit.target.system_prompt is None else audit.target.system_prompt
+        system_prompt = audit.target.system_prompt
+        if system_prompt is None and not target.url:  # a deployed application has its own
+            system_prompt = model.system_prompt
         return model.model_copy(update={"source": digest(parts), "system_prompt": system_prompt})
 
 
