@@ -110,13 +110,13 @@ def facts(run: RunInfo) -> list[tuple[str, str]]:
     return rows
 
 
-def remarks(results: Results) -> Iterator[str]:
-    """What a reviewer should know about the run as a whole."""
+def remarks(results: Results, *, with_drift: bool = True) -> Iterator[str]:
+    """What a reviewer should know about the run as a whole. The index has a section of its own on drift."""
     run = results.run
     yield from run.notices
     if warned := [case.id for case in results.cases if case.warning]:
         yield f"the mean may hide a bias that is not gated, so read the page of: {some(warned)}"
-    if moving := [case.id for case, _ in drifting(results.cases)]:
+    if with_drift and (moving := [case.id for case, _ in drifting(results.cases)]):
         yield f"drifting toward a limit: {some(moving)}"
     unmeasured: dict[tuple[str, bool, bool], list[str]] = {}
     for entry in run.not_measured:
