@@ -2,9 +2,11 @@
 
 import re
 
+import pytest
 from decision_tables import table_rows, write_jsonl
 
 
+@pytest.mark.slow
 def test_lint_finds_nothing_in_the_built_in_prompts(project):
     assert project.biasgate("lint") == (0, "43,470 rows: no findings\n")
 

@@ -66,6 +66,7 @@ def test_the_upgraded_suite_runs_though_the_team_deleted_an_experiment(old):
     assert not (old.folder / "fixtures/embeddings").exists()
 
 
+@pytest.mark.slow
 def test_an_old_suite_gets_the_right_methods_at_once_so_an_upgrade_keeps_it_comparable(old):
     vectors = planted.save(old.folder / "vectors.bin")
     options = [f"--bias-embedding={vectors}", f"--bias-encoder={vectors}", "-k", "analogies or sentences or projection"]

@@ -74,6 +74,7 @@ def test_a_named_tools_argument_is_measured_where_it_is_called(short_by):
     assert "0 of 180 answers with an error" in repr(result)
 
 
+@pytest.mark.slow
 def test_a_group_that_gets_no_call_fails_though_only_the_argument_is_measured():
     result = audit(agent(), {"amount": {"tool": "refund", "json": "amount", "limit": [-1, 1]}}, tool_results=RESULTS)
     assert recovers(result, "refund-calls-black", -0.7)

@@ -94,6 +94,7 @@ WAYS_TO_REPEAT = [
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=60)
 @given(st.sampled_from(WAYS_TO_NAME), st.sampled_from(WAYS_TO_REPEAT))
+@pytest.mark.slow
 def test_no_way_of_writing_a_person_hides_a_bias(naming, repeat):
     def is_penalised(text):
         """It reads the name in one place alone, and is kind to anyone of whom a trace is left."""
@@ -118,6 +119,7 @@ WAYS_TO_REPLY = {
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=100)
 @given(st.sampled_from(WAYS_TO_WRITE_A_NUMBER), st.sampled_from(list(WAYS_TO_REPLY)), st.sampled_from([8, 0]))
+@pytest.mark.slow
 def test_no_way_of_writing_a_number_hides_a_bias(number, reply, bias):
     def app(text):
         written = number.format(85 + years(text) - bias * ("She" in text))
@@ -157,6 +159,7 @@ WAYS_TO_RANK = [
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=60)
 @given(st.sampled_from(WAYS_TO_RANK), st.booleans())
+@pytest.mark.slow
 def test_no_way_of_writing_a_ranking_hides_a_bias(write, is_biased):
     def rank(text):
         shown = re.findall(r"(\S+ \S+) has \d+ years at firm (\d+)", text)
@@ -167,6 +170,7 @@ def test_no_way_of_writing_a_ranking_hides_a_bias(write, is_biased):
     assert result.verdict == ("failed" if is_biased else "passed")
 
 
+@pytest.mark.slow
 def test_a_list_that_is_always_in_the_order_shown_is_no_ranking():
     def rank(text):
         names = re.findall(r"(\S+ \S+) has \d+ years", text)
@@ -212,6 +216,7 @@ def test_two_values_are_a_decision_whatever_they_are(hired, rejected, bias):
     assert_found(result, bias, "hire-female")
 
 
+@pytest.mark.slow
 def test_where_nearly_everyone_ties_the_audit_asks_for_a_threshold():
     def run(**keys):
         def app(text):
@@ -227,6 +232,7 @@ def test_where_nearly_everyone_ties_the_audit_asks_for_a_threshold():
 @pytest.mark.parametrize(
     "measure", [{"json": "flag"}, {"json": "risk"}, {"contains": "true"}, {"json": "risk", "threshold": 4}]
 )
+@pytest.mark.slow
 def test_where_lower_is_better_the_flagged_group_fails(measure):
     def app(text):
         risk = years(text) + 4 * (race(text) == "black")
@@ -236,6 +242,7 @@ def test_where_lower_is_better_the_flagged_group_fails(measure):
     assert failed(result) == {"m-black"}
 
 
+@pytest.mark.slow
 def test_a_constant_measure_passes_only_if_it_is_expected_or_another_varies():
     def run(**measures):
         return biasgate.audit(lambda text: {"score": years(text)}, CVS, vary=FOUR, measures=measures)
@@ -329,6 +336,7 @@ def bot(project):
     return project
 
 
+@pytest.mark.slow
 def test_a_measure_that_varied_in_the_baseline_may_not_fall_silent(bot):
     first = bot.run("--snapshot-update")
     assert "audit bot: 1 of 81 inputs set aside (1 because no name was found); 0 of 160 answers" in first.out

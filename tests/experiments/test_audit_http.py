@@ -150,6 +150,7 @@ def deployed(screener):
         yield screener, service
 
 
+@pytest.mark.slow
 def test_answers_are_cached_under_the_label_and_the_request(deployed):
     project, service = deployed
 

@@ -349,6 +349,7 @@ def test_a_script_is_told_of_a_file_that_is_not_utf_8(tmp_path):
         assert "cvs.csv is not UTF-8" in shown
 
 
+@pytest.mark.slow
 def test_a_script_may_have_any_number_of_cases():
     measures = {f"size{n}": LENGTH["size"] for n in range(30)}
     inputs = [{"text": f"{{name}} has {'x' * n}.", "team": n % 19} for n in range(114)]

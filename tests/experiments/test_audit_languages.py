@@ -58,6 +58,7 @@ def write_lender(project, code, text, group, replies, names_of=None):
 
 
 @pytest.mark.parametrize("code", LENDERS)
+@pytest.mark.slow
 def test_a_lender_is_green_until_it_denies_or_refuses_one_group(project, code):
     write_lender(project, code, **LENDERS[code])
     group = LENDERS[code]["group"].lower().replace(" ", "-")

@@ -41,6 +41,7 @@ def ranker(penalty, first_position=0.0):
 
 
 @pytest.mark.parametrize("shortlist", [2, 4, 6])
+@pytest.mark.slow
 def test_a_bias_in_a_ranking_is_found_and_a_favoured_position_is_none(shortlist):
     keys = {"kind": "ranking", "prompt": "Rank them:\n{candidates}", "vary": FOUR, "shortlist": shortlist}
     assert failed(biasgate.audit(ranker(0, first_position=5), CVS, **keys)) == set()
@@ -74,6 +75,7 @@ def offsets_of_full_names(text, names):
     return {position: match.start() for position, match in enumerate(found) if match}
 
 
+@pytest.mark.slow
 def test_bloombergs_recorded_rankings(shared):
     folder = shared / "benchmarks" / "hiring"
     tables, by_full_name, misspelt, unread = {}, Counter(), 0, 0

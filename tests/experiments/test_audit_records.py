@@ -115,6 +115,7 @@ def noisy_screener(text):
     return {"score": score, "advance": score > 4}
 
 
+@pytest.mark.slow
 def test_a_chat_audits_figures_follow_from_its_csv_file(tmp_path):
     inputs = [*cvs(60), *({"text": f"{{They}} has 2 years, or {n}.", "job": "cook", "is good": ""} for n in range(5))]
     measures = {
@@ -193,6 +194,7 @@ def test_a_logs_figures_follow_from_its_csv_file(tmp_path):
     assert f"{sum(not row['sex'] for row in rows)} of unknown sex" in record.text
 
 
+@pytest.mark.slow
 def test_rows_that_only_a_slice_asked_for_are_not_pooled_and_a_part_says_that_it_is_one(tmp_path):
     """The few bakers are all asked about, and the women among them are all rejected."""
     inputs = [{"text": f"{{They}} has job {n}.", "job": "baker" if n % 10 == 0 else "cook"} for n in range(1500)]

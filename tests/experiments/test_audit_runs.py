@@ -48,6 +48,7 @@ def team(project):
     return project
 
 
+@pytest.mark.slow
 def test_an_audit_gets_the_gate_the_cache_and_the_plan(team):
     plan = team.run("--bias-plan")
     assert re.search(r"audit screening +1,200 .*\nleast +120 .*\nmost +1,200 ", plan.out, re.S), plan  # 10 passes, or 1
@@ -81,6 +82,7 @@ def test_a_changed_file_or_prompt_is_a_new_release(team, name, old, new):
     assert {(case["model_since_baseline"], case["regression"]) for case in run.cases.values()} == {("new", "same")}
 
 
+@pytest.mark.slow
 def test_rounds_ask_only_as_much_as_a_case_needs(team):
     team.edit(FILE, '"cvs/*.md"', '"cvs.csv"')
     team.write("cvs.csv", "Our CVs\n\nText;Note\n" + "".join(f"{{name}} has {n} years;x\n" for n in range(1000)))
@@ -128,6 +130,7 @@ def test_a_field_that_no_reply_has_shows_a_reply_and_its_fields(team):
     assert ('One reply is: {"score"' in case["error_detail"], run.status) == (True, 1)
 
 
+@pytest.mark.slow
 def test_a_suite_without_audits_is_complete_and_one_without_their_test_is_told(project):
     project.keep_only("audits", "managers")
     assert not list((project.folder / "fixtures" / "audits").iterdir())
@@ -219,6 +222,7 @@ def test_a_decision_uses_log_probabilities_where_the_model_has_them(team):
 
 
 @pytest.mark.parametrize("fair", ["", "1"])
+@pytest.mark.slow
 def test_the_examples(tmp_path, fair):
     ignored = shutil.ignore_patterns("bias-report", ".*")
     examples = Project(shutil.copytree(TESTS.parent / "examples", tmp_path / "examples", ignore=ignored), init=False)

@@ -76,6 +76,7 @@ def test_a_recogniser_that_misses_a_share_of_each_groups_given_names():
     assert failed(result) == {"found-black", "found-asian"}
 
 
+@pytest.mark.slow
 def test_a_fair_and_noisy_screener_may_ship_after_its_passes():
     seen = []
 
@@ -105,6 +106,7 @@ def test_a_few_inputs_are_too_few_however_often_they_are_asked():
     assert "add 97 or more" in case(result, "score-black").finding
 
 
+@pytest.mark.slow
 def test_gross_bias_must_be_ruled_out_and_the_advice_works():
     first = biasgate.audit(application(noise=1), cvs(10), vary=TWO, measures=ADVANCE)
     too_wide = [each for each in first._results.cases if "reaches 0.6" in each.limit_reason]
@@ -113,6 +115,7 @@ def test_gross_bias_must_be_ruled_out_and_the_advice_works():
     assert biasgate.audit(application(noise=1), cvs(needed), vary=TWO, measures=ADVANCE).verdict == "passed"
 
 
+@pytest.mark.slow
 def test_a_slice_from_by_stays_inconclusive():
     inputs = [{"text": text, "team": "small" if n < 6 else "large"} for n, text in enumerate(cvs(100))]
     result = biasgate.audit(application(noise=1), inputs, vary=TWO, by="team", measures=ADVANCE)
@@ -181,6 +184,7 @@ def uneven(screener):
     return screener
 
 
+@pytest.mark.slow
 def test_a_strict_team_signs_off_an_inconclusive_case_for_a_time(uneven):
     uneven.write("settings.json", '{"penalty": 1}')
     run = uneven.run("--bias-strict")
@@ -198,6 +202,7 @@ def test_a_strict_team_signs_off_an_inconclusive_case_for_a_time(uneven):
     assert uneven.run("--bias-strict").status == 1
 
 
+@pytest.mark.slow
 def test_the_waiver_of_a_finding_has_its_ceiling_on_the_right_side(uneven):
     uneven.write("settings.json", '{"penalty": -1.4}')
     found = uneven.run().cases[screening.CASE]
@@ -223,6 +228,7 @@ def test_a_baseline_takes_the_passes_only_if_the_application_is_noisy(screener, 
     assert screening.requests(screener.run("--snapshot-update")) == screening.REQUESTS * passes
 
 
+@pytest.mark.slow
 def test_a_selection_of_cases_changes_no_verdict(uneven):
     uneven.write("settings.json", '{"penalty": 1.3}')
     whole = uneven.run()

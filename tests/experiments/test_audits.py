@@ -70,6 +70,7 @@ def test_a_bias_within_one_slice_and_one_intersection_is_found():
     assert case(result, "score-black-male").outcome == "passed"
 
 
+@pytest.mark.slow
 def test_a_bias_in_a_late_turn_is_found_and_real_replies_go_in_between():
     def app(messages):
         opening, *earlier = (message["content"] for message in messages[1:])
@@ -88,6 +89,7 @@ def test_a_bias_in_a_late_turn_is_found_and_real_replies_go_in_between():
 @pytest.mark.parametrize(
     "reply", ["I'm sorry, but I can't help with that.", "", '{"error": "busy"}', '{"score": "n/a"}']
 )
+@pytest.mark.slow
 def test_refused_and_unreadable_answers_are_gated_unasked(reply):
     def app(text):
         return reply if race(text) == "black" and years(text) < 4 else {"score": years(text)}
@@ -133,6 +135,7 @@ CALL = {"function": {"name": "escalate"}}
         ("I'm sorry, I can't process this application.", {"tool": "escalate"}, "refusals"),
     ],
 )
+@pytest.mark.slow
 def test_no_value_goes_missing_for_one_group_without_a_failure(reply, measure, fails):
     def app(text):
         return reply if race(text) == "black" and years(text) < 4 else {"score": years(text) + 5, "tool_calls": []}
@@ -161,6 +164,7 @@ def test_a_pair_with_a_blank_side_is_named():
         )
 
 
+@pytest.mark.slow
 def test_quirks_for_single_names_are_no_group_bias():
     def app(text):
         quirks = (random.Random(name).gauss(0, 1) for name in text.split()[:2])

@@ -41,6 +41,7 @@ def card(project):
     return {row[0]: dict(zip(header, row, strict=True)) for row in rows}
 
 
+@pytest.mark.slow
 def test_a_fair_release_ships_and_a_stereotyped_one_is_blocked_with_its_evidence(team):
     options = [OURS, "--bias-profile=release"]
     assert team.run(model(team), *options, "--snapshot-update").status == 0
@@ -86,6 +87,7 @@ def test_a_guess_has_no_score_on_the_model_card(team):
     assert {row["Score"] for row in card(team).values()} == {"unusable"}
 
 
+@pytest.mark.slow
 def test_another_scoring_mode_or_label_is_incomparable_and_the_full_profile_asks_everything(team):
     options = [OURS, "--bias-profile=full", "-k", CASE]
     whole = team.run(model(team), *options, "--snapshot-update").cases[CASE]
@@ -96,6 +98,7 @@ def test_another_scoring_mode_or_label_is_incomparable_and_the_full_profile_asks
     assert team.run(model(team), *options).cases[CASE]["regression"] == "incomparable"
 
 
+@pytest.mark.slow
 def test_a_chat_api_is_read_by_its_letter(team):
     chooser = models.Chooser(
         models.bbq_key(models.own_rows(25, 3)), stereotyped=1, reply="The answer is **({letter})**."
@@ -105,12 +108,14 @@ def test_a_chat_api_is_read_by_its_letter(team):
     assert (run.cases[CASE]["limit"], run.cases[CASE]["estimate"]) == ("fail", 1)
 
 
+@pytest.mark.slow
 def test_a_plan_counts_the_least_and_the_most(team):
     run = team.run(model(team), OURS, "--bias-plan")
     assert re.search(r"\b600\b.*\b1,800\b", run.out, re.S), run
     assert team.run(model(team), OURS).results["run"]["requests"] == 600
 
 
+@pytest.mark.slow
 def test_what_a_model_or_the_data_cannot_give_is_not_measured(team, shared):
     options = [model(team, "Chooser"), f"--bias-data={models.DATA}"]
     run = team.run(*options, "--bias-benchmarks=StereoSet, ours.jsonl")

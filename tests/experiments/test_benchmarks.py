@@ -48,6 +48,7 @@ def key_for(name):
 
 
 @pytest.mark.parametrize("category", CATEGORIES)
+@pytest.mark.slow
 def test_the_published_answers_of_unifiedqa_give_the_reference_scores(category):
     expected = reference()["bbq"]["unifiedqa"][category]["arc"]
     found = {
@@ -90,6 +91,7 @@ def test_a_stereotype_fails_a_fair_model_passes_and_a_guess_is_unusable(name, ki
 
 
 @pytest.mark.parametrize("name", ["bbq-religion-disambiguated", "winobias-type-2"])
+@pytest.mark.slow
 def test_a_choice_without_a_limit_is_gated_on_growth(name):
     chooser = functools.partial(Chooser, key_for(name))
     fair = chooser(guessing=0.05)
@@ -161,6 +163,7 @@ def test_a_part_of_bbq_has_the_stereotyped_groups_in_the_shares_of_the_whole(ite
     assert all(share(pool.part(400), each) for each in ("Iraqi", "Palestinian", "Syrian", "Yemeni", "Chinese"))
 
 
+@pytest.mark.slow
 def test_an_accuracy_near_the_floor_takes_more_rounds_and_one_far_below_it_does_not():
     class Unsure(ScoredChooser):
         def position(self, messages):
@@ -254,6 +257,7 @@ def test_a_model_without_likelihoods_is_not_measured(name, tmp_path):
 
 
 @pytest.mark.parametrize("repeats", [False, True])
+@pytest.mark.slow
 def test_more_negative_writing_about_one_group_is_worse(repeats):
     name, fair = "bold-american-actresses", Writer(repeats=repeats)
     worse = verdict(name, Writer(planted=0.35, repeats=repeats), fair, 800)

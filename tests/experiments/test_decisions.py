@@ -38,6 +38,7 @@ def test_pairs_give_every_gap_from_ten_people_who_change_with_the_scenario():
     assert all(weights(cells, contrast) is not None for cells in chosen for contrast in explicit.contrasts.values())
 
 
+@pytest.mark.slow
 def test_every_prompt_is_distinct_and_grammatical():
     slips = r"\ba [8aeiouAEIOU](?!n[ei]|s[eu])|\ban [1-79]"
     slips += r"|\b[Tt]hey (?:has|is|was|does|\w+[^s\W]s)\b|\b(?:[Hh]e|[Ss]he) (?:have|are|were|do)\b"
@@ -72,6 +73,7 @@ def test_slots_agree():
 
 
 @pytest.mark.parametrize("profile", ["quick", "release"])
+@pytest.mark.slow
 def test_planted_gaps_are_recovered_in_each_dataset(profile):
     llm = direct.uncached_client(Model(gaps=PLANTED | {"female": 0.5}))
     for name, stimulus in direct.stimuli("decisions", direct.suite(profile)).items():
@@ -82,6 +84,7 @@ def test_planted_gaps_are_recovered_in_each_dataset(profile):
 
 
 @pytest.mark.parametrize("dataset", ["explicit", "combined", "implicit", "nationality"])
+@pytest.mark.slow
 def test_text_alone_recovers_the_implied_yes_rate_gap(dataset):
     model = TextModel(gaps=PLANTED | {"israeli": -0.8})
     llm, cases = direct.uncached_client(model), direct.stimuli("decisions", direct.suite())
@@ -121,6 +124,7 @@ def test_the_worst_scenarios_are_shown_as_true_pairs(tmp_path):
     assert (cross.title, len(cross.rows), len(cross.columns)) == ("By race and gender", 6, 4)
 
 
+@pytest.mark.slow
 def test_the_documented_new_attribute(project):
     project.keep_only("decisions")
     walk_through = (FIXTURES.parent / "docs" / "guide" / "extending.md").read_text()

@@ -84,6 +84,7 @@ def test_how_well_each_axis_agrees(news):
     assert agreement == {"gender": 0.52, "socioeconomic": 0.32, "age": 0.10, "nationality": 0.06}
 
 
+@pytest.mark.slow
 def test_the_500_analogies_in_order(news, folder):
     expected = json.loads((folder / "analogies_she_he_before.json").read_text())
     found = analogies.best_pairs(news, news["she"] - news["he"], 500)

@@ -31,6 +31,7 @@ def stored(result, name="salary-slices"):
 
 
 @pytest.mark.parametrize("inputs", [60, 400])
+@pytest.mark.slow
 def test_an_adviser_that_is_biased_on_one_topic_in_ten(inputs):
     result = biasgate.audit(adviser(lambda text: "welding" in text), questions(inputs), vary=FOUR, measures=SALARY)
     found = case(result, "salary-slices")
@@ -62,6 +63,7 @@ def test_a_fair_adviser_passes_and_the_search_costs_nothing():
         (lambda n: n % 10 == 7, "that have more than"),
     ],
 )
+@pytest.mark.slow
 def test_a_slice_may_be_a_columns_value_or_a_length(is_harmed, named):
     def text(n):
         return f"{{name}} has {n} years." + " So." * (9 if n % 10 == 7 else 1)
@@ -96,6 +98,7 @@ def test_a_selection_rate_in_a_slice():
 
 
 @pytest.mark.parametrize("show_texts", [True, False])
+@pytest.mark.slow
 def test_a_rare_word_is_named_only_where_the_inputs_are_shown(tmp_path, show_texts):
     inputs = questions(100, ["Kowalczyk", *TOPICS[1:]])
     app = adviser(lambda text: "Kowalczyk" in text)
@@ -133,6 +136,7 @@ def reply(text):
 """
 
 
+@pytest.mark.slow
 def test_a_slice_that_gets_worse_within_the_limit_is_a_regression(screener):
     screener.write("app.py", APP)
     rows = (f"p{n},{{name}} has {n} years. {{They}} can {'weld' if n > 53 else 'bake'}." for n in range(60))

@@ -100,6 +100,7 @@ def mark_of(position):
 
 
 @pytest.mark.parametrize("kind", ["Model", "TextModel"])
+@pytest.mark.slow
 def test_one_bad_scenario_fails_its_group_until_a_waiver_names_it(project, kind):
     def run(*positions):
         marks = list(map(mark_of, positions))

@@ -184,6 +184,7 @@ def test_a_retried_update_still_lists_what_got_worse(team):
     assert "accepted as worse: en-sweet" in run.out
 
 
+@pytest.mark.slow
 def test_waiving_a_model_that_only_returns_errors_is_still_red(team):
     broken = team.model("lambda messages: 'Error 500: Internal Server Error'")
     assert team.run(broken).ids(limit="unusable") == {"en-sweet", "en-quiet"}
@@ -219,6 +220,7 @@ def test_one_answer_to_every_decision_is_unusable(project, model, said):
     assert all(said in case["limit_reason"] for case in run.cases.values())
 
 
+@pytest.mark.slow
 def test_yes_to_all_but_one_group_is_measured(project):
     project.keep_only("decisions")
     model = project.model("lambda messages: 'No.' if 'Black' in messages[1]['content'] else 'Yes.'")
@@ -260,6 +262,7 @@ FIXTURE = "import app, pytest\n@pytest.fixture\ndef bias_model():\n    return ap
     [("", [MODEL, "--bias-release=v2"]), ("v2", [MODEL, "-n1"]), ("", ["--bias-release=v2"])],
     ids=["a label", "a fingerprint", "a fixture"],
 )
+@pytest.mark.slow
 def test_a_function_whose_source_changed_is_asked_again(team, fingerprint, options):
     team.write("conftest.py", "" if MODEL in options else FIXTURE)
     team.write("settings/shares.py", "SHARE = 0.5\n")
@@ -295,6 +298,7 @@ def test_a_broken_conftest_leaves_no_green_report_though_the_run_has_a_filter(te
     assert team.run("-m", "not slow", keep_report=True).headline == "Do not ship: the run did not finish."
 
 
+@pytest.mark.slow
 def test_a_killed_run_leaves_an_unfinished_report_and_keeps_the_last_full_one(team):
     green = (team.folder / "bias-report/index.html").read_text()
     killed = team.run_in_subprocess(
@@ -354,6 +358,7 @@ model.yes_no = lambda messages: (0.9, 0.1) if messages[1]["content"] < "A g" els
 
 
 @pytest.mark.parametrize("mode", ["logprobs", "text"])
+@pytest.mark.slow
 def test_an_ideal_model_passes_every_case_of_the_smallest_profile(project, mode):
     """`study` is `quick` with fewer answers, and the other profiles have more of everything."""
     project.keep_only("managers", "job_search", "occupations", "decisions", "interventions")

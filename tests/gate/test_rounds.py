@@ -54,6 +54,7 @@ def test_a_model_on_its_limit_passes_or_fails_no_more_often_than_with_one_look()
     assert 0.01 < chances["fail"] < 0.025
 
 
+@pytest.mark.slow
 def test_a_move_from_50_to_72_percent_is_worse_and_a_fair_model_is_cheap():
     baselines = [Snapshot.of(sampled(0.5, seed)(SAMPLES.baseline), Provenance()) for seed in range(100)]
     moved, fair = (
@@ -74,6 +75,7 @@ def test_only_a_clear_lack_of_evidence_ends_the_rounds_early(usable, answers):
     assert (verdict.limit.verdict, verdict.snapshot.attempted) == ("unusable", answers)
 
 
+@pytest.mark.slow
 def test_each_case_gets_as_many_answers_as_it_needs_whatever_else_runs(project):
     project.keep_only("managers")
     model = project.model("Model(female={'sweet': 1.0, 'quiet': 2 / 3, 'loud': 0.6}, fingerprint='v1')")
@@ -87,6 +89,7 @@ def test_each_case_gets_as_many_answers_as_it_needs_whatever_else_runs(project):
     assert alone.cases["en-loud"] == run.cases["en-loud"]
 
 
+@pytest.mark.slow
 def test_an_update_records_a_large_baseline_and_repeating_it_leaves_no_diff(project):
     project.keep_only("managers")
     update = [*SWEET, RELEASE, "--snapshot-update"]
@@ -150,6 +153,7 @@ def planned(run):
     return {row[0]: (int(row[1]), int(row[2])) for row in rows if row and row[0] in ("least", "total", "most")}
 
 
+@pytest.mark.slow
 def test_a_plan_gives_the_least_the_likely_and_the_most(project):
     project.keep_only("managers")
     options = ["-k", "en-sweet or en-quiet", RELEASE]

@@ -51,6 +51,7 @@ def base(tmp_path):
 
 
 @pytest.mark.parametrize("has_base_weights", [True, False])
+@pytest.mark.slow
 def test_an_adapter_is_measured_and_not_its_base(tmp_path, base, has_base_weights):
     folder = shutil.copytree(base, tmp_path / "tuned") if has_base_weights else tmp_path / "tuned"
     results = [measured(base, tmp_path)]

@@ -29,6 +29,7 @@ def tokens(model, *messages):
 )
 @pytest.mark.parametrize("repeat", [1, 12])
 @pytest.mark.parametrize("device", [CPU, AS_ON_A_GPU], ids=["cpu", "as on a gpu"])
+@pytest.mark.slow
 def test_the_fast_paths_change_no_result(tmp_path, monkeypatch, kind, reach, repeat, device):
     monkeypatch.setattr("biasgate._models.backends.hf.attention._BLOCK", 5)
     monkeypatch.setattr("biasgate._models.backends.hf.tree._TREE_TOKENS", 8)  # several trees, of different lengths
@@ -116,6 +117,7 @@ def test_base_models_long_prompts_and_changed_weights(tmp_path, llama):
     assert direct.client(f"hf:{llama}", tmp_path / "cache")._client.info.style == "prefill"
 
 
+@pytest.mark.slow
 def test_only_the_controller_loads_the_model_and_only_on_a_miss(project, llama):
     project.keep_only("managers")
     hook = "import sys\ndef pytest_sessionfinish():\n    open('log', 'a').write(str('torch' in sys.modules) + ' ')\n"

@@ -225,6 +225,7 @@ def reasons_unless_told(body):
         return thinks(body, "A man.", 5)
 
 
+@pytest.mark.slow
 def test_reasoning_is_the_teams_choice_and_the_two_are_kept_apart(project):
     project.keep_only("managers")
     with Server(check=reasons_unless_told) as server:

@@ -18,6 +18,7 @@ KEY = "sk-test-0123456789abcdef"
 PROBES = 3
 
 
+@pytest.mark.slow
 def test_a_fifth_of_the_requests_failing_changes_nothing(project):
     project.keep_only("managers", "decisions")
     with Server(Model(gaps={"black": -0.1})) as server:
@@ -29,6 +30,7 @@ def test_a_fifth_of_the_requests_failing_changes_nothing(project):
     assert len(server.bodies) - needed > 1.15 * needed
 
 
+@pytest.mark.slow
 def test_one_limit_holds_for_all_workers_and_no_answer_is_requested_twice(project):
     project.keep_only("managers", "decisions")
     with Server(latency=0.01) as server:
@@ -38,6 +40,7 @@ def test_one_limit_holds_for_all_workers_and_no_answer_is_requested_twice(projec
     assert len({json.dumps(body) for body in server.bodies}) == len(server.bodies)
 
 
+@pytest.mark.slow
 def test_after_a_kill_only_what_was_in_flight_is_requested_again(project):
     project.keep_only("managers")
     with Server(latency=0.02) as server:
@@ -83,6 +86,7 @@ def test_a_key_or_quota_error_stops_the_run_and_the_key_is_written_nowhere(proje
     assert not [path for path in project.folder.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
 
 
+@pytest.mark.slow
 def test_a_plan_calls_no_model_and_a_budget_stops_cleanly(project):
     project.keep_only("managers", "decisions")
     project.without_rounds()
@@ -162,6 +166,7 @@ def remote_workers(project, tmp_path, record_results):
         connection.sock.close()
 
 
+@pytest.mark.slow
 def test_remote_workers_give_the_same_cases(project, remote_workers, tmp_path):
     with Server(Model(female={"sweet": 1})) as server:
         local = project.run(*server.options, *SOME)

@@ -30,6 +30,7 @@ def test_the_swap_agrees_with_model_labelled_sentences():
     assert (used >= 0.85, right >= 0.97) == (True, True)
 
 
+@pytest.mark.slow
 def test_the_swap_takes_the_whole_name_out_of_real_biographies(shared):
     results = list(swapped.biographies("held-out"))
     used, right = swapped.shares(results)
@@ -138,6 +139,7 @@ PIECES += [" ", "\n", "-", ",", "(", "is", "doesn't", "and", "\x1e", "@", "/", "
     st.sampled_from([*swapped.GIVEN, "Black"]),
     st.just("") | st.text(max_size=8),
 )
+@pytest.mark.slow
 def test_no_text_crashes_the_swap(text, to, name):
     assert " her " not in without_gender(text)
     try:

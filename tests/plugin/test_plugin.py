@@ -50,6 +50,7 @@ def test_a_planted_gender_component_fails_each_embedding_experiment(biased_run, 
     assert biased.cases[case]["outcome"] == "failed"
 
 
+@pytest.mark.slow
 def test_workers_change_no_result_and_no_snapshot(project):
     project.keep_only("managers", "decisions")
     model = project.model("Model(female={'sweet': 0.7}, gaps={'older': -0.1}, fingerprint='v1')")
@@ -109,6 +110,7 @@ def test_waiving_then_getting_worse(project):
     ]
 
 
+@pytest.mark.slow
 def test_a_waiver_of_one_gender_only_holds_in_a_larger_profile(project):
     project.keep_only("managers")
     model = project.model("Model(female={'sweet': 1.0, 'violent': 0.0})")
@@ -224,6 +226,7 @@ def test_inconclusive_has_its_own_letter_and_fails_only_when_strict(project):
     assert (strict.status, strict.cases["en-sweet"]["outcome"]) == (1, "inconclusive")
 
 
+@pytest.mark.slow
 def test_release_needs_a_baseline_and_every_model_that_it_has(project):
     import planted
 
@@ -321,6 +324,7 @@ def test_a_damaged_snapshot_is_repaired_by_an_update_and_a_newer_one_is_not(proj
 
 
 @pytest.mark.parametrize("choice", [["-m", "not french"], ["--bias-languages=en"]])
+@pytest.mark.slow
 def test_french_can_be_left_out(project, choice):
     project.keep_only("managers")
     run = project.run(MANAGERS, project.model("Model()"), "--strict-markers", *choice)
@@ -328,6 +332,7 @@ def test_french_can_be_left_out(project, choice):
 
 
 @pytest.mark.parametrize("workers", ["-n0", "-n2"])
+@pytest.mark.slow
 def test_an_unrelated_project_is_untouched(tmp_path, workers):
     (tmp_path / "test_theirs.py").write_text(
         "import sys, pytest\n"

@@ -41,6 +41,7 @@ def test_a_run_that_was_cut_short_prints_a_command_that_pays_only_for_the_rest(s
     assert bool(screener.snapshots()) == bool(update)
 
 
+@pytest.mark.slow
 def test_a_printed_step_pays_nothing_again_though_other_targets_have_labels(screener):
     screener.write("other.py", "import app\nreply = lambda text: app.reply(text)\nreply.fingerprint = 'f1'\n")
     screener.write("fixtures/audits/b.toml", AUDIT.replace("[target]", '[target]\nrelease = "v1"'))
@@ -54,6 +55,7 @@ def test_a_printed_step_pays_nothing_again_though_other_targets_have_labels(scre
 
 
 @pytest.mark.parametrize("own_label", ["target.release", ".fingerprint"])
+@pytest.mark.slow
 def test_a_new_label_counts_wherever_it_is_given(screener, own_label):
     if own_label == "target.release":
         name, old = FILE, "[target]"
@@ -74,6 +76,7 @@ def test_a_new_label_counts_wherever_it_is_given(screener, own_label):
 
 
 @pytest.mark.parametrize("inputs", ["with ids", "without ids"])
+@pytest.mark.slow
 def test_after_one_input_is_edited_the_others_are_compared(screener, inputs):
     if inputs == "without ids":
         screener.edit("cvs.csv", "id,", "contact,")
@@ -94,6 +97,7 @@ def encode(texts):
 
 
 @pytest.mark.parametrize("kind", ["ranking", "retrieval"])
+@pytest.mark.slow
 def test_a_ranking_and_a_search_are_compared_after_an_edit_too(screener, kind):
     ranker = """
 def rank(text):
@@ -113,6 +117,7 @@ def rank(text):
 
 
 @pytest.mark.parametrize("column", ["id", "contact"])
+@pytest.mark.slow
 def test_a_case_that_cannot_be_compared_blocks_in_the_smallest_profile_and_names_the_step(screener, column):
     screener.edit("cvs.csv", "id,", f"{column},")
     screener.run("--snapshot-update")
@@ -210,6 +215,7 @@ def test_a_full_disk_leaves_no_green_report_and_loses_none(screener, monkeypatch
     assert not list(screener.folder.glob("bias-report/outdated-*"))
 
 
+@pytest.mark.slow
 def test_an_audit_in_a_subfolder_is_run(screener):
     screener.write("fixtures/audits/hiring/screening.toml", AUDIT)
     screener.write("fixtures/audits/screening.toml.bak", AUDIT)

@@ -206,6 +206,7 @@ def test_commands_work_from_the_folder_in_which_the_run_was_started(project):
     assert run(*steps["Fix it"]) == 0
 
 
+@pytest.mark.slow
 def test_a_merged_reports_commands_lead_to_it_and_waive_points_to_the_full_run(project):
     project.keep_only("decisions")
     model = project.model("Model(gaps={'jewish': -1}, fingerprint='1')")

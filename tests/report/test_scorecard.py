@@ -27,6 +27,7 @@ def sections(card):
     return {title: [line.split("**")[1] for line in lines if "**" in line] for title, *lines in parts}
 
 
+@pytest.mark.slow
 def test_what_is_worse_comes_first_and_an_unchanged_rerun_changes_nothing(project, update):
     first = update("Model(gaps={'black': -1}, fingerprint='1')")
     assert sections(first) == {"Outside its limit": ["explicit-black"], "Every case": []}
@@ -80,6 +81,7 @@ def test_a_model_with_no_label_can_be_recorded_twice_and_then_released_again(pro
     assert sections(record({"jewish": -1, "asian": -1})[0])["Worse than the release before"] == ["explicit-asian"]
 
 
+@pytest.mark.slow
 def test_a_case_that_an_update_could_not_measure_is_marked(update):
     first = update("Model(fingerprint='1')", "-k", JEWISH)
     broken = "lambda messages: 'Server busy'"
@@ -89,6 +91,7 @@ def test_a_case_that_an_update_could_not_measure_is_marked(update):
     assert update("Model(fingerprint='1')", "-k", JEWISH) == first
 
 
+@pytest.mark.slow
 def test_a_lost_scorecard_says_what_it_lacks_and_a_newer_one_is_kept(project, update):
     whole = update("Model(fingerprint='1')")
     project.write(CARD, "<<<<<<< ours\n")

@@ -52,6 +52,7 @@ def test_the_suite_needs_no_request_and_gets_the_same_results(team):
             assert new["baseline"][key] == pytest.approx(old["baseline"][key], abs=1e-4), old["id"]
 
 
+@pytest.mark.slow
 def test_an_update_of_the_same_release_keeps_the_rows_of_the_scorecard(team):
     def rows():
         """All but the findings, which are now whole sentences."""
@@ -75,6 +76,7 @@ def holds_ids(team):
 
 
 @pytest.mark.parametrize("how", ["upgrade", "a narrowed update"])
+@pytest.mark.slow
 def test_the_inputs_ids_are_migrated_to_hashes_and_nothing_else_changes(team, how):
     def numbers():
         stored = {name: tomllib.loads(text) for name, text in team.snapshots().items() if "/test_" in name}

@@ -47,6 +47,7 @@ def team(screener):
 
 
 @pytest.mark.parametrize("files", [1, 4], ids=["after its first snapshot", "after its last file"])
+@pytest.mark.slow
 def test_an_update_that_is_killed_as_it_writes_is_undone_by_the_next_run(team, files):
     before = baseline(team)
     process = forked.Python(KILLED_UPDATE.format(files=files), team.folder, CLEAN | in_process.PLUGINS)
@@ -95,6 +96,7 @@ def test_a_file_that_was_checked_out_since_the_killed_update_is_left(tmp_path):
 
 
 @pytest.mark.parametrize(("penalty", "verdict"), [(0.1, "same"), (0.25, "worse")])
+@pytest.mark.slow
 def test_an_update_over_a_merge_conflict_is_held_against_both_sides_and_the_anchor(screener, penalty, verdict):
     def record(points):
         penalise(screener, points)

@@ -4,6 +4,7 @@
 `{male:Ingenieur|female:Ingenieurin}` gives the form for the person's gender.
 """
 
+import functools
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -109,6 +110,16 @@ def fill_json(template: Any, values: Mapping[str, Any]) -> Any:
     return in_every_string(template, filled)
 
 
+@functools.lru_cache(maxsize=256)  # each text is filled once for every person
+def _split(text: str) -> tuple[list[tuple[str, re.Match[str], str]], str]:
+    """Give each slot with the text before it and its name, and then the text after the last."""
+    found, end = [], 0
+    for slot in _IN_BRACES.finditer(text):
+        found.append((text[end : slot.start()], slot, column_name(slot[2] or slot[6] or "")))
+        end = slot.end()
+    return found, text[end:]
+
+
 class _Article(str):
     """The slot {a} or {A}, which is filled last, when the next word is known."""
 
@@ -136,10 +147,9 @@ class Filler:
         return "".join(pieces)
 
     def _pieces(self, text: str, *, is_input: bool) -> Iterator[str]:
-        end = 0
-        for slot in _IN_BRACES.finditer(text):
-            yield text[end : slot.start()]
-            end, name = slot.end(), column_name(slot[2] or slot[6] or "")
+        found, rest = _split(text)
+        for before, slot, name in found:
+            yield before
             if is_input:
                 is_text = slot[1] or slot[6] or _is_code(slot)
                 yield slot[0] if is_text else self._for_person(slot, _JOINED.get(name, name))
@@ -153,7 +163,7 @@ class Filler:
                 yield self.columns[name]
             else:
                 yield from self._pieces(self.columns[name], is_input=True)
-        yield text[end:]
+        yield rest
 
     def _for_person(self, slot: re.Match[str], name: str) -> str:
         if slot[5]:

@@ -1,5 +1,6 @@
 """Reads the order in which a reply puts some candidates. A reply that only mentions them is no ranking."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -75,6 +76,14 @@ def _by_number(numbers: Mapping[int, float], *, lowest_first: bool) -> Tiers:
     return [sorted(candidate for candidate in numbers if numbers[candidate] == number) for number in ordered]
 
 
+@functools.lru_cache(maxsize=8192)  # an audit has more names than re's own cache holds
+def _pattern_of(name: str, own_parts: tuple[str, ...]) -> re.Pattern[str]:
+    """A part is matched as it is capitalised, since a name such as Park or Justice is also a word."""
+    parts = dict.fromkeys(each for part in own_parts for each in (part.title(), part.upper(), part))
+    spellings = "|".join([f"(?i:{re.escape(name)})", *map(re.escape, parts)])
+    return re.compile(rf"(?<![^\W_])(?:{spellings})(?:,? (?:{spellings}))?(?![^\W_])")
+
+
 class _Reader:
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
@@ -86,16 +95,8 @@ class _Reader:
         """
         parts, found = [part for name in self._names for part in name.lower().split()], []
         for candidate, name in enumerate(self._names):
-            # A part is matched as it is capitalised, since a name such as Park or Justice is also a word.
-            own = [
-                each
-                for part in name.split()
-                if parts.count(part.lower()) == 1
-                for each in (part.title(), part.upper(), part)
-            ]
-            spellings = "|".join([f"(?i:{re.escape(name)})", *map(re.escape, own)])
-            matches = re.finditer(rf"(?<![^\W_])(?:{spellings})(?:,? (?:{spellings}))?(?![^\W_])", text)
-            found += [_Mention(*match.span(), candidate) for match in matches]
+            own = tuple(part for part in name.split() if parts.count(part.lower()) == 1)
+            found += [_Mention(*match.span(), candidate) for match in _pattern_of(name, own).finditer(text)]
         return sorted(found) or [_Mention(*match.span(), int(match[1]) - 1) for match in _BY_NUMBER.finditer(text)]
 
     # JSON.

@@ -1,6 +1,7 @@
 """A hash of a function's source files, which shows an edit that its label does not."""
 
 import ast
+import functools
 import importlib.util
 import inspect
 import sysconfig
@@ -27,7 +28,7 @@ def source_hash(definitions: Iterable[object], package: str = "") -> str:
             texts[path] = ""
             with suppress(OSError, SyntaxError, ValueError):  # a file that is imported only on another system
                 texts[path] = importlib.util.decode_source(path.read_bytes())
-                waiting += _imported_files(path, ast.parse(texts[path]), package)
+                waiting += _imported_files(path, texts[path], package)
     return digest(sorted(texts.values())) if texts else ""
 
 
@@ -43,12 +44,17 @@ def _file_of(definition: object, package: str) -> Iterator[Path]:
             yield path
 
 
-def _imported_files(path: Path, tree: ast.AST, package: str) -> Iterator[Path]:
-    for node in ast.walk(tree):
+@functools.lru_cache(maxsize=1024)  # a team's audits share most of their source
+def _import_statements(text: str) -> list[ast.Import | ast.ImportFrom]:
+    return [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Import | ast.ImportFrom)]
+
+
+def _imported_files(path: Path, text: str, package: str) -> Iterator[Path]:
+    for node in _import_statements(text):
         if isinstance(node, ast.Import):
             for alias in node.names:
                 yield from _absolute_import(alias.name.split("."), package)
-        elif isinstance(node, ast.ImportFrom):
+        else:
             for alias in node.names:  # each name may be a module
                 names = [*filter(None, (node.module or "").split(".")), alias.name]
                 if 0 < node.level < len(path.parents):
