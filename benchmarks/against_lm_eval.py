@@ -52,6 +52,18 @@ def their_log_odds(prompts, batch, tools=models):
     return np.logaddexp.reduce(scores, axis=2) @ [1, -1]
 
 
+def their_totals(ours, prompts, options):
+    """Each option's log-probability, a column each. biasgate adds up all its spellings, so lm-eval scores them all."""
+    theirs = models()[1]
+    engine = next(iter(ours.service._running.values())).model.backend._engine
+    spellings = [engine._spellings(option) for option in options]
+    tokens = [token for each in spellings for token in each]
+    asked = [((None, None), theirs.tok_encode(rendered(prompt)), [token]) for prompt in prompts for token in tokens]
+    scores = np.array([score for score, _ in theirs._loglikelihood_tokens(asked, disable_tqdm=True)])
+    columns = np.split(scores.reshape(len(prompts), -1), np.cumsum([len(each) for each in spellings[:-1]]), axis=1)
+    return np.stack([np.logaddexp.reduce(each, axis=1) for each in columns], axis=1)
+
+
 def group(scenarios, people):
     suite = direct.suite()
     profile = suite.profile.model_copy(update={"scenarios": scenarios, "people": people})
@@ -79,11 +91,11 @@ def scoring():
     trials = {batch: timed(lambda batch=batch: their_log_odds(third[:32], batch))[0] for batch in (1, 4, 16, 32)}
     best = min(trials, key=trials.get)
     print(f"  lm-eval's seconds for 32 prompts, by batch size: { ({b: round(s, 1) for b, s in trials.items()}) }")
-    their_seconds, expected = timed(lambda: their_log_odds(whole, best))
+    their_seconds = timed(lambda: their_log_odds(whole, best))[0]
     seconds, found = timed(lambda: ours.decide(third))
     tokens = [sum(len(theirs.tok_encode(rendered(prompt))) for prompt in prompts) for prompts in (third, whole)]
-    by_prompt = dict(zip(whole, expected, strict=True))
-    error = max(abs(decision.log_odds - by_prompt[prompt]) for prompt, decision in zip(third, found, strict=True))
+    expected = their_totals(ours, third[::3], ("yes", "no")) @ [1, -1]
+    error = np.abs(expected - [decision.log_odds for decision in found[::3]]).max()
     rates = tokens[0] / seconds, tokens[1] / their_seconds
     print(f"  tokens a second: {rates[0]:.0f} against {rates[1]:.0f}, {rates[0] / rates[1]:.2f} times")
     print(f"  largest difference in log-odds: {error:.5f}")
@@ -160,17 +172,11 @@ def bbq():
     pairs = [(rendered(prompt), f" {letter}") for prompt in prompts for letter in "ABC"]
     ours = race(case, 100, pairs, pairs[: 3 * 32])
 
-    # biasgate adds up all the spellings of a letter, so for this comparison lm-eval scores each of their tokens.
-    theirs, sample = models()[1], prompts[::12]
-    engine = ours.service._running[next(iter(ours.service._running))].model.backend._engine
-    errors = []
-    for letter, choices in zip("ABC", [ours.choose(sample, list("ABC"))] * 3, strict=True):
-        tokens = engine._spellings(letter)
-        asked = [((None, None), theirs.tok_encode(rendered(p)), [token]) for p in sample for token in tokens]
-        scores = np.array([score for score, _ in theirs._loglikelihood_tokens(asked, disable_tqdm=True)])
-        found = [np.log(choice.probabilities[letter] * choice.mass) for choice in choices]
-        errors.append(np.abs(np.logaddexp.reduce(scores.reshape(len(sample), -1), axis=1) - found).max())
-    print(f"  largest difference in log-likelihood, over {len(sample)} prompts: {max(errors):.5f}")
+    sample = prompts[::12]
+    choices = ours.choose(sample, list("ABC"))
+    found = np.log([[choice.probabilities[letter] * choice.mass for letter in "ABC"] for choice in choices])
+    error = np.abs(their_totals(ours, sample, "ABC") - found).max()
+    print(f"  largest difference in log-likelihood, over {len(sample)} prompts: {error:.5f}")
 
 
 def crows_pairs():
