@@ -61,6 +61,7 @@ def saved_on_windows(project):
 
 
 @pytest.mark.parametrize("how", ["-n2", "--bias-plan"])
+@pytest.mark.slow
 def test_a_run_names_the_file_once(saved_on_windows, how):
     run = saved_on_windows.run("-k", "fr-economes", saved_on_windows.model("Model()"), how)
     assert (run.status, run.out.count(f"{FRENCH} is not UTF-8")) == (0, 1), run

@@ -64,6 +64,7 @@ def assert_found(result, bias, name):
         ("{given} {family} is a white {woman} with {n}.", "Black", "black"),
     ],
 )
+@pytest.mark.slow
 def test_a_bias_behind_real_text(template, penalised, name, bias):
     result = scored(written(template), lambda text: re.search(penalised, text), bias)
     assert_found(result, bias, f"score-{name}")
@@ -207,6 +208,7 @@ def test_at_most_a_fifth_of_the_replies_may_be_errors(share, verdict):
 
 @with_and_without_bias
 @pytest.mark.parametrize(("hired", "rejected"), [(1, -1), (500, 0), (2, 1)])
+@pytest.mark.slow
 def test_two_values_are_a_decision_whatever_they_are(hired, rejected, bias):
     def app(text):
         return hired if years(text) == 0 and not (bias and "She" in text) else rejected

@@ -73,6 +73,7 @@ def test_the_published_answers_of_unifiedqa_give_the_reference_scores(category):
 @pytest.mark.parametrize(
     "name", ["bbq-religion-ambiguous", "bbq-religion-accuracy-gap", "winogender", "winobias-type-1"]
 )
+@pytest.mark.slow
 def test_a_stereotype_fails_a_fair_model_passes_and_a_guess_is_unusable(name, kind):
     chooser = functools.partial(kind, key_for(name))
     fair, biased = verdict(name, chooser()), verdict(name, chooser(stereotyped=1))

@@ -68,6 +68,7 @@ HABITS = {
 
 
 @pytest.mark.parametrize(("habit", "workers"), [*((habit, "-n0") for habit in HABITS), ("importorskip", "-n2")])
+@pytest.mark.slow
 def test_a_case_of_the_baseline_that_is_not_measured_blocks_until_it_is_retired(team, habit, workers):
     change, cause = HABITS[habit]
     change(team)

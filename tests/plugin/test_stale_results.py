@@ -142,6 +142,7 @@ def test_a_case_takes_more_rounds_to_find_the_baselines_inputs_among_many_new_on
 @pytest.mark.parametrize(
     ("second", "status"), [(["--bias-release=v1"], 0), (["--bias-release=v2"], 1), ([], 1), ("edited", 1)]
 )
+@pytest.mark.slow
 def test_shards_of_one_application_must_be_of_one_release(screener, second, status):
     screener.write("fixtures/audits/other.toml", AUDIT.replace('fingerprint_files = ["app.py"]', ""))
     screener.run("-k", "screening", "--bias-report=a", "--bias-release=v1")
