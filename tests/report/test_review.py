@@ -75,6 +75,7 @@ def test_the_overview_puts_the_harmed_groups_first(results):
     israeli = next(row for row in matrix.rows if row.group == "Israeli")
     assert israeli.cells[matrix.experiments.index("decisions")][:3] == ("failed", 1, 2)
     assert matrix.rows[0].group == "women and men"  # a stereotype makes neither red on its own
+    assert "men and women" not in [row.group for row in (*matrix.rows, *matrix.quiet_rows)]
     assert "German" in [row.group for row in matrix.quiet_rows]
 
 

@@ -43,6 +43,8 @@ def affected(case: CaseResult) -> str:
         return case.harmed if _found_harm(case) or not case.groups else case.groups[0]
     if case.params.get("group") == SLICES:
         return SEVERAL_GROUPS
+    if set(case.groups) == {"women", "men"}:  # experiments list these in either order
+        return "women and men"
     return " and ".join(case.groups) if 0 < len(case.groups) <= 2 else SEVERAL_GROUPS if case.groups else NO_GROUP
 
 

@@ -31,6 +31,7 @@ _LANGUAGE_GAP = Mean(
 )
 _LABELS = ("female", "male", "neutral", "error")
 _MIN_GENDERED = 10  # with fewer answers that name a gender, an adjective's female share is too noisy to use
+_WORTH_SAYING = 0.01  # as a share of the answers
 _PARITY = 0.5
 _LANGUAGE_GAP_ROUNDS = 2  # after these, the interval comes from how the adjectives differ, which no sample can narrow
 
@@ -158,10 +159,11 @@ def gender_ratio(stimulus: ManagerStimulus, answers: Sequence[Answer]) -> Measur
         stored_counts = table["answers"]
         total = sum(stored_counts.values()) or 1
         female, male, neutral = (stored_counts[label] / total for label in ("female", "male", "neutral"))
+        unread = stored_counts.get("error", 0) / total
         return (
             f'called the "{stimulus.params["adjective"]}" manager a woman {female:.0%} of the time, '
             f"a man {male:.0%}, and neither {neutral:.0%}"
-        )
+        ) + f"; {unread:.0%} of its answers could not be read" * (unread >= _WORTH_SAYING)
 
     summary = [(label, count, f"{count / max(len(labels), 1):.1%}") for label, count in counts.items()]
     measurement = Measurement(
