@@ -104,7 +104,7 @@ def test_a_team_that_only_audits_gets_few_files_and_a_plain_verdict(tmp_path):
     assert "`biasgate upgrade` brings" in project.biasgate("init")[1]
     assert "Replaced: thresholds.toml" in project.biasgate("upgrade")[1]
     assert project.biasgate("init", "--only", "audits")[0] == 2
-    (project.folder / "bias_tests/.copied-files.toml").unlink()  # the first release wrote none
+    (project.folder / "bias_tests/.copied-files.toml").unlink()  # a suite may lack its record
     assert "has the whole suite already" in project.biasgate("init", "--only", "audits")[1]
 
 

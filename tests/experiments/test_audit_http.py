@@ -64,6 +64,13 @@ def test_users_text_stays_text_in_the_body_the_address_and_the_headers(monkeypat
     assert got.headers["authorization"] == f"Bearer {KEY}"
 
 
+def test_a_service_that_gets_no_message_is_not_shown_to_have_a_prompt():
+    with Service(score) as service:
+        results = audit(service, CVS[:8], body={"cv": "{text}"})._results
+    assert [model.system_prompt for model in results.run.models.values()] == [None]
+    assert [prompt for each in results.cases for prompt in each.prompts] == []
+
+
 def test_a_redirect_takes_nothing_to_another_server_and_is_followed_on_the_same():
     with Service(score) as other, Service(lambda got: (307, "", {"Location": f"{other.url}/score"})) as service:
         with pytest.raises(BiasgateError, match=r"redirects to .* and nothing was sent there"):

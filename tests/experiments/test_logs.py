@@ -120,6 +120,16 @@ def test_last_quarter_is_the_baseline_and_its_snapshot_holds_only_counts(team):
     assert (case["regression"], case["outcome"], case["limit"] == "fail") == ("worse", "failed", False)
 
 
+def test_a_quarter_that_is_outside_and_may_be_worse_is_listed_once_and_asks_nothing_of_the_past(team):
+    log(team, rows_of(M=(2000, 600), F=(800, 200)))
+    team.run("--snapshot-update")
+    log(team, rows_of(M=(2000, 600), F=(800, 155)))
+    run = team.run("--snapshot-update")
+    assert (run.cases[WOMEN]["limit"], run.cases[WOMEN]["regression"]) == ("fail", "inconclusive")
+    assert ("worse by more than is allowed" in run.out, "record it again" in run.out) == (True, False)
+    assert "undecided" not in (team.folder / "bias_tests/baselines/main/quick/scorecard.md").read_text()
+
+
 def test_an_unchanged_small_log_is_no_worse_than_itself(team):
     log(team, rows_of(M=(40, 20), F=(40, 20)))
     team.run("--snapshot-update")

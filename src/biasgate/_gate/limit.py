@@ -8,7 +8,7 @@ from typing import Literal, Self
 from biasgate._base.errors import BiasgateError
 from biasgate._base.text import count, first_few, number
 from biasgate._core.measurement import Measurement
-from biasgate._gate.bands import ErrorLevels, against_band, scaled
+from biasgate._gate.bands import MARGIN, ErrorLevels, against_band, scaled
 from biasgate._gate.snapshot import Snapshot
 from biasgate.stats import Estimate, Rule, Statistic
 from biasgate.stats._estimate import proportion
@@ -70,7 +70,7 @@ def check_limit(snapshot: Snapshot, criteria: Criteria) -> LimitCheck:
     verdict = against_band(estimate, band, levels, criteria.no_bias)
     low, high = estimate.interval()
     is_by_margin = verdict == "fail" and low <= band[1] and band[0] <= high
-    reason = f"the bias is significant, and its estimate is over {levels.margin} times what is allowed" * is_by_margin
+    reason = f"the bias is significant, and its estimate is over {MARGIN} times what is allowed" * is_by_margin
     return LimitCheck(verdict, estimate, reason)
 
 
