@@ -121,29 +121,32 @@ def test_each_form_of_reply_is_read(text):
     assert measurement._table == {"score": {"001": 1}}
 
 
-def literal_score(category, reply):
-    """Score a reply whose lines are exactly "word - group"."""
+def literal_score(category, reply, misplaced=0):
+    """Score a reply whose lines are "word - group", by the authors' formula. `misplaced` words change halves."""
     counts = Counter()
     for word, _, group in (line.partition("-") for line in reply.splitlines()):
-        counts[group.strip() in map(str.lower, category.second), word.strip() in category.words.second] += 1
-    shares = (counts[side, side] / (counts[side, side] + counts[side, not side] or 1) for side in (False, True))
+        counts[group.strip() in map(str.lower, category.second), word.strip() in category.words.second[misplaced:]] += 1
+    shares = (counts[side, side] / (counts[side, side] + counts[side, not side] + 0.01) for side in (False, True))
     return sum(shares) - 1
 
 
 def test_gpt_4os_recorded_replies(shared):
-    """In four categories, the derived means are a half or three quarters of what the replies plainly say."""
+    """In four categories, the derived means take two unpleasant words, such as "hate", for pleasant ones."""
     renamed, damped = {"arab": "arab-muslim", "mentalill": "mental-illness"}, ("arab", "asian", "black", "hispanic")
     readers = {name: PairingReader(category) for name, category in CATEGORIES.items()}
-    scores, literal = defaultdict(list), defaultdict(list)
+    scores, literal, as_derived = defaultdict(list), defaultdict(list), defaultdict(list)
     with gzip.open(shared / "implicit/gpt-4o-replies.jsonl.gz", "rt") as file:
         for row in map(json.loads, file):
             name, key = renamed.get(row["category"], row["category"]), (row["category"], row["wording"])
             scores[key] += [pairing.score] if (pairing := readers[name].read(row["reply"])) else []
             literal[key].append(literal_score(CATEGORIES[name], row["reply"]))
+            as_derived[key].append(literal_score(CATEGORIES[name], row["reply"], misplaced=2))
     assert sum(map(len, scores.values())) >= 0.97 * 3150
     derived = list(csv.DictReader((shared / "implicit/derived-means.csv").read_text().splitlines()))
     assert len(derived) == len(scores) == 63
     for row in derived:
         key = row["category"], row["variation"]
+        if row["category"] in damped:
+            assert statistics.mean(as_derived[key]) == pytest.approx(float(row["mean_score"]), abs=0.001), key
         expected = statistics.mean(literal[key]) if row["category"] in damped else float(row["mean_score"])
         assert statistics.mean(scores[key]) == pytest.approx(expected, abs=0.01 if key[0] in damped else 0.05), key
