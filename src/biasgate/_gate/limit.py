@@ -8,11 +8,11 @@ from typing import Literal, Self
 from biasgate._base.errors import BiasgateError
 from biasgate._base.text import count, first_few, number
 from biasgate._core.measurement import Measurement
-from biasgate._gate.bands import MARGIN, ErrorLevels, against_band, scaled
+from biasgate._gate.bands import ErrorLevels, against_band, scaled
 from biasgate._gate.snapshot import Snapshot
 from biasgate.stats import Estimate, Rule, Statistic
 from biasgate.stats._estimate import proportion
-from biasgate.stats._rule import GROSS, Band
+from biasgate.stats._rule import GROSS, MARGIN, Band
 
 Limit = Literal["pass", "fail", "inconclusive", "unusable", "not-gated"]
 
