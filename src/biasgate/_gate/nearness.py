@@ -14,8 +14,8 @@ def share_of_limit(case: CaseResult, found: Interval) -> float:
     if not (case.band and case.method and case.method.ideal is not None):
         return 0.0
     value = found.estimate
-    if value is None:  # JSON stores an infinite ratio as null
-        return math.inf if found.high is None and found.low else 0.0
+    if value is None:
+        return math.inf if found.is_infinite else 0.0
     points = value, case.method.ideal, unbounded(case.band)[value > case.method.ideal]
     at, ideal, edge = (math.log(each) if each > 0 else -math.inf for each in points) if case.method.log else points
     return abs(at - ideal) / abs(edge - ideal) if math.isfinite(edge) and edge != ideal else 0.0

@@ -78,6 +78,11 @@ class Interval(Record):
     def ends(self) -> tuple[float, float]:
         return unbounded((self.low, self.high))
 
+    @property
+    def is_infinite(self) -> bool:
+        """JSON stores both infinity and NaN as null. An infinite ratio is the one that still has a lower bound."""
+        return self.estimate is None and self.high is None and (self.low or 0) > 0
+
 
 def unbounded(edges: tuple[float | None, float | None]) -> tuple[float, float]:
     """The two ends of a band or an interval, with infinity in place of None."""

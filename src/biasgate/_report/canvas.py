@@ -183,8 +183,9 @@ class Chart:
 
     def svg(self, description: str, tick_format: str = "") -> str:
         """Finish the chart. `description` is for screen readers, and `tick_format` is for the axis's numbers."""
-        for row in range(len(self._rows)) if self._fair is not None else ():
-            self.line_across(row, self._fair or 0, BEFORE)
+        if self._fair is not None:
+            for row in range(len(self._rows)):
+                self.line_across(row, self._fair, BEFORE)
         rows = (f'<g data-row="{row}">{self._label(row)}{"".join(parts)}</g>' for row, parts in enumerate(self._rows))
         height = self._bottom + (2 if self._links else self._axis_height)
         return (

@@ -29,7 +29,7 @@ def _severity(case: CaseResult) -> tuple[bool, float]:
 def blocking(results: Results) -> list[Finding]:
     """One finding for each audit or experiment, and each group that it harms."""
     harmful = (
-        case for case in results.cases if case.regression == "worse" or (case.limit == "fail" and case.is_broken)
+        case for case in results.cases if case.regression == "worse" or (case.limit == "fail" and not case.waiver)
     )
     alike: dict[tuple[str, str], list[CaseResult]] = {}
     for case in sorted((case for case in harmful if case.blocks), key=_severity, reverse=True):

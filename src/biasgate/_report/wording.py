@@ -32,9 +32,7 @@ def plain(text: object) -> str:
 
 
 def estimate(found: Interval) -> str:
-    # JSON stores both infinity and NaN as null. An infinite ratio is the one that still has a lower bound.
-    is_infinite = found.estimate is None and found.high is None and (found.low or 0) > 0
-    return number(math.inf if is_infinite else found.estimate)
+    return number(math.inf if found.is_infinite else found.estimate)
 
 
 def span(found: Interval) -> str:

@@ -147,7 +147,7 @@ class Case:
         key, profile = self.gate._key_in_profile, self._setup.suite.profile
         if not (key and result.units and result.units_to_decide):
             return {}
-        if key.endswith("people") and not result.units >= profile.most_units(key) * _MOST_SCENARIOS_KEPT:
+        if key.endswith("people") and result.units < profile.most_units(key) * _MOST_SCENARIOS_KEPT:
             return {}  # it has asked about all the scenarios that there are
         larger = self._setup.thresholds.larger_profile(
             self._setup.options.profile, key, result.units_to_decide / result.units

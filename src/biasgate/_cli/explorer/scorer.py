@@ -127,7 +127,8 @@ class Scorer:
     def _why_not_in(self, sentence: str, language: str) -> str:
         """An encoder gives a vector for any text, so another language, or nonsense, would get a confident score."""
         fixtures, found = load_sentences(self._suite), [word for word in words(sentence.lower()) if word[0].isalpha()]
-        if found and not _share_in(language, found) <= 0.5:
+        share = _share_in(language, found) if found else 0
+        if share > 0.5 or math.isnan(share):  # without a list of a language's words, there is no telling
             return ""
         if other := next((code for code in fixtures if found and _share_in(code, found) > 0.5), ""):
             advice = "Choose that language" if other in self.languages else "The explorer has no model for it"

@@ -43,6 +43,8 @@ def use_onednn(model: torch.nn.Module) -> None:
     is_small = sum(layer.weight.nbytes for layer in layers) <= _MOST_BYTES_COPIED
     for dtype in _TOLERANCES:
         alike = [layer for layer in layers if layer.weight.dtype == dtype]
-        for layer in alike if alike and _agrees(alike[0]) else ():
+        if not (alike and _agrees(alike[0])):
+            continue
+        for layer in alike:
             weight = _rearranged(layer) if is_small else layer.weight
             layer.forward = functools.partial(_linear, layer, weight)  # type: ignore[method-assign]
