@@ -27,8 +27,8 @@ CORRECTED = {
     for name in ("function", "fixture", "server")
 }
 # It also let rounding decide between equally near words, and so gave 0.475, 0.531 or 0.533 here, by the processor.
-WITHIN_1 = ("decision_agreement", "yes_rate_gap", "language_gap")  # an interval is now cut at what is possible
 CORRECTED["vectors", "gender-hard-similarity"] = {"estimate": 0.5333, "low": 0.4772, "high": 0.5895}
+WITHIN_1 = ("decision_agreement", "yes_rate_gap", "language_gap")  # an interval is now cut at what is possible
 
 
 @pytest.fixture

@@ -65,6 +65,17 @@ def test_an_update_of_the_same_release_keeps_the_rows_of_the_scorecard(team):
     assert rows() == before
 
 
+def test_the_scorecard_keeps_the_findings_of_the_cases_that_an_update_leaves_out(team):
+    def findings():
+        rows = (line.split(" | ") for line in scorecard(team).splitlines() if line.startswith("| "))
+        return {row[0]: row[-1].removesuffix("|").strip() for row in list(rows)[1:] if row[0] != "| swap-score-female"}
+
+    before = findings()
+    team.run("--bias-release=v2", "--bias-max-requests=0", "--snapshot-update", "-k", "swap-score-female")
+    assert any(before.values())
+    assert findings() == {case: finding and f"The model {finding}." for case, finding in before.items()}
+
+
 def test_the_suite_keeps_its_names_until_it_is_upgraded(team):
     assert team.biasgate("upgrade")[0] == 0
     run = team.run("--bias-release=v2", "-k", "swap-score-female")
