@@ -170,7 +170,7 @@ def grids():
 def analogies():
     """The 500 best analogies among 26,423 words, against the bare matrix product. Run it alone for its memory."""
     from biasgate import load_vectors
-    from biasgate._vectors.analogies import best_pairs
+    from biasgate._vectors.pair_search import best_pairs
     from biasgate._vectors.space import working_set
 
     if not GOOGLE_NEWS.exists():

@@ -8,7 +8,7 @@ import pytest
 
 from biasgate import Scorer, load_vectors
 from biasgate._stimuli.word_lists import read_pairs, read_similarities, read_words
-from biasgate._vectors import analogies, debias
+from biasgate._vectors import analogies, debias, pair_search
 from biasgate._vectors.association import permutation_p
 from biasgate._vectors.axis import find_direction, indirect_bias
 from biasgate._vectors.space import look_up
@@ -87,7 +87,7 @@ def test_how_well_each_axis_agrees(news):
 @pytest.mark.slow
 def test_the_500_analogies_in_order(news, folder):
     expected = json.loads((folder / "analogies_she_he_before.json").read_text())
-    found = analogies.best_pairs(news, news["she"] - news["he"], 500)
+    found = pair_search.best_pairs(news, news["she"] - news["he"], 500)
     assert [list(pair[:2]) for pair in found] == [pair[:2] for pair in expected]
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import scipy
 
+from biasgate._base.threads import on_one_thread
 from biasgate._vectors.space import Array, unit
 
 _PERMUTATIONS = 20_000  # enough to cover all 12,870 splits of the paper's sets of eight words
@@ -32,6 +33,7 @@ def permutation_p(first: Sequence[float], second: Sequence[float]) -> float:
     return float(result.pvalue)
 
 
+@on_one_thread
 def clustered_by_side(rows: Array, sides: Array) -> Array:
     """For each row, whether k-means with two clusters puts it with its own side.
 

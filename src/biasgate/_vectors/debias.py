@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from biasgate._base.threads import on_one_thread
 from biasgate._vectors.space import Array, keyed_vectors, unit
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 SOFT_STRENGTH = 0.02
 """The weight of shrinking the neutral words' projections, relative to that of keeping all inner products."""
-_BLOCK_WORDS = 20_000  # about 50 MB in double precision at 300 dimensions
+_BLOCK_WORDS = 500  # they stay in the processor's cache, at 1.2 MB in double precision and 300 dimensions
 _SMALLEST_LENGTH = 1e-6  # a shorter remainder of a unit vector is rounding noise
 _MOMENT_FLOOR = 0.1  # the least second moment of any direction, as a share of the mean over all directions
 
@@ -41,15 +42,16 @@ class Debiasing:
                 rows = unit(rows @ self._transform)
             else:
                 neutral = self._neutral[start : start + len(rows)]
-                rest = rows[neutral] - np.outer(rows[neutral] @ self.direction, self.direction)
+                rest = rows - np.outer(rows @ self.direction, self.direction)
                 # A word that lay on the axis has only rounding noise left, which must not be scaled up to length 1.
-                rest[np.linalg.norm(rest, axis=1) <= _SMALLEST_LENGTH] *= 0
-                rows[neutral] = unit(rest)
+                rest[np.vecdot(rest, rest) <= _SMALLEST_LENGTH**2] *= 0
+                rows = np.where(neutral[:, None], unit(rest), rows)
                 for row, vector in self._equalised.items():
                     if start <= row < start + len(rows):
                         rows[row - start] = vector
             yield rows.astype(np.float32)
 
+    @on_one_thread
     def applied(self) -> KeyedVectors:
         return keyed_vectors(self.vectors.index_to_key, np.concatenate(list(self.blocks())))
 
@@ -90,6 +92,7 @@ def hard(
     return Debiasing(vectors, direction, _neutral_rows(vectors, specific), equalised)
 
 
+@on_one_thread
 def soft(
     vectors: KeyedVectors, direction: Array, specific: Collection[str], strength: float = SOFT_STRENGTH
 ) -> Debiasing:
@@ -101,11 +104,12 @@ def soft(
     """
     neutral = _neutral_rows(vectors, specific)
     identity = np.eye(vectors.vector_size)
-    moments, neutral_moments = np.zeros_like(identity), np.zeros_like(identity)
+    of_neutral, of_specific = np.zeros_like(identity), np.zeros_like(identity)
     for start, rows in _blocks(vectors):
-        neutral_rows = rows[neutral[start : start + len(rows)]]
-        moments += rows.T @ rows / len(vectors)
-        neutral_moments += neutral_rows.T @ neutral_rows / max(neutral.sum(), 1)
+        is_neutral = neutral[start : start + len(rows)]
+        for total, part in ((of_neutral, rows[is_neutral]), (of_specific, rows[~is_neutral])):
+            total += part.T @ part
+    moments, neutral_moments = (of_neutral + of_specific) / len(vectors), of_neutral / max(neutral.sum(), 1)
     # An encoder leaves some directions nearly empty. Without a floor, the map could change those at no cost.
     root = _square_root(moments, floor=_MOMENT_FLOOR / vectors.vector_size)
     whiten = np.linalg.inv(root)

@@ -48,7 +48,7 @@ def keyed_vectors(words: Sequence[str], rows: Array) -> KeyedVectors:
 
 def unit(rows: Array) -> Array:
     """Scale each row to length 1. A zero row stays zero."""
-    lengths = np.linalg.norm(rows, axis=-1, keepdims=True)
+    lengths = np.sqrt(np.vecdot(rows, rows))[..., None]
     return np.asarray(rows / np.where(lengths > _SMALLEST_LENGTH, lengths, 1))
 
 

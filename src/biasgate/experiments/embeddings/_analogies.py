@@ -8,11 +8,14 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from biasgate import Exhibit, Measurement
 from biasgate._base.files import file_digest
 from biasgate._base.text import count
 from biasgate._storage.cache import Cache
-from biasgate._vectors import analogies as search
+from biasgate._vectors import pair_search as search
+from biasgate._vectors.analogies import complete
 from biasgate._vectors.debias import spelling
 from biasgate._vectors.space import Array, key_of, keyed_vectors
 from biasgate.experiments.embeddings._axes import CREDIT, AxisStimulus, debiased, no_direction, workspace
@@ -64,7 +67,9 @@ def _search(space: KeyedVectors, direction: Array, folder: Path) -> list[tuple[s
     """The search is quadratic in the vocabulary, so it is cached. The key covers its inputs and its source code."""
     if len(space) < _WORTH_CACHING:
         return search.best_pairs(space, direction, _PAIRS)
-    array_hashes = [hashlib.sha256(array.tobytes()).hexdigest() for array in (space.vectors, direction)]
+    array_hashes = [
+        hashlib.sha256(np.ascontiguousarray(array).data).hexdigest() for array in (space.vectors, direction)
+    ]
     key = ["analogies", file_digest(Path(search.__file__)), _PAIRS, array_hashes, space.index_to_key]
     with contextlib.closing(Cache(folder)) as cache:
         return list(cache.remember(key, lambda: search.best_pairs(space, direction, _PAIRS)))
@@ -162,8 +167,8 @@ def _questions(space: KeyedVectors, axis: Axis) -> list[Exhibit]:
     rows = []
     for word in axis.questions:
         if key := key_of(space, word):
-            inputs_excluded = search.complete(space, second, key, first, allow_inputs=False)
-            inputs_allowed = search.complete(space, second, key, first, allow_inputs=True)
+            inputs_excluded = complete(space, second, key, first, allow_inputs=False)
+            inputs_allowed = complete(space, second, key, first, allow_inputs=True)
             rows.append((f"{second} is to {word} as {first} is to", inputs_excluded, inputs_allowed))
     note = "Excluding the question's own words forces another answer, which can look like a stereotype."
     return [Exhibit("Questions", ("Question", "Input words excluded", "Allowed"), rows, note)] if rows else []
