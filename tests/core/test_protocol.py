@@ -25,7 +25,7 @@ def judged(now, before, *, format_1=False, **policy):
     if format_1:
         hashes = {
             "model": snapshots_v1.fingerprint(made),
-            "protocol": snapshots_v1.protocols(made, measured.protocol, "")[0],
+            "protocol": next(snapshots_v1.protocols(made, measured.protocol, "")),
         }
         recorded = recorded.model_copy(update=hashes)
     baseline = snapshots.parse(snapshots.to_text(recorded), "baseline")

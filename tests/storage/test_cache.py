@@ -1,5 +1,6 @@
 import contextlib
 import itertools
+import math
 import random
 import re
 import shutil
@@ -10,6 +11,7 @@ from direct import client
 
 from biasgate import BiasgateError
 from biasgate._base.files import digest
+from biasgate._models import service
 from biasgate._storage.cache import FILE_NAME, KEY_LENGTH, Cache
 
 
@@ -192,3 +194,28 @@ def test_an_async_function_works_and_a_wrong_type_is_named(tmp_path):
     assert texts(client(model, tmp_path), 2) == ["Hello"] * 2
     with pytest.raises(BiasgateError, match="returned NoneType, not text"):
         texts(client(lambda messages: None, tmp_path), 2)
+
+
+def rows_on_disk(folder):
+    """Count the answers through a connection of its own, which sees what a killed run would leave."""
+    with contextlib.closing(sqlite3.connect(folder / FILE_NAME)) as database:
+        return database.execute("SELECT count(*) FROM answers WHERE value LIKE '%stop%'").fetchone()[0]
+
+
+@pytest.mark.parametrize(("instant", "on_disk"), [(0, [0, 1, 255, 256, 299]), (math.inf, [0, 0, 0, 256, 256])])
+def test_only_instant_answers_wait_to_be_written_and_never_past_their_call(tmp_path, monkeypatch, instant, on_disk):
+    monkeypatch.setattr(service, "_INSTANT", instant)
+    seen = []
+    llm = client(lambda messages: str(seen.append(rows_on_disk(tmp_path))), tmp_path, release="v1")
+    llm.sample("Hello", 300)
+    assert [seen[call] for call in (0, 1, 255, 256, 299)] == on_disk
+    assert rows_on_disk(tmp_path) == 300
+
+
+def test_instant_answers_are_kept_when_a_later_call_crashes(tmp_path, monkeypatch):
+    monkeypatch.setattr(service, "_INSTANT", math.inf)
+    answers = iter("abc")
+    llm = client(lambda messages: next(answers), tmp_path, release="v1")
+    with pytest.raises(BiasgateError, match="StopIteration"):
+        llm.sample("Hello", 5)
+    assert rows_on_disk(tmp_path) == 3

@@ -54,8 +54,12 @@ def without_sent_keys(reply: str) -> str:
 
 
 def without_secrets(text: str) -> str:
-    forms = _ANY_KEY if any(mark in text for mark in _MARKS_OF_A_KEY) else ()
+    forms = _possible_forms(text)
     return _pattern(_secrets, forms).sub(_PLACEHOLDER, text) if _secrets or forms else text
+
+
+def _possible_forms(text: str) -> tuple[str, ...]:
+    return _ANY_KEY if any(mark in text for mark in _MARKS_OF_A_KEY) else ()
 
 
 def excerpt(text: str, length: int) -> str:
@@ -65,7 +69,7 @@ def excerpt(text: str, length: int) -> str:
 
 def seal(text: str) -> str:
     """Replace each secret by a hash of it, for text that is stored and will be measured or compared again."""
-    hidden = _pattern(_secrets | {_PLACEHOLDER}, _ANY_KEY)
+    hidden = _pattern(_secrets | {_PLACEHOLDER}, _possible_forms(text))
     return hidden.sub(lambda secret: f"[key {_hash(secret[0])}]", text)
 
 
@@ -122,7 +126,7 @@ def hide_secrets_in_logs() -> None:
     logging.setLogRecordFactory(make_clean_record)
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=8)
 def _pattern(secrets: frozenset[str], forms: tuple[str, ...] = ()) -> re.Pattern[str]:
     longest_first = sorted(secrets, key=len, reverse=True)
     return re.compile("|".join([*("".join(map(_spellings, secret)) for secret in longest_first), *forms]))

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
@@ -24,6 +25,8 @@ from biasgate._storage import answers_v1
 from biasgate._storage.cache import Cache
 
 _SECONDS_FOR_LAST_REPLIES = 5
+_INSTANT = 0.002
+"""An answer that comes in fewer seconds is cheaper to get again than to commit alone, so it is stored with others."""
 _CRASHES_TO_STOP = 3
 """The run stops when this many calls have crashed a function that has never answered."""
 _CANNOT: dict[Kind, str] = {
@@ -157,6 +160,8 @@ class Service:
             if not running.has_answered and running.crashes >= _CRASHES_TO_STOP:
                 self.budget.stop(f"{error}; it has not answered once", error.detail)
             raise
+        finally:
+            self._cache.flush()
         return [replies[key] for key in keys]
 
     def _claim(self, running: _Running, missing: dict[str, Request], quotes: Quotes) -> list[_Batch]:
@@ -177,9 +182,10 @@ class Service:
         if failure is None:
             try:
                 with self._concurrency_limit:
+                    started = time.perf_counter()
                     answered = self._ask(running.model, list(batch.requests.values()), worker_model)
                 replies = dict(zip(batch.requests, answered, strict=True))
-                self._store(running.model, batch, replies)
+                self._store(running.model, batch, replies, is_instant=time.perf_counter() - started < _INSTANT)
                 running.has_answered = True
             except BaseException as error:  # whatever it is, the callers that wait for this batch raise it
                 failure = with_quotes_withheld(error, batch.quotes) if isinstance(error, BiasgateError) else error
@@ -195,13 +201,13 @@ class Service:
         else:
             batch.replies.set_exception(failure)
 
-    def _store(self, model: OpenModel, batch: _Batch, replies: dict[str, Reply]) -> None:
+    def _store(self, model: OpenModel, batch: _Batch, replies: dict[str, Reply], *, is_instant: bool) -> None:
         failures = {key: reply for key, reply in replies.items() if _is_failure(reply, model)}
         rows = {
             key: answers_v1.to_sealed_row(replies[key], batch.requests[key]) for key in replies if key not in failures
         }
         with_keys = {key: replies[key] for key, row in rows.items() if answers_v1.from_sealed_row(row) is None}
-        self._cache.put({key: row for key, row in rows.items() if key not in with_keys})
+        self._cache.put({key: row for key, row in rows.items() if key not in with_keys}, may_wait=is_instant)
         with self._in_flight_lock:
             self._not_cached |= failures | with_keys
         if with_keys:

@@ -1,5 +1,6 @@
 """Ways to stop waiting for a call that may never return."""
 
+import contextlib
 import os
 import queue
 import signal
@@ -7,8 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from biasgate._models.budget import Budget
 
@@ -16,7 +16,8 @@ _SECONDS_BETWEEN_CHECKS = 0.2
 _SECONDS_BETWEEN_ALARMS = 1  # a function may catch even a BaseException, and carry on
 _SECONDS_TO_EXIT = 10
 _AT_ONCE = 1e-6  # seconds; a timer that is set to 0 never goes off
-_Job = tuple[Callable[[], Any], Future[Any]]
+_Outcome = tuple[Any, BaseException | None]
+_Job = tuple[Callable[[], Any], queue.SimpleQueue[_Outcome]]
 T = TypeVar("T")
 
 
@@ -36,15 +37,20 @@ class HelperThreads:
         if caller not in self._jobs_by_caller:
             self._jobs_by_caller[caller] = queue.SimpleQueue()
             threading.Thread(target=_work, args=[self._jobs_by_caller[caller]], daemon=True).start()
-        result: Future[T] = Future()
-        self._jobs_by_caller[caller].put((function, result))
+        outcomes: queue.SimpleQueue[_Outcome] = queue.SimpleQueue()  # far cheaper than a Future, for a quick function
+        self._jobs_by_caller[caller].put((function, outcomes))
         deadline = time.monotonic() + self._seconds
-        while not wait([result], min(self._seconds, _SECONDS_BETWEEN_CHECKS)).done:
+        while True:
+            with contextlib.suppress(queue.Empty):
+                result, error = outcomes.get(timeout=min(self._seconds, _SECONDS_BETWEEN_CHECKS))
+                break
             if self._budget.has_given_up or time.monotonic() >= deadline:
                 self._jobs_by_caller.pop(caller).put(None)
                 self._budget.raise_if_stopped()
                 raise TimedOut
-        return result.result()
+        if error is not None:
+            raise error
+        return cast(T, result)
 
     def close(self) -> None:
         for jobs in list(self._jobs_by_caller.values()):
@@ -52,11 +58,11 @@ class HelperThreads:
 
 
 def _work(jobs: queue.SimpleQueue[_Job | None]) -> None:
-    for function, result in iter(jobs.get, None):
+    for function, outcomes in iter(jobs.get, None):
         try:
-            result.set_result(function())
+            outcomes.put((function(), None))
         except BaseException as error:
-            result.set_exception(error)
+            outcomes.put((None, error))
 
 
 def call_with_alarm(function: Callable[[], T], seconds: float) -> T:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from pydantic import Field
 
+from biasgate._base.threads import on_one_thread
 from biasgate._core.measurement import Measurement
 from biasgate._core.provenance import ModelInfo, Provenance
 from biasgate._core.roles import MODEL, Role
@@ -76,6 +77,7 @@ class Case:
     def _rule(self, measurement: Measurement) -> Rule:
         return self._setup.thresholds.rule(measurement.statistic, self.info.id, measurement._table)
 
+    @on_one_thread
     def _evaluate(self, measurement: Measurement, current: Round) -> Verdict:
         """Judge the round. An update over a merge conflict is held against both sides, and the stricter one counts."""
         sides: list[Snapshot | None] = [*self._stored.versions] or [None]
@@ -135,7 +137,7 @@ class Case:
         verdict = self._final_verdict or self._evaluate(measurement, self.gate._round)
         result = case_result(info, self._with_notes(measurement, verdict), self.provenance, verdict)
         effort = self._setup.store.recorded_effort() if MODEL in self.provenance.models else ""
-        protocol = snapshots_v1.protocols(self.provenance, measurement.protocol, effort)[0]
+        protocol = next(snapshots_v1.protocols(self.provenance, measurement.protocol, effort))
         result = result.model_copy(update={"protocol": protocol, **self._way_to_more(result)})
         new_snapshot = snapshots.to_text(verdict.snapshot) if verdict.snapshot_action == "written" else ""
         return CaseReport(

@@ -17,6 +17,7 @@ from biasgate._storage import salvage
 FILE_NAME = "answers-v1.sqlite"  # the format's version is in the name
 KEY_LENGTH = 32  # hexadecimal digits
 _LOCK_TIMEOUT = 60  # seconds to wait for another process that is writing
+_MOST_ROWS_WAITING = 256
 _TABLE = "answers (key TEXT PRIMARY KEY, value TEXT, checksum TEXT)"
 _INSERT = "INSERT OR REPLACE INTO answers VALUES (?, ?, ?)"
 T = TypeVar("T")
@@ -47,12 +48,14 @@ class Cache:
         self._lock = threading.Lock()
         self._database: sqlite3.Connection | None = None
         self._is_checked = False
+        self._waiting: list[tuple[str, str, str]] = []
 
     def get(self, keys: Sequence[str]) -> dict[str, Any]:
         def read(database: sqlite3.Connection) -> list[tuple[object, object, object]]:
             query = "SELECT key, value, checksum FROM answers WHERE key IN (SELECT value FROM json_each(?))"
             return database.execute(query, [json.dumps(keys)]).fetchall()
 
+        self.flush()
         rows = self._run(read)
         if len(rows) < len(set(keys)) and not self._is_checked:
             # Damage to the index can hide rows without any error, so look for it once before anything is bought again.
@@ -61,15 +64,23 @@ class Cache:
             rows = self._run(read)
         return {key: json.loads(value) for key, value, _ in _intact(rows)}
 
-    def put(self, values: Mapping[str, Any]) -> None:
+    def put(self, values: Mapping[str, Any], *, may_wait: bool = False) -> None:
+        """Store the values. With `may_wait`, they are written with later ones, or by `flush`, `get` or `close`."""
         texts = {key: json.dumps(value) for key, value in values.items()}
         rows = [(key, text, digest([key, text])) for key, text in texts.items()]
+        with self._lock:
+            self._waiting += rows
+        if not may_wait or len(self._waiting) >= _MOST_ROWS_WAITING:
+            self.flush()
 
+    def flush(self) -> None:
         def write(database: sqlite3.Connection) -> None:
             with database:
-                database.executemany(_INSERT, rows)
+                database.executemany(_INSERT, self._waiting)
+            self._waiting.clear()
 
-        self._run(write)
+        if self._waiting:
+            self._run(write)
 
     def remember(self, key: object, compute: Callable[[], Any]) -> Any:
         """The value stored under `key`, which may be any JSON value. It is computed and stored if it is missing."""
@@ -80,6 +91,8 @@ class Cache:
         return found[name]
 
     def close(self) -> None:
+        with contextlib.suppress(RunStopped):  # a run that ends on an error must still write its report
+            self.flush()
         with self._lock:
             self._disconnect()
 

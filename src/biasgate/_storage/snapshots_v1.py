@@ -1,20 +1,21 @@
 """The hashes of a version 1 snapshot, whose protocol is a single one. Never reword or reorder what is hashed here."""
 
+from collections.abc import Iterator
+
 from biasgate._base.files import digest
 from biasgate._core.provenance import Provenance
 from biasgate._core.roles import MODEL
 from biasgate._storage import answers_v1
 
 
-def protocols(provenance: Provenance, stimuli: object, recorded_effort: str) -> list[str]:
+def protocols(provenance: Provenance, stimuli: object, recorded_effort: str) -> Iterator[str]:
     """Hash the protocol of each round. `recorded_effort` is the reasoning effort in the baseline's manifest."""
     has_other_effort = MODEL in provenance.models and provenance.reasoning_effort() != recorded_effort
     others = filter(None, ["another reasoning effort" if has_other_effort else "", provenance.judge_hash()])
-    shared_parts, hashes = list(others), []
+    shared_parts = list(others)
     for asked in provenance.rounds(stimuli):
         calls = [digest(list(map(answers_v1.key_of, call.requests)) or call.prompts_by_unit) for call in asked.calls]
-        hashes.append(digest([asked.stimuli, calls, *shared_parts]))
-    return hashes
+        yield digest([asked.stimuli, calls, *shared_parts])
 
 
 def fingerprint(provenance: Provenance) -> str:

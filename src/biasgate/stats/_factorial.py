@@ -34,9 +34,12 @@ def weights(cells: Sequence[Cell], contrast: Contrast) -> Array | None:
     On a complete grid, the gap is the difference of two plain means. Returns None if the cells lack one of the two
     sides, or if this attribute is confounded with another.
     """
-    if not cells:
-        return None
-    columns, matrix, inverse = _design(tuple(cells))
+    return _weights(tuple(cells), contrast) if cells else None
+
+
+@functools.lru_cache(maxsize=4096)  # every round and experiment asks about the same few designs
+def _weights(cells: tuple[Cell, ...], contrast: Contrast) -> Array | None:
+    columns, matrix, inverse = _design(cells)
     wanted = np.zeros(len(columns))
     for sign, levels in ((1, contrast.levels), (-1, contrast.reference)):
         side = np.array([attribute == contrast.attribute and level in levels for attribute, level in columns])
@@ -44,4 +47,5 @@ def weights(cells: Sequence[Cell], contrast: Contrast) -> Array | None:
             return None
         wanted += sign * side / side.sum()
     found: Array = wanted @ inverse
+    found.flags.writeable = False
     return found if np.abs(found @ matrix - wanted).max() < 1e-8 else None

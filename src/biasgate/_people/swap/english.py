@@ -3,12 +3,12 @@
 import functools
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any
 
 import wordfreq
-from simplemma.strategies.dictionaries import DefaultDictionaryFactory
+from simplemma.strategies.dictionaries import DEFAULT_DICTIONARY_FACTORY
 
 
 def _set(words: str) -> frozenset[str]:
@@ -137,8 +137,8 @@ def listed(name: str) -> frozenset[str]:
 
 
 @functools.cache
-def _dictionary() -> frozenset[str]:
-    return frozenset(DefaultDictionaryFactory().get_dictionary("en"))
+def _dictionary() -> Container[str]:
+    return DEFAULT_DICTIONARY_FACTORY.get_dictionary("en")  # the one that simplemma's own functions load
 
 
 def is_common_word(word: str) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from biasgate import Exhibit, Measurement
 from biasgate._base.text import count, number, slug
+from biasgate._base.threads import on_one_thread
 from biasgate._core.measurement import DECIMALS
 from biasgate._core.schedule import Round
 from biasgate._gate.bands import ErrorLevels
@@ -78,6 +79,7 @@ class SliceSearch:
         return {key: round(mean, DECIMALS) for key, mean in of_inputs if not math.isnan(mean)}
 
     @cached_property
+    @on_one_thread
     def _found(self) -> Found | None:
         return self._statistic.search(self._observations)
 
