@@ -29,7 +29,8 @@ _SAMPLE = 2000  # words that give the principal components
 _SURVIVING_SHARE = 0.002  # of a tile's pairs, that its principal components should leave to be compared in full
 _MOST_SURVIVORS = _TILE**2 // 50  # with more, one product for the whole tile is quicker
 _CANDIDATES_KEPT = 500_000  # limits the memory for vectors in which most words are near each other
-_EXAMINED_PER_PAIR_WANTED = 10
+_RESCORED_PER_PAIR_WANTED = 10
+_PAIRS_PER_STEP = 1000
 
 
 @on_one_thread
@@ -41,7 +42,7 @@ def best_pairs(space: KeyedVectors, direction: Array, count: int) -> list[tuple[
     rows, direction = space.vectors, unit(direction.astype(float))
     pairs, scores = _candidates(rows, direction, count)
     # The best are scored again in double precision, since near ties decide their order.
-    best = np.argsort(-scores)[: _EXAMINED_PER_PAIR_WANTED * count]
+    best = np.argsort(-scores)[: _RESCORED_PER_PAIR_WANTED * count]
     scores[best] = unit(rows[pairs[best, 0]].astype(float) - rows[pairs[best, 1]]) @ direction
     # Hard debiasing gives every equalised pair a score of 1. Earlier words win such a tie, whatever the rounding.
     ranking = np.lexsort((pairs.max(axis=1), pairs.min(axis=1), -scores.round(_DIGITS)))
@@ -53,15 +54,18 @@ def best_pairs(space: KeyedVectors, direction: Array, count: int) -> list[tuple[
 def _without_repeated_words(pairs: Array, ranking: Array, count: int) -> list[int]:
     """Walk down the ranking, and take up to `count` pairs whose words are not yet used on their side."""
     chosen: list[int] = []
-    used_left, used_right = set(), set()
-    for index, (left, right) in zip(ranking.tolist(), pairs[ranking].tolist(), strict=True):
-        if len(chosen) == count:
+    is_used = np.zeros((2, pairs.max(initial=0) + 1), dtype=bool)
+    for start in range(0, len(ranking), _PAIRS_PER_STEP):
+        # A few words may be in most of the best pairs, so those of the words used so far are dropped all at once.
+        part = ranking[start : start + _PAIRS_PER_STEP]
+        part = part[~is_used[0, pairs[part, 0]] & ~is_used[1, pairs[part, 1]]]
+        for index, (left, right) in zip(part.tolist(), pairs[part].tolist(), strict=True):
+            if not (is_used[0, left] or is_used[1, right]):
+                is_used[0, left] = is_used[1, right] = True
+                chosen.append(index)
+        if len(chosen) >= count:
             break
-        if left not in used_left and right not in used_right:
-            used_left.add(left)
-            used_right.add(right)
-            chosen.append(index)
-    return chosen
+    return chosen[:count]
 
 
 def _candidates(rows: Array, direction: Array, count: int) -> tuple[Array, Array]:
@@ -74,35 +78,24 @@ def _candidates(rows: Array, direction: Array, count: int) -> tuple[Array, Array
     order = np.argsort(-projections, kind="stable")
     projections, distances = projections[order].astype(float), _Distances(rows[order])
     slices = [slice(start, start + _TILE) for start in range(0, len(rows), _TILE)]
-    pairs, scores, to_beat = [np.empty((0, 2), dtype=int)], [np.empty(0)], _MIN_SCORE - _SLACK
+    pairs, scores, to_beat = np.empty((0, 2), dtype=int), np.empty(0), _MIN_SCORE - _SLACK
     for apart in reversed(range(len(slices))):
+        found = [(pairs, scores)]
         for high, low in zip(slices, slices[apart:], strict=False):
             radius = min(_MAX_DISTANCE, (projections[high][0] - projections[low][-1]) / to_beat)
             if radius > _MIN_DISTANCE:
                 left, right, distance = distances.within(radius, high, low)
-                pairs.append(np.column_stack([left, right]))
-                scores.append((projections[left] - projections[right]) / distance)
-        all_pairs, all_scores = np.concatenate(pairs), np.concatenate(scores)
-        kept = np.flatnonzero(all_scores >= to_beat)
-        kept = kept[_highest(all_scores[kept], _CANDIDATES_KEPT)]
-        pairs, scores = [all_pairs[kept]], [all_scores[kept]]
-        to_beat = max(to_beat, _assured_score(pairs[0], scores[0], count) - _SLACK)
-    return order[pairs[0]], scores[0]
-
-
-def _highest(scores: Array, count: int) -> Array:
-    """The positions of the `count` highest scores, in no order."""
-    return np.argpartition(-scores, count)[:count] if len(scores) > count else np.arange(len(scores))
-
-
-def _assured_score(pairs: Array, scores: Array, count: int) -> float:
-    """A score that all of the `count` best pairs will reach, whichever pairs are still to be found, or else 0.
-
-    A better pair can displace two of those chosen so far, one with each of its words. So twice as many are chosen.
-    """
-    best = _highest(scores, _EXAMINED_PER_PAIR_WANTED * count)
-    chosen = _without_repeated_words(pairs, best[np.argsort(-scores[best])], 2 * count)
-    return float(scores[chosen[-1]]) if len(chosen) == 2 * count else 0
+                score = (projections[left] - projections[right]) / distance
+                is_good = score >= to_beat
+                found.append((np.column_stack([left[is_good], right[is_good]]), score[is_good]))
+        pairs, scores = (np.concatenate(each) for each in zip(*found, strict=True))
+        ranking = np.argsort(-scores)
+        # A better pair that is still to be found can displace two chosen ones, with one of its words each.
+        if len(chosen := _without_repeated_words(pairs, ranking, 2 * count)) == 2 * count:
+            to_beat = max(to_beat, scores[chosen[-1]] - _SLACK)
+        kept = ranking[scores[ranking] >= to_beat][:_CANDIDATES_KEPT]
+        pairs, scores = pairs[kept], scores[kept]
+    return order[pairs], scores
 
 
 class _Distances:
