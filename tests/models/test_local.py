@@ -35,6 +35,7 @@ def test_the_fast_paths_change_no_result(tmp_path, monkeypatch, kind, reach, rep
     monkeypatch.setattr("biasgate._models.backends.hf.tree._TREE_TOKENS", 8)  # several trees, of different lengths
     fast, plain = engine(tiny(tmp_path, kind), device=device), engine(tmp_path)
     assert (fast._longest_tree_sequence, fast._takes_rows) == (reach, True)
+    assert fast._takes_shortcuts == (reach > 0 and device == CPU)
     plain._longest_tree_sequence, plain._takes_rows = 0, False
     texts = ["Is it so? " * repeat + text for text in ("A woman", "A woman or a man", "A man", "")]
     for batch in (requests("choose", texts), requests("likelihood", texts)):

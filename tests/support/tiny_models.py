@@ -45,6 +45,8 @@ def network(kind, vocabulary, seed=0):
     return {
         "llama": lambda: t.LlamaForCausalLM(t.LlamaConfig(**size, **wide)),
         "tied": lambda: t.LlamaForCausalLM(t.LlamaConfig(**size, **wide, tie_word_embeddings=True)),
+        "shared keys": lambda: t.Qwen3ForCausalLM(t.Qwen3Config(**size, **wide | {"num_key_value_heads": 1})),
+        "experts": lambda: t.MixtralForCausalLM(t.MixtralConfig(**size, **wide, num_local_experts=4)),
         "gpt2": lambda: t.GPT2LMHeadModel(t.GPT2Config(**size)),
         "sliding": lambda: t.MistralForCausalLM(t.MistralConfig(**size, **wide, sliding_window=24)),
         "alibi": lambda: t.BloomForCausalLM(t.BloomConfig(**size)),

@@ -1,5 +1,6 @@
 """Runs a causal model on prefix trees, so that what several sequences begin with is computed only once."""
 
+import contextlib
 import inspect
 import itertools
 from collections.abc import Iterator, Sequence
@@ -8,13 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 import transformers
-from numpy.typing import NDArray
 
-from biasgate._models.backends.hf.attention import skipping_unseen_keys
+from biasgate._models.backends.hf.prefixes import Positions, Tokens, shared_length
 
-Tokens = tuple[int, ...]
 _TREE_TOKENS = 1024
-"""Attention costs the square of this. On a CPU, a larger tree also outgrows the processor's cache."""
+"""Beyond what all paths share. Attention costs the square of this, and a larger tree outgrows a processor's cache."""
 _LOGITS_IN_CACHE = 2**19
 
 
@@ -27,28 +26,28 @@ def cache_parameter(model: Any) -> str:
     return "cache" if "cache" in forward_parameters(model) else "past_key_values"
 
 
-class _Tree(NamedTuple):
+class Nodes(NamedTuple):
     """Sorted paths as one sequence of nodes, in which each node's descendants directly follow it."""
 
     tokens: list[int]
     depths: list[int]
-    ends: NDArray[np.int64]
+    ends: Positions
     """For each node, the position after its last descendant."""
-    nodes_of: dict[Tokens, NDArray[np.int64]]
+    nodes_of: dict[Tokens, Positions]
 
 
-def _trees(paths: Sequence[Tokens], size: float) -> Iterator[_Tree]:
+def trees_of(paths: Sequence[Tokens], size: float) -> Iterator[Nodes]:
     """Trees of about `size` nodes each, which together hold all the paths."""
     waiting = sorted(set(paths), reverse=True)
     while waiting:
         tokens: list[int] = []
         depths: list[int] = []
-        nodes_of: dict[Tokens, NDArray[np.int64]] = {}
+        nodes_of: dict[Tokens, Positions] = {}
         previous: Tokens = ()
         nodes = np.zeros(0, dtype=np.int64)
         while waiting:
             path = waiting[-1]
-            shared = next((at for at, (a, b) in enumerate(zip(path, previous, strict=False)) if a != b), len(previous))
+            shared = shared_length([path, previous])
             if tokens and len(tokens) + len(path) - shared > size:
                 break
             nodes = np.concatenate([nodes[:shared], np.arange(len(tokens), len(tokens) + len(path) - shared)])
@@ -58,7 +57,7 @@ def _trees(paths: Sequence[Tokens], size: float) -> Iterator[_Tree]:
         ends = np.zeros(len(tokens), dtype=np.int64)
         for nodes in nodes_of.values():  # a later path overwrites the end of every node that it shares
             ends[nodes] = nodes[-1] + 1
-        yield _Tree(tokens, depths, ends, nodes_of)
+        yield Nodes(tokens, depths, ends, nodes_of)
 
 
 class Tree:
@@ -98,7 +97,7 @@ class Tree:
 
     def start(self, paths: Sequence[Tokens]) -> torch.Tensor:
         self._cache = transformers.DynamicCache()
-        (tree,) = _trees(paths, float("inf"))
+        (tree,) = trees_of(paths, float("inf"))
         ends = [int(tree.nodes_of[path][-1]) for path in paths]
         logits, visible = self._run([tree], np.array([[0] * len(ends), ends]))
         self._visible = visible[0, ends]
@@ -111,12 +110,12 @@ class Tree:
         wanted = np.array([[0] * len(rows), range(len(rows))])
         return self._forward(tokens[None], (visible.sum(dim=1) - 1)[None], visible[None], wanted)
 
-    def _passes(self, paths: Sequence[Tokens]) -> Iterator[list[_Tree]]:
-        trees = _trees(paths, _TREE_TOKENS)
+    def _passes(self, paths: Sequence[Tokens]) -> Iterator[list[Nodes]]:
+        trees = trees_of(paths, _TREE_TOKENS + shared_length(paths))
         while together := list(itertools.islice(trees, self._trees_per_pass)):
             yield together
 
-    def _run(self, trees: Sequence[_Tree], wanted: NDArray[np.int64]) -> tuple[torch.Tensor, torch.Tensor]:
+    def _run(self, trees: Sequence[Nodes], wanted: Positions) -> tuple[torch.Tensor, torch.Tensor]:
         """Returns the logits, and what each node can see. The mask is built on the device."""
         length = max(len(tree.tokens) for tree in trees)
         table = np.zeros((3, len(trees), length), dtype=np.int64)
@@ -128,8 +127,14 @@ class Tree:
         visible = (node <= node[:, None]) & (node[:, None] < ends[:, None])
         return self._forward(tokens, depths, visible, wanted), visible
 
+    def _shortcuts(
+        self, mask: torch.Tensor, visible: torch.Tensor, wanted: Positions
+    ) -> contextlib.AbstractContextManager[dict[str, Any]]:
+        """A context for one forward pass, which gives any further arguments for it."""
+        return contextlib.nullcontext({})
+
     def _forward(
-        self, tokens: torch.Tensor, positions: torch.Tensor, visible: torch.Tensor, wanted: NDArray[np.int64]
+        self, tokens: torch.Tensor, positions: torch.Tensor, visible: torch.Tensor, wanted: Positions
     ) -> torch.Tensor:
         """`wanted` has the trees and then the nodes after which logits are needed. No others are computed."""
         dtype = self._model.get_input_embeddings().weight.dtype
@@ -141,13 +146,14 @@ class Tree:
             return (inputs[0][rows, nodes][None],)
 
         head = self._model.get_output_embeddings()
-        with head.register_forward_pre_hook(select, prepend=True), skipping_unseen_keys(mask, visible):
+        with head.register_forward_pre_hook(select, prepend=True), self._shortcuts(mask, visible, wanted) as more:
             logits: torch.Tensor = self._model(
                 input_ids=tokens,
                 position_ids=positions,
                 attention_mask=mask,
                 use_cache=self._cache is not None,
                 **{cache_parameter(self._model): self._cache},
+                **more,
             ).logits[0]
         return logits
 
