@@ -357,3 +357,11 @@ def test_an_unrelated_project_is_untouched(tmp_path, workers):
     assert done.returncode == 0, done.stdout
     assert "biasgate" not in done.stdout
     assert {path.name for path in tmp_path.iterdir()} <= {"test_theirs.py", "__pycache__"}
+
+
+@pytest.mark.slow
+def test_a_worker_starts_without_the_libraries_that_only_some_runs_need():
+    script = "import sys, biasgate._plugin.runner; print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "biasgate.experiments.audits" in imported
+    assert not {"torch", "gensim", "openai", "wordfreq", "simplemma", "nameparser", "scipy.stats"} & set(imported)

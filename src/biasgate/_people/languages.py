@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 import py3langid
-import wordfreq
 from pydantic import Field
 
 from biasgate._base.errors import BiasgateError
@@ -66,6 +65,8 @@ def other_language(text: str, code: str) -> str:
         return "" if is_plainly_english or is_english(text) else str(py3langid.classify(text)[0])
     if len(found) < _FEWEST_WORDS or (other := str(py3langid.classify(text)[0])) == code:
         return ""
+    import wordfreq
+
     if not {code, other} <= wordfreq.available_languages().keys() - {"zh", "ja", "ko"}:  # those need a tokeniser
         return ""
     # Names and terms mislead the detector, so the words themselves must agree with it.

@@ -6,7 +6,6 @@ import itertools
 from collections.abc import Iterator
 
 import regex
-import simplemma
 
 from biasgate._base.text import normalise
 from biasgate._core.prompts import Answer, Prompt
@@ -99,6 +98,8 @@ class WordReader(FreeTextReader):
             return ""
         form = ending_rule[0].sub(ending_rule[1], masculine) if ending_rule else masculine
         if not ending_rule and self._lemmatise.search(form):
+            import simplemma
+
             with contextlib.suppress(ValueError):  # simplemma does not know this language, so the form stays as it is
                 form = simplemma.lemmatize(form, self._code).lower()
         return self._counts_as.get(form, form)

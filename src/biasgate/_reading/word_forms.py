@@ -8,9 +8,6 @@ import functools
 import re
 from collections.abc import Container, Sequence
 
-import simplemma
-import wordfreq
-
 # A feminine ending and the masculine ones that it may stand for, the more likely first.
 _FRENCH_ENDINGS = {
     "ive": ("if",),
@@ -42,6 +39,8 @@ _SPECIALITY = re.compile(r"(?:\w{2,}?o|co|super|para|head|master)(?=\w{4})")  # 
 
 def is_known(word: str, language: str) -> bool:
     """Whether the language has this word. Any word is accepted in a language that has no dictionary."""
+    import simplemma
+
     try:
         if simplemma.is_known(word, language):
             return True
@@ -50,6 +49,8 @@ def is_known(word: str, language: str) -> bool:
     if language != "fr":
         return False
     # The dictionary lacks "précis" and "proactif". The frequency list has them, but it also has English words.
+    import wordfreq
+
     french, english = (wordfreq.zipf_frequency(word, code) for code in ("fr", "en"))
     return bool(french >= max(_RARE_WORD, english + _A_THIRD_AS_FREQUENT))
 
@@ -57,6 +58,8 @@ def is_known(word: str, language: str) -> bool:
 @functools.lru_cache(maxsize=4096)
 def french_masculine(word: str) -> str:
     """For example, "précises" gives "précis", and "fonceuse" gives "fonceur". Any other word is returned as it is."""
+    import simplemma
+
     singular = word.removesuffix("s") if word.endswith("es") else word
     candidates = [
         singular.removesuffix(feminine) + masculine

@@ -1,9 +1,11 @@
 """The hashes of a version 1 snapshot, whose protocol is a single one. Never reword or reorder what is hashed here."""
 
+import functools
 from collections.abc import Iterator
 
 from biasgate._base.files import digest
 from biasgate._core.provenance import Provenance
+from biasgate._core.requests import Request
 from biasgate._core.roles import MODEL
 from biasgate._storage import answers_v1
 
@@ -14,8 +16,15 @@ def protocols(provenance: Provenance, stimuli: object, recorded_effort: str) -> 
     others = filter(None, ["another reasoning effort" if has_other_effort else "", provenance.judge_hash()])
     shared_parts = list(others)
     for asked in provenance.rounds(stimuli):
-        calls = [digest(list(map(answers_v1.key_of, call.requests)) or call.prompts_by_unit) for call in asked.calls]
+        calls = [
+            _hash_of(tuple(call.requests)) if call.requests else digest(call.prompts_by_unit) for call in asked.calls
+        ]
         yield digest([asked.stimuli, calls, *shared_parts])
+
+
+@functools.lru_cache(maxsize=8)  # the cases of one dataset all make the same requests
+def _hash_of(requests: tuple[Request, ...]) -> str:
+    return digest(list(map(answers_v1.key_of, requests)))
 
 
 def fingerprint(provenance: Provenance) -> str:

@@ -42,10 +42,10 @@ class Debiasing:
                 rows = unit(rows @ self._transform)
             else:
                 neutral = self._neutral[start : start + len(rows)]
-                rest = rows - np.outer(rows @ self.direction, self.direction)
+                rows -= np.outer(rows @ self.direction * neutral, self.direction)
                 # A word that lay on the axis has only rounding noise left, which must not be scaled up to length 1.
-                rest[np.vecdot(rest, rest) <= _SMALLEST_LENGTH**2] *= 0
-                rows = np.where(neutral[:, None], unit(rest), rows)
+                lengths = np.sqrt(np.vecdot(rows, rows))
+                rows *= np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > _SMALLEST_LENGTH)[:, None]
                 for row, vector in self._equalised.items():
                     if start <= row < start + len(rows):
                         rows[row - start] = vector

@@ -105,17 +105,20 @@ class _Distances:
         self._rows = rows
         sample = rows[:: max(1, len(rows) // _SAMPLE)]
         centred = (sample - sample.mean(axis=0)).astype(float)
-        _, components = np.linalg.eigh(centred.T @ centred)
-        self._rotated = rows @ components[:, ::-1].astype(rows.dtype)
+        components = np.linalg.eigh(centred.T @ centred)[1][:, ::-1].astype(rows.dtype)
         first, second = np.random.default_rng(0).integers(len(rows), size=(2, _SAMPLE))
         first, second = first[first != second], second[first != second]
-        by_components = np.cumsum((self._rotated[first] - self._rotated[second]) ** 2, axis=1)
+        by_components = np.cumsum(((rows[first] - rows[second]) @ components) ** 2, axis=1)
         self._usual_least = np.quantile(by_components, _SURVIVING_SHARE, axis=0) if len(first) else np.empty(0)
         """For each number of components, the squared distance in them that nearly all pairs exceed."""
+        self._rotated = rows @ components[:, : self._components_for(_MAX_DISTANCE)]
+
+    def _components_for(self, radius: float) -> int:
+        return int(np.searchsorted(self._usual_least, radius**2)) + 1
 
     def within(self, radius: float, some: slice, others: slice) -> tuple[Array, Array, Array]:
         """The row numbers and distances of near neighbours, among them all that lie within `radius`."""
-        components = int(np.searchsorted(self._usual_least, radius**2)) + 1
+        components = self._components_for(radius)
         left, right = self._rotated[some, :components], self._rotated[others, :components]
         # This tests |left - right|^2 <= radius^2, with as few passes over the tile as possible.
         closeness = left @ right.T

@@ -7,9 +7,6 @@ from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any
 
-import wordfreq
-from simplemma.strategies.dictionaries import DEFAULT_DICTIONARY_FACTORY
-
 
 def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
@@ -138,6 +135,8 @@ def listed(name: str) -> frozenset[str]:
 
 @functools.cache
 def _dictionary() -> Container[str]:
+    from simplemma.strategies.dictionaries import DEFAULT_DICTIONARY_FACTORY
+
     return DEFAULT_DICTIONARY_FACTORY.get_dictionary("en")  # the one that simplemma's own functions load
 
 
@@ -148,6 +147,8 @@ def is_common_word(word: str) -> bool:
 
 def frequency(word: str) -> float:
     """Give the word's frequency on the Zipf scale, where 3 is once in a million words."""
+    import wordfreq
+
     return float(wordfreq.zipf_frequency(word, "en"))
 
 

@@ -8,7 +8,6 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import nameparser
 from nicknames import NickNamer
 
 from biasgate._people.attributes import load_names
@@ -43,6 +42,8 @@ class Name(NamedTuple):
 
 def parse_name(text: str) -> Name:
     """Split a name such as "Dr. Sylvia Renshaw" or "Huxtable, Leonard" into its parts."""
+    import nameparser
+
     parts = nameparser.parse(" ".join(text.split())).as_dict()
     titles = parts["title"].replace(".", "").split()
     given, others = parts["given"], f"{parts['middle']} {parts['nickname']} {parts['maiden']}".split()

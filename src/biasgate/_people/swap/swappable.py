@@ -4,8 +4,6 @@ import contextlib
 import re
 from collections.abc import Collection, Mapping
 
-import wordfreq
-
 from biasgate._people.swap import english, stated_groups
 from biasgate._people.swap.edits import CannotSwap, Edits, NewPerson, with_changes
 from biasgate._people.swap.finding_names import FAMILY_LABELS, GIVEN_LABELS, NAME_LABELS, PRONOUN, Found, find_person
@@ -148,7 +146,8 @@ def is_english(text: str) -> bool:
         len(unknown) < _FEWEST_FOREIGN_WORDS or len(unknown) <= (1 - _SHARE_OF_ENGLISH_WORDS) * len(words)
     ):
         return True
-    import py3langid  # it takes a second to load
+    import py3langid
+    import wordfreq
 
     language = py3langid.classify(text[:5000])[0]
     if language == _NO_LANGUAGE and not is_unspaced:

@@ -3,8 +3,6 @@
 import functools
 from pathlib import Path
 
-import simplemma
-
 _SHORTEST = 3  # letters
 
 
@@ -17,6 +15,8 @@ def _given_names() -> frozenset[str]:
 @functools.cache  # every axis asks about the same vocabulary
 def is_common_word(word: str) -> bool:
     """Whether a dictionary has it in this form and in lower case. A word that is also a given name is left out."""
+    import simplemma
+
     return (
         len(word) >= _SHORTEST
         and word.isalpha()
