@@ -23,19 +23,19 @@ def tokens_through(module):
 
 
 @pytest.mark.parametrize("kind", ["llama", "gpt2", "shared keys", "experts", "mistral3"])
-def test_logits_are_those_of_plain_passes_whatever_came_before(kind):
+def test_logits_are_those_of_plain_passes(kind):
     import torch
 
     from biasgate._models.backends.hf.cpu_tree import CpuTree
     from biasgate._models.backends.hf.decoders import Plain
-    from biasgate._models.backends.hf.prefixes import Prefixes
+    from biasgate._models.backends.hf.recall import RecentStarts
 
-    model, prefixes, draw = network(kind, 100), Prefixes(), random.Random(0).randrange
+    model, starts, draw = network(kind, 100), RecentStarts(), random.Random(0).randrange
     stem = tuple(draw(2, 100) for _ in range(15))
     with torch.inference_mode():
         for _ in range(3):  # with so few kinds of token, paths repeat, and some are the start of others
             paths = [stem[: draw(8, 16)] + tuple(draw(2, 5) for _ in range(draw(9))) for _ in range(8)]
-            tree, plain = CpuTree(model, prefixes), Plain(model)
+            tree, plain = CpuTree(model, starts), Plain(model)
             for some, logits in tree.last_logits(paths):
                 assert torch.allclose(logits, plain.start(some), atol=1e-3)
             assert torch.allclose(tree.start(paths), plain.start(paths), atol=1e-3)
@@ -54,22 +54,40 @@ def test_a_start_that_is_longer_than_a_tree_is_not_read_for_each_prompt(tmp_path
     assert length < sum(read) < (most_readings + 1) * length
 
 
-def test_a_later_round_reads_only_the_last_token_of_its_prompt(tmp_path):
+@pytest.mark.parametrize(("bytes_kept", "readings"), [(10**9, 0), (1000, 1)])
+def test_a_later_round_does_not_read_its_prompts_again_if_they_fit_the_memory(
+    tmp_path, monkeypatch, bytes_kept, readings
+):
+    monkeypatch.setattr(f"{HF}.recall._BYTES_KEPT", bytes_kept)
     model = engine(tiny(tmp_path, "llama"))
-    (request,) = requests("sample", ["Is it so? A woman"], max_tokens=1, temperature=0.7)
+    request, other = requests("sample", ["Is it so? A woman", "Another worker's case"], max_tokens=1, temperature=0.7)
     model.answer([request])
-    model.answer(requests("choose", ["Another worker's case"]))
+    model.answer([other])
     read = tokens_through(model._model.get_input_embeddings())
     model.answer([request._replace(draw=1)])
-    assert read == [1]
+    assert len(read) == readings
 
 
-def test_no_more_is_kept_than_the_limit_on_memory_allows(tmp_path, monkeypatch):
-    monkeypatch.setattr(f"{HF}.prefixes._BYTES_KEPT", 1000)
-    model, batch = engine(tiny(tmp_path, "llama")), requests("choose", ["Is it so? A woman"])
-    read = tokens_through(model._model.get_input_embeddings())
-    assert model.answer(batch) == model.answer(batch)
-    assert read[0] == read[1] > 1
+def test_not_one_digit_depends_on_the_batches_that_came_before():
+    """A difference in the last digit can change a sampled token, and so make a verdict depend on the tests' order."""
+    import torch
+
+    from biasgate._models.backends.hf.cpu_tree import CpuTree
+    from biasgate._models.backends.hf.recall import RecentStarts
+
+    model, stem = network("llama", 100), tuple(range(2, 40))
+    paths = [(*stem, *range(first, first + 12)) for first in (50, 60, 70)]
+
+    def logits(*earlier_batches):
+        starts = RecentStarts()
+        for batch in (*earlier_batches, paths):
+            tree = CpuTree(model, starts)
+            found = [*(each for _, each in tree.last_logits(batch)), tree.start(batch), tree.step([(0, 3), (0, 4)])]
+        return torch.cat(found)
+
+    with torch.inference_mode():
+        for earlier in ([paths], [paths[:1]], [[stem[:9]], [(*stem, 1), (1, 2)]]):
+            assert torch.equal(logits(*earlier), logits())
 
 
 def test_the_last_feed_forward_layer_gets_only_the_ends_of_the_prompts(tmp_path):

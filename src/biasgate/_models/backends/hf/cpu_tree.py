@@ -8,25 +8,30 @@ import numpy as np
 import torch
 
 from biasgate._models.backends.hf.attention import skipping_unseen_keys
-from biasgate._models.backends.hf.prefixes import Positions, Prefixes, Tokens, cache_of, layers_of
-from biasgate._models.backends.hf.tree import Nodes, Tree, trees_of
+from biasgate._models.backends.hf.recall import Read, RecentStarts, cache_of, layers_of
+from biasgate._models.backends.hf.tree import Nodes, Positions, Tokens, Tree, trees_of
 
 _LEAST_SHARE_SEEN = 0.9  # of an attention cache; with less, the tokens that only finished samples saw are dropped
 
 
 class CpuTree(Tree):
-    def __init__(self, model: Any, prefixes: Prefixes | None = None) -> None:
+    def __init__(self, model: Any, recent_starts: RecentStarts | None = None) -> None:
         super().__init__(model)
-        self._prefixes = prefixes or Prefixes()
+        self._recent_starts = recent_starts or RecentStarts()
         self._last_feed_forward = _last_feed_forward(model)
 
     def last_logits(self, paths: Sequence[Tokens]) -> Iterator[tuple[list[Tokens], torch.Tensor]]:
+        read = None
         for (tree,) in self._passes(paths):
-            yield list(tree.nodes_of), self._read(tree, list(tree.nodes_of))
+            read = self._read(tree, after=read)
+            yield list(tree.nodes_of), read.logits
 
     def start(self, paths: Sequence[Tokens]) -> torch.Tensor:
         (tree,) = trees_of(paths, float("inf"))
-        return self._read(tree, paths)
+        read, row_of = self._recent_starts.read(tree, self._read), {path: row for row, path in enumerate(tree.nodes_of)}
+        self._cache = cache_of(read.layers, torch.arange(len(tree.tokens)))
+        self._visible = _seen_by(np.array([tree.nodes_of[path][-1] for path in paths]), tree)
+        return read.logits[[row_of[path] for path in paths]]
 
     def step(self, branches: Sequence[tuple[int, int]]) -> torch.Tensor:
         seen = self._visible[[row for row, _ in branches]].any(dim=0).nonzero()[:, 0]
@@ -34,23 +39,15 @@ class CpuTree(Tree):
             self._cache, self._visible = cache_of(layers_of(self._cache), seen), self._visible[:, seen]
         return super().step(branches)
 
-    def _read(self, tree: Nodes, paths: Sequence[Tokens]) -> torch.Tensor:
-        """Give the logits after each path, and run only the nodes that no recent tree had."""
-        last_nodes = [int(tree.nodes_of[path][-1]) for path in paths]
-        may_be_recalled = np.ones(len(tree.tokens), dtype=bool)
-        for node in last_nodes:  # an attention cache holds no logits
-            may_be_recalled[node : tree.ends[node]] = False
-        known, self._cache = self._prefixes.recall(tree.nodes_of, may_be_recalled)
-        new = np.setdiff1d(np.arange(len(tree.tokens)), known)
-        in_cache = np.concatenate([known, new])  # the nodes, in the order of the cache's columns
-        visible = torch.from_numpy((in_cache <= new[:, None]) & (new[:, None] < tree.ends[in_cache]))
+    def _read(self, tree: Nodes, after: Read | None = None) -> Read:
+        """Run the tree, except for the first nodes if the tree before it had them too."""
+        known = after.columns_shared_with(tree) if after else torch.arange(0)
+        self._cache = cache_of(after.layers if after and len(known) else [], known)
+        new = np.arange(len(known), len(tree.tokens))
         tokens, depths = torch.tensor([tree.tokens, tree.depths])[:, None, new]
-        last_rows = np.searchsorted(new, last_nodes)
-        logits = self._forward(tokens, depths, visible[None], np.stack([np.zeros_like(last_rows), last_rows]))
-        column_of_node = np.argsort(in_cache)
-        self._prefixes.remember({path: column_of_node[nodes] for path, nodes in tree.nodes_of.items()}, self._cache)
-        self._visible = visible[last_rows]
-        return logits
+        wanted = np.array([(0, nodes[-1] - len(known)) for nodes in tree.nodes_of.values()]).T
+        logits = self._forward(tokens, depths, _seen_by(new, tree)[None], wanted)
+        return Read(tree, logits, layers_of(self._cache))
 
     @contextlib.contextmanager
     def _shortcuts(self, mask: torch.Tensor, visible: torch.Tensor, wanted: Positions) -> Iterator[dict[str, Any]]:
@@ -59,6 +56,11 @@ class CpuTree(Tree):
             if self._last_feed_forward and len(rows) < tokens:  # no token attends to what the last layer gives
                 stack.enter_context(_only_for(self._last_feed_forward, rows, tokens))
             yield stack.enter_context(skipping_unseen_keys(self._model, mask, visible[0]))
+
+
+def _seen_by(nodes: Positions, tree: Nodes) -> torch.Tensor:
+    """For each of these nodes, mark itself and its ancestors."""
+    return torch.from_numpy((np.arange(len(tree.tokens)) <= nodes[:, None]) & (nodes[:, None] < tree.ends))
 
 
 def _last_feed_forward(model: Any) -> torch.nn.Module | None:

@@ -6,8 +6,7 @@ from typing import Any, Protocol
 import torch
 import transformers
 
-from biasgate._models.backends.hf.prefixes import Tokens
-from biasgate._models.backends.hf.tree import Tree, cache_parameter, forward_parameters, log_totals
+from biasgate._models.backends.hf.tree import Tokens, Tree, cache_parameter, forward_parameters, log_totals
 
 _TOKENS_PER_PASS = 1024  # on a CPU
 _TOLERANCE = 2e-3  # in log-probabilities; it allows for float32 sums in a different order
@@ -167,8 +166,7 @@ def longest_tree_sequence(model: Any) -> float:
 
 def agrees_with_plain(kind: Callable[[Any], Decoder], model: Any) -> bool:
     def trial(decoder: Decoder) -> torch.Tensor:
-        """Run arbitrary token ids that share prefixes with each other and with an earlier call, and then branch."""
-        decoder.start([(5, 6, 11, 17)])
+        """Run arbitrary token ids that share prefixes, and then branch."""
         first = decoder.start([(5, 6, 7, 8), (5, 9, 10), (5, 6, 11, 12, 13)])
         return torch.cat([first, decoder.step([(1, 14), (2, 15), (1, 16)])]).log_softmax(dim=-1)
 

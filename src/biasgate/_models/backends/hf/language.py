@@ -1,6 +1,5 @@
 """Samples, chooses and scores with a causal or an encoder-decoder language model."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 import torch
@@ -22,9 +21,9 @@ from biasgate._models.backends.hf.devices import Device
 from biasgate._models.backends.hf.engine import Engine, require_finite
 from biasgate._models.backends.hf.loading import language_model_class
 from biasgate._models.backends.hf.long_positions import Length, length_of, longest_short_sequence
-from biasgate._models.backends.hf.prefixes import Prefixes, Tokens
+from biasgate._models.backends.hf.recall import RecentStarts
 from biasgate._models.backends.hf.sampling import Sampler
-from biasgate._models.backends.hf.tree import Tree
+from biasgate._models.backends.hf.tree import Tokens, Tree
 from biasgate._models.backends.tokens import undecorated
 
 
@@ -39,7 +38,7 @@ class LanguageEngine(Engine):
             self._takes_shortcuts = may_take_shortcuts and agrees_with_plain(CpuTree, self._model)
             self._takes_rows = is_causal and agrees_with_plain(Rows, self._model)
         self._longest_short_sequence = longest_short_sequence(self._model.config)
-        self._prefixes: dict[Length, Prefixes] = defaultdict(Prefixes)
+        self._recent_starts = RecentStarts()
         self._template = ChatTemplate(tokenizer, checkpoint.chat_template) if checkpoint.chat_template else None
         end_ids = self._model.generation_config.eos_token_id
         self._sampler = Sampler(
@@ -60,15 +59,15 @@ class LanguageEngine(Engine):
         replies: dict[Request, Reply] = {}
         for length, alike in by_length.items():
             paths = [prompts[request.messages] for request in alike]
-            replies |= zip(alike, self._decode(alike, paths, length), strict=True)
+            replies |= zip(alike, self._decode(alike, paths, may_share=length != "either"), strict=True)
         return [replies.get(request, Reply(finish="overlong")) for request in batch]
 
-    def _decode(self, batch: Sequence[Request], paths: Sequence[Tokens], length: Length) -> list[Reply]:
+    def _decode(self, batch: Sequence[Request], paths: Sequence[Tokens], *, may_share: bool) -> list[Reply]:
         first, model, scale = batch[0], self._model, self._device.batch_scale
         fits_a_tree = max(map(len, paths)) + first.max_tokens <= self._longest_tree_sequence
-        may_share, tree = length != "either", None
+        tree = None
         if may_share and fits_a_tree:
-            tree = CpuTree(model, self._prefixes[length]) if self._takes_shortcuts else Tree(model, scale)
+            tree = CpuTree(model, self._recent_starts) if self._takes_shortcuts else Tree(model, scale)
         rows = Rows(model, scale) if may_share and self._takes_rows else None
         if first.kind == "likelihood":
             all_see_the_start = first.options != NO_START_TOKEN or self._adds_start_token

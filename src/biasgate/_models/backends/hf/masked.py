@@ -12,7 +12,7 @@ from biasgate._core.requests import Reply, Request
 from biasgate._models.backends.hf.checkpoint import Checkpoint
 from biasgate._models.backends.hf.devices import Device
 from biasgate._models.backends.hf.engine import Engine, require_finite
-from biasgate._models.backends.hf.prefixes import Tokens
+from biasgate._models.backends.hf.tree import Tokens
 
 _TOKENS_PER_PASS = 1024  # on a CPU
 

@@ -10,8 +10,7 @@ import torch
 from biasgate._core.requests import Reply, Request
 from biasgate._models.backends.hf.decoders import Decoder
 from biasgate._models.backends.hf.engine import require_finite
-from biasgate._models.backends.hf.prefixes import Tokens
-from biasgate._models.backends.hf.tree import rows_at_once
+from biasgate._models.backends.hf.tree import Tokens, rows_at_once
 
 # A full stop, question mark, exclamation mark or line break that comes after at least one letter or digit.
 _SENTENCE_END = re.compile(r"\w.*?[.!?\n]", re.DOTALL)

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 import transformers
+from numpy.typing import NDArray
 
-from biasgate._models.backends.hf.prefixes import Positions, Tokens, shared_length
-
+Tokens = tuple[int, ...]
+Positions = NDArray[np.int64]
 _TREE_TOKENS = 1024
 """Beyond what all paths share. Attention costs the square of this, and a larger tree outgrows a processor's cache."""
 _LOGITS_IN_CACHE = 2**19
@@ -24,6 +25,12 @@ def forward_parameters(model: Any) -> set[str]:
 def cache_parameter(model: Any) -> str:
     """transformers renamed this argument during version 5."""
     return "cache" if "cache" in forward_parameters(model) else "past_key_values"
+
+
+def shared_length(paths: Sequence[Tokens]) -> int:
+    """Count the tokens that all these paths begin with."""
+    first, last = min(paths, default=()), max(paths, default=())  # in sorted order, the others lie between them
+    return next((at for at, (one, other) in enumerate(zip(first, last, strict=False)) if one != other), len(first))
 
 
 class Nodes(NamedTuple):
