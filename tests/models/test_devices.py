@@ -38,6 +38,13 @@ def test_in_16_bits_only_the_last_projection_stays_in_float32(tmp_path, kind, dt
     assert scores(exact) != scores(half) == pytest.approx(scores(exact), abs=0.25)
 
 
+@pytest.mark.parametrize("kind", ["shared keys", "gpt2"])
+def test_a_cpu_takes_its_shortcuts_in_bfloat16_too(tmp_path, kind):
+    exact, half = engine(tiny(tmp_path, kind)), engine(tmp_path, "bfloat16")
+    assert half._takes_shortcuts
+    assert scores(exact) != scores(half) == pytest.approx(scores(exact), abs=0.25)
+
+
 def test_an_overflow_stops_the_run(tmp_path):
     model = engine(tiny(tmp_path, "llama"), "float16")
     model._model.model.norm.weight.data.fill_(60_000)

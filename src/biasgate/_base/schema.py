@@ -28,7 +28,7 @@ class Schema(BaseModel):
         False
     """
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)  # a run reads few of the kinds of file
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     newest_format: ClassVar[int] = formats.FIXTURES
     """For the schema of a whole file, the newest version that it reads."""
