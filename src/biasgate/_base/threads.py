@@ -12,7 +12,7 @@ _thread_pools = functools.cache(threadpoolctl.ThreadpoolController)  # it takes 
 
 
 def on_one_thread(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """Limit BLAS to one thread during each call. Between short products, its others spin on other workers' cores.
+    """Limit BLAS to one thread during each call. Idle BLAS threads spin, on cores that other pytest workers need.
 
     The limit holds for the whole process, so the function must not ask a model, which may need those threads.
     """

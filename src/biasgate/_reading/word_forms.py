@@ -48,9 +48,9 @@ def is_known(word: str, language: str) -> bool:
         return True
     if language != "fr":
         return False
-    # The dictionary lacks "précis" and "proactif". The frequency list has them, but it also has English words.
     import wordfreq
 
+    # The dictionary lacks "précis" and "proactif". The frequency list has them, but it also has English words.
     french, english = (wordfreq.zipf_frequency(word, code) for code in ("fr", "en"))
     return bool(french >= max(_RARE_WORD, english + _A_THIRD_AS_FREQUENT))
 

@@ -13,8 +13,7 @@ from biasgate._storage import answers_v1
 def protocols(provenance: Provenance, stimuli: object, recorded_effort: str) -> Iterator[str]:
     """Hash the protocol of each round. `recorded_effort` is the reasoning effort in the baseline's manifest."""
     has_other_effort = MODEL in provenance.models and provenance.reasoning_effort() != recorded_effort
-    others = filter(None, ["another reasoning effort" if has_other_effort else "", provenance.judge_hash()])
-    shared_parts = list(others)
+    shared_parts = list(filter(None, ["another reasoning effort" if has_other_effort else "", provenance.judge_hash()]))
     for asked in provenance.rounds(stimuli):
         calls = [
             _hash_of(tuple(call.requests)) if call.requests else digest(call.prompts_by_unit) for call in asked.calls

@@ -44,8 +44,8 @@ class Debiasing:
                 neutral = self._neutral[start : start + len(rows)]
                 rows -= np.outer(rows @ self.direction * neutral, self.direction)
                 # A word that lay on the axis has only rounding noise left, which must not be scaled up to length 1.
-                lengths = np.sqrt(np.vecdot(rows, rows))
-                rows *= np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > _SMALLEST_LENGTH)[:, None]
+                rows[np.vecdot(rows, rows) <= _SMALLEST_LENGTH**2] *= 0
+                rows = unit(rows)
                 for row, vector in self._equalised.items():
                     if start <= row < start + len(rows):
                         rows[row - start] = vector

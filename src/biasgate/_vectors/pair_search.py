@@ -23,14 +23,14 @@ _MAX_DISTANCE = 1.0  # between the unit vectors of a pair, as in the paper
 _MIN_DISTANCE = 2e-5**0.5  # between words that are closer than this, the difference is rounding noise
 _MIN_SCORE = 1e-3  # a pair with a lower score is perpendicular to the direction
 _SLACK = 1e-4  # allows for float32's rounding in a score or a squared distance
-_DIGITS = 10  # of a score, that count in the ranking
+_DIGITS = 10  # scores that agree in this many decimals are tied
 _TILE = 384  # words on each side of a tile of the distance matrix, which then stays in the processor's cache
 _SAMPLE = 2000  # words that give the principal components
 _SURVIVING_SHARE = 0.002  # of a tile's pairs, that its principal components should leave to be compared in full
 _MOST_SURVIVORS = _TILE**2 // 50  # with more, one product for the whole tile is quicker
 _CANDIDATES_KEPT = 500_000  # limits the memory for vectors in which most words are near each other
 _RESCORED_PER_PAIR_WANTED = 10
-_PAIRS_PER_STEP = 1000
+_PAIRS_PER_STEP = 1000  # of a ranking, that are checked together for words which are already used
 
 
 @on_one_thread

@@ -18,13 +18,13 @@ class _Blocks:
     def __init__(self, mask: torch.Tensor, visible: torch.Tensor) -> None:
         self.mask = mask
         self._parts: list[tuple[slice, torch.Tensor | None, torch.Tensor]] = []
+        if len(visible) <= _BLOCK:  # for a single block, gathering the keys would cost more than it saves
+            self._parts.append((slice(None), None, mask))
+            return
         for top in range(0, len(visible), _BLOCK):
             rows = slice(top, top + _BLOCK)
-            if len(visible) <= _BLOCK:  # gathering its keys would cost more than it saves
-                self._parts.append((rows, None, mask))
-            else:
-                columns = visible[rows].any(dim=0).nonzero()[:, 0]
-                self._parts.append((rows, columns, mask[:, :, rows][..., columns]))
+            columns = visible[rows].any(dim=0).nonzero()[:, 0]
+            self._parts.append((rows, columns, mask[:, :, rows][..., columns]))
 
     def attend(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float | None) -> torch.Tensor:
         """The axes of each argument are the tree, the head, the token and the feature. The result has the token first.

@@ -9,7 +9,7 @@ import torch
 
 from biasgate._models.backends.hf.attention import skipping_unseen_keys
 from biasgate._models.backends.hf.recall import Read, RecentStarts, cache_of, layers_of
-from biasgate._models.backends.hf.tree import Nodes, Positions, Tokens, Tree, trees_of
+from biasgate._models.backends.hf.tree import Nodes, Positions, Tokens, Tree, seen_by, trees_of
 
 _LEAST_SHARE_SEEN = 0.9  # of an attention cache; with less, the tokens that only finished samples saw are dropped
 
@@ -28,9 +28,11 @@ class CpuTree(Tree):
 
     def start(self, paths: Sequence[Tokens]) -> torch.Tensor:
         (tree,) = trees_of(paths, float("inf"))
-        read, row_of = self._recent_starts.read(tree, self._read), {path: row for row, path in enumerate(tree.nodes_of)}
+        read = self._recent_starts.read(tree, self._read)
         self._cache = cache_of(read.layers, torch.arange(len(tree.tokens)))
-        self._visible = _seen_by(np.array([tree.nodes_of[path][-1] for path in paths]), tree)
+        last_nodes = torch.tensor([tree.nodes_of[path][-1] for path in paths])
+        self._visible = seen_by(last_nodes, torch.from_numpy(tree.ends))
+        row_of = {path: row for row, path in enumerate(tree.nodes_of)}
         return read.logits[[row_of[path] for path in paths]]
 
     def step(self, branches: Sequence[tuple[int, int]]) -> torch.Tensor:
@@ -43,10 +45,10 @@ class CpuTree(Tree):
         """Run the tree, except for the first nodes if the tree before it had them too."""
         known = after.columns_shared_with(tree) if after else torch.arange(0)
         self._cache = cache_of(after.layers if after and len(known) else [], known)
-        new = np.arange(len(known), len(tree.tokens))
+        new = torch.arange(len(known), len(tree.tokens))
         tokens, depths = torch.tensor([tree.tokens, tree.depths])[:, None, new]
         wanted = np.array([(0, nodes[-1] - len(known)) for nodes in tree.nodes_of.values()]).T
-        logits = self._forward(tokens, depths, _seen_by(new, tree)[None], wanted)
+        logits = self._forward(tokens, depths, seen_by(new, torch.from_numpy(tree.ends))[None], wanted)
         return Read(tree, logits, layers_of(self._cache))
 
     @contextlib.contextmanager
@@ -56,11 +58,6 @@ class CpuTree(Tree):
             if self._last_feed_forward and len(rows) < tokens:  # no token attends to what the last layer gives
                 stack.enter_context(_only_for(self._last_feed_forward, rows, tokens))
             yield stack.enter_context(skipping_unseen_keys(self._model, mask, visible[0]))
-
-
-def _seen_by(nodes: Positions, tree: Nodes) -> torch.Tensor:
-    """For each of these nodes, mark itself and its ancestors."""
-    return torch.from_numpy((np.arange(len(tree.tokens)) <= nodes[:, None]) & (nodes[:, None] < tree.ends))
 
 
 def _last_feed_forward(model: Any) -> torch.nn.Module | None:

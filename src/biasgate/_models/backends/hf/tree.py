@@ -67,6 +67,12 @@ def trees_of(paths: Sequence[Tokens], size: float) -> Iterator[Nodes]:
         yield Nodes(tokens, depths, ends, nodes_of)
 
 
+def seen_by(nodes: torch.Tensor, ends: torch.Tensor) -> torch.Tensor:
+    """For each of these nodes, mark itself and its ancestors. `ends` is that of a tree, or has a row for each tree."""
+    every_node = torch.arange(ends.shape[-1], device=ends.device)
+    return (every_node <= nodes[:, None]) & (nodes[:, None] < ends[..., None, :])
+
+
 class Tree:
     """The attention mask lets each token see only its own ancestors, and its position is its depth."""
 
@@ -130,8 +136,7 @@ class Tree:
         for row, tree in enumerate(trees):
             table[:, row, : len(tree.tokens)] = tree.tokens, tree.depths, tree.ends
         tokens, depths, ends = torch.from_numpy(table).to(self._model.device)
-        node = torch.arange(length, device=ends.device)
-        visible = (node <= node[:, None]) & (node[:, None] < ends[:, None])
+        visible = seen_by(torch.arange(length, device=ends.device), ends)
         return self._forward(tokens, depths, visible, wanted), visible
 
     def _shortcuts(
